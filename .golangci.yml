@@ -1,9 +1,12 @@
 version: "2"
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, misspell, nolintlint, unconvert, usestdlibvars, wastedassign]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, gocritic, misspell, nolintlint, unconvert, usestdlibvars, wastedassign]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {linters: [forbidigo], path-except: internal/door/}
+      - {linters: [forbidigo], path: _test\.go}
   settings:
     errorlint:
       comparison: false # system calls return bare errno values
@@ -15,27 +18,39 @@ linters:
           deny:
             - {pkg: clawagent/, desc: proto imports nothing of ours}
         backends:
-          files: ["${config-path}/backends/**"]
+          files: ["${config-path}/backends/**", "${config-path}/internal/**"]
+          list-mode: lax
+          allow: [clawagent/internal, clawagent/backends/internal]
           deny:
-            - {pkg: clawagent/, desc: backends imports nothing of ours}
+            - {pkg: clawagent/, desc: backends and internal import only internal}
         sandbox:
           files: ["${config-path}/sandbox/**", "${config-path}/cmd/claw-shim/**", "${config-path}/cmd/claw-run/**"]
           list-mode: lax
-          allow: [clawagent/proto, clawagent/sandbox, clawagent/cmd/internal]
+          allow: [clawagent/proto, clawagent/internal, clawagent/sandbox, clawagent/cmd/internal]
           deny:
-            - {pkg: clawagent/, desc: the sandbox side imports only proto}
-        beside-the-gate:
-          files: ["**/internal/{broker,proxy,sshagent,webhook}/**"]
+            - {pkg: clawagent/, desc: the sandbox side imports only proto and internal}
+        pure:
+          files: ["**/internal/{rule,authority}/**", "!$test"]
           deny:
-            - {pkg: clawagent/agent/internal/gate, desc: front doors do not import each other}
+            - {pkg: os, desc: rule and authority do no I/O}
+            - {pkg: sync, desc: rule and authority take no locks}
+            - {pkg: clawagent/agent/internal/session, desc: a view is computed from data alone}
+        classify:
+          files: ["**/internal/classify/**"]
+          deny:
+            - {pkg: clawagent/agent/internal/session, desc: the gate's engine knows no session}
         doors:
-          files: ["**/internal/{broker,proxy,gate,sshagent,webhook}/**"]
+          files: ["**/internal/{door,webhook}/**"]
+          list-mode: lax
+          allow: [clawagent/agent/internal/door/proxy/, clawagent/agent/internal/door/db/] # their own parts
           deny:
-            - {pkg: clawagent/agent/internal/broker, desc: front doors do not import each other}
-            - {pkg: clawagent/agent/internal/proxy, desc: front doors do not import each other}
-            - {pkg: clawagent/agent/internal/sshagent, desc: front doors do not import each other}
-            - {pkg: clawagent/agent/internal/webhook, desc: front doors do not import each other}
-            - {pkg: clawagent/backends, desc: a front door gets secrets only from the road}
+            - {pkg: clawagent/agent/internal/door, desc: doors do not import each other}
+            - {pkg: clawagent/agent/internal/webhook, desc: doors do not import each other}
+            - {pkg: clawagent/backends, desc: a door gets secrets only from a permit}
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - {pattern: '^config\.Config$|^session\.Table$', msg: a door sees only the view}
 formatters:
   enable: [gofmt]
 issues:
@@ -43,3 +58,4 @@ issues:
   max-same-issues: 0
 run:
   allow-parallel-runners: true
+  build-tags: [heavy]

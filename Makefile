@@ -11,7 +11,7 @@ FORMATS ?= deb rpm
 MAINTAINER ?= The clawagent project
 NFPM ?= $(or $(shell command -v nfpm),go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0)
 
-.PHONY: build install uninstall package test race bench demo test-hosts lint clean
+.PHONY: build install uninstall package test test-heavy race bench demo test-hosts lint clean
 
 build:
 	$(GOBUILD) -o $(BUILD)/ ./cmd/...
@@ -49,14 +49,20 @@ test: build
 	@test/setup.sh test
 	go test -vet=off -p 3 -parallel 4 ./...
 
+# The tests that need more than Debian's packages, or much time. Each folder's setup.sh installs what it lacks.
+test-heavy: build
+	@test/setup.sh test
+	@for setup in $(wildcard test/heavy/*/setup.sh); do $$setup || exit; done
+	go test -vet=off -tags heavy -p 2 -parallel 3 -timeout 20m ./test/heavy/...
+
 # The unit tests, and the end-to-end tests with the most going on at once.
 race:
-	CGO_ENABLED=1 go test -race -vet=off -p 3 -parallel 4 ./agent/... ./backends/... ./proto/... ./sandbox/... ./test/faults ./test/proxy ./test/approvals
+	CGO_ENABLED=1 go test -race -vet=off -p 3 -parallel 4 ./agent/... ./backends/... ./internal/... ./proto/... ./sandbox/... ./test/faults ./test/proxy ./test/approvals
 
 bench:
 	@test/setup.sh test
 	go test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 20m
-	go test ./agent -run '^$$' -bench Growth -benchtime 200ms
+	go test ./agent/internal/growth -run '^$$' -bench Growth -benchtime 200ms
 
 test-hosts:
 	@test/setup.sh test
@@ -67,7 +73,7 @@ demo: build
 	@test/demo.sh
 
 lint:
-	go vet ./...
+	go vet -tags heavy ./...
 	golangci-lint run
 	tsc --allowJs --checkJs --strict --noEmit --skipLibCheck --module nodenext --target es2022 $(NODE_TYPES:%=--typeRoots %) contrib/openclaw/*.js
 

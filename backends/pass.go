@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"clawagent/internal/userdir"
 )
 
 // A passEntry is an entry of the standard Unix password manager.
@@ -21,7 +23,9 @@ func (o Options) pass() helper {
 	return helper{program: cmp.Or(o.PassBinary, "pass"), setting: "proxy.pass_binary", prefix: "PASSWORD_STORE_", timeout: 10 * time.Second}
 }
 
-func passDir() string { return cmp.Or(os.Getenv("PASSWORD_STORE_DIR"), home("~/.password-store")) }
+func passDir() string {
+	return cmp.Or(os.Getenv("PASSWORD_STORE_DIR"), userdir.Expand("~/.password-store"))
+}
 
 func (e passEntry) fetch(ctx context.Context, c call) (secret, error) {
 	// For a folder, pass prints a listing and reports success.
@@ -47,7 +51,7 @@ func (e passEntry) fetch(ctx context.Context, c call) (secret, error) {
 }
 
 func (passEntry) paths(o Options) paths {
-	return paths{[]string{passDir(), cmp.Or(os.Getenv("GNUPGHOME"), home("~/.gnupg"))}, []string{o.pass().path()}}
+	return paths{[]string{passDir(), cmp.Or(os.Getenv("GNUPGHOME"), userdir.Expand("~/.gnupg"))}, []string{o.pass().path()}}
 }
 
 func exists(path string) bool {

@@ -1,9 +1,10 @@
-// Package backends fetches secrets from where they are kept. It is not a public API.
+// Package backends fetches secrets from where they are kept.
 package backends
 
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -36,6 +37,7 @@ type Options struct {
 
 // A Source is one place that holds one secret. It is plain data.
 type Source struct {
+	key     string // the same only for sources that give the same value
 	from    backend
 	jq      string
 	local   bool // so cheap to read that it is read at every use
@@ -75,7 +77,7 @@ func Parse(spec string, o Options) (Source, error) {
 	if place == "" {
 		return Source{}, errors.New("the source names no secret; write it like store:NAME")
 	}
-	s := Source{jq: jq, options: o}
+	s := Source{key: keyOf(spec, o), jq: jq, options: o}
 	var err error
 	switch scheme {
 	case "store":
@@ -110,7 +112,7 @@ func Parse(spec string, o Options) (Source, error) {
 		s.ttl = o.SlowCacheTTL
 		s.from, err = parseCommand(place)
 	case "keychain":
-		return Source{from: keychain{}}, ErrKeychain
+		return Source{key: "keychain", from: keychain{}}, ErrKeychain
 	default:
 		err = fmt.Errorf("unknown scheme %.12q; use store, keyring, file, env, systemd, age, pass, op, bw, vault, exec-json or command", scheme)
 	}
@@ -125,6 +127,14 @@ func Parse(spec string, o Options) (Source, error) {
 	}
 	return s, nil
 }
+
+func keyOf(place string, o Options) string {
+	options, _ := json.Marshal(o)
+	return fmt.Sprintf("%q %s", place, options)
+}
+
+// Same reports whether two sources are the same place, read in the same way.
+func Same(a, b Source) bool { return a.key == b.key }
 
 // ErrKeychain comes with a Source that fails at each use, so that the rest of a claw-wrap config can load.
 var ErrKeychain = errors.New("keychain: is macOS's; use keyring: for the desktop keyring, as in keyring:service=NAME")

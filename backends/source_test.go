@@ -39,8 +39,8 @@ func read(path string) string {
 	return string(text)
 }
 
-// vaultOf returns a vault whose credentials are named a, b and so on.
-func vaultOf(t *testing.T, o Options, specs ...string) *Vault {
+// cacheOf returns a vault whose credentials are named a, b and so on.
+func cacheOf(t *testing.T, o Options, specs ...string) *Cache {
 	t.Helper()
 	sources := map[string]Source{}
 	for i, spec := range specs {
@@ -50,13 +50,13 @@ func vaultOf(t *testing.T, o Options, specs ...string) *Vault {
 		}
 		sources[string(rune('a'+i))] = source
 	}
-	v := &Vault{Scratch: t.TempDir()}
+	v := &Cache{Scratch: t.TempDir()}
 	v.Configure(sources)
 	t.Cleanup(v.Close)
 	return v
 }
 
-func gives(t *testing.T, v *Vault, name, want string) {
+func gives(t *testing.T, v *Cache, name, want string) {
 	t.Helper()
 	if got, err := v.Get(t.Context(), name, nil); got != want || err != nil {
 		t.Errorf("%s: got %q, %v; want %q", name, got, err, want)
@@ -64,7 +64,7 @@ func gives(t *testing.T, v *Vault, name, want string) {
 }
 
 // fails also checks that the error leaves out the word that these tests put in every secret.
-func fails(t *testing.T, v *Vault, name, want string) {
+func fails(t *testing.T, v *Cache, name, want string) {
 	t.Helper()
 	if got, err := v.Get(t.Context(), name, nil); got != "" || err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") {
 		t.Errorf("%s: got %q, %v; want an error with %q", name, got, err, want)
@@ -166,12 +166,12 @@ func TestFilter(t *testing.T) {
 	source := "file:" + write(t, t.TempDir()+"/doc", "\ufeff"+`{"s": " s3cret\n", "n": 12345678901234567890, "l": [{"k": "<a>"}, {"k": "b"}], "e": ""}`+"\r\n") + " | "
 	t.Setenv("OTHER", "s3cret")
 	for jq, want := range map[string]string{".s": "s3cret", ".n": "12345678901234567890", ".l[0]": `{"k":"<a>"}`, ".l[].k": "<a>", `.l[] | select(.k == "b") | .k`: "b"} {
-		gives(t, vaultOf(t, Options{}, source+jq), "a", want)
+		gives(t, cacheOf(t, Options{}, source+jq), "a", want)
 	}
 	for jq, want := range map[string]string{".none": "nothing", "empty": "nothing", "env.OTHER": "nothing", ".e": "empty", ".s.x": "failed", "error(.s)": "failed"} {
-		fails(t, vaultOf(t, Options{}, source+jq), "a", want)
+		fails(t, cacheOf(t, Options{}, source+jq), "a", want)
 	}
-	fails(t, vaultOf(t, Options{}, "command:echo s3cret | .a"), "a", "not JSON")
+	fails(t, cacheOf(t, Options{}, "command:echo s3cret | .a"), "a", "not JSON")
 }
 
 func TestFiles(t *testing.T) {
@@ -180,12 +180,12 @@ func TestFiles(t *testing.T) {
 	t.Setenv("C", "s3cret")
 	t.Setenv("CLAW_WRAP_RUNTIME_DIR", dir)
 	_, _ = os.Symlink(path, dir+"/link"), syscall.Mkfifo(dir+"/fifo", 0o600)
-	v := vaultOf(t, Options{}, "env:A", "env:AB", "env:C", "file:"+dir+"/link", "file:"+dir+"/fifo")
+	v := cacheOf(t, Options{}, "env:A", "env:AB", "env:C", "file:"+dir+"/link", "file:"+dir+"/fifo")
 	gives(t, v, "a", `"one" `)
 	gives(t, v, "b", "two")
 	fails(t, v, "c", "no line")
 	fails(t, v, "e", "regular file")
-	fails(t, vaultOf(t, Options{EnvFile: dir + "/link"}, "env:A"), "a", "symbolic link")
+	fails(t, cacheOf(t, Options{EnvFile: dir + "/link"}, "env:A"), "a", "symbolic link")
 	for text, want := range map[string]string{strings.Repeat("s3cret", 11000): "64 KiB", "s3cret\x00": "NUL", "\n": "empty"} {
 		write(t, path, text)
 		fails(t, v, "d", want)

@@ -32,7 +32,7 @@ esac`)
 	t.Setenv("OP_CONNECT_HOST", "http://127.0.0.1:1")
 	t.Setenv("OP_SERVICE_ACCOUNT_TOKEN", "")
 	t.Setenv("CREDENTIALS_DIRECTORY", dir)
-	v := vaultOf(t, Options{OpBinary: op, OpTokenFile: dir + "/token"},
+	v := cacheOf(t, Options{OpBinary: op, OpTokenFile: dir + "/token"},
 		"op://Work/My item/credential", `op://Work/My item/x | .fields[] | select(.label == "token") | .value`, "op://Work/None/x")
 	fails(t, v, "a", "OP_SERVICE_ACCOUNT_TOKEN")
 	t.Setenv("OP_SERVICE_ACCOUNT_TOKEN", "s3cret")
@@ -66,7 +66,7 @@ esac`)
 	t.Setenv("BW_CLIENTSECRET", "s3cret-key")
 	t.Setenv("BW_PASSWORD", "s3cret-wrong")
 	t.Setenv("CREDENTIALS_DIRECTORY", dir)
-	v := vaultOf(t, Options{BwBinary: bw}, "bw:42 | .login.password", "bw:42 | .login.password", "bw:43")
+	v := cacheOf(t, Options{BwBinary: bw}, "bw:42 | .login.password", "bw:42 | .login.password", "bw:43")
 	fails(t, v, "a", "master password")
 	write(t, dir+"/bw-master-password", "s3cret-master\n")
 	var all sync.WaitGroup
@@ -119,13 +119,13 @@ func TestGitHubApp(t *testing.T) {
 		}
 	}))
 	defer github.Close()
-	app := func(appID, installation int64, kind string, der []byte) *Vault {
+	app := func(appID, installation int64, kind string, der []byte) *Cache {
 		private, _ := Parse("file:"+write(t, t.TempDir()+"/key", string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))), Options{})
 		source, err := GitHubApp{appID, installation, private, github.URL + "/api/v3/", map[string]string{"contents": "read"}, []string{"site"}}.Source(Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
-		v := new(Vault)
+		v := new(Cache)
 		v.Configure(map[string]Source{"a": source})
 		return v
 	}

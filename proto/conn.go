@@ -1,5 +1,5 @@
 // Package proto is clawagent's wire protocol: framing, messages, tokens and a
-// client. It is the project's only public Go API; docs/protocol.md describes
+// client. It is the package meant for other programs; docs/protocol.md describes
 // the bytes.
 package proto
 

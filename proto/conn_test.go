@@ -60,7 +60,7 @@ func TestToken(t *testing.T) {
 	if got := fmt.Sprintf("%x", token.Derive("request")); got != "5eb3f721afaac91523b39858ef1bdc257258e513e4eefd1f64ac15055da14235" {
 		t.Errorf("the request key is %s", got)
 	}
-	if text := fmt.Sprintf("%v %s %+v", token, &token, token); strings.Contains(text, "0000") {
+	if text := fmt.Sprintf("%v %s %+v %#v %#v", token, &token, token, token, struct{ t Token }{token}); strings.Contains(text, "0000") {
 		t.Errorf("the token prints as %s", text)
 	}
 	sealed, _ := token.File()
@@ -70,7 +70,7 @@ func TestToken(t *testing.T) {
 	}
 	plain, _ := os.Create(t.TempDir() + "/token")
 	defer plain.Close()
-	_, _ = plain.WriteString(token.text)
+	_, _ = plain.WriteString(token.text())
 	if _, err := ReadToken(Descriptor(plain)); err == nil {
 		t.Error("a plain file was read as a token")
 	}

@@ -6,9 +6,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
+	"unique"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,24 +24,37 @@ const (
 )
 
 // A Token is a session's secret. It formats as a mask, so it cannot be logged by accident.
-type Token struct{ text string }
+type Token struct {
+	// fmt prints the fields of a token that is itself an unexported field. Of a handle it prints only an address.
+	secret unique.Handle[string]
+}
+
+func (t Token) text() string {
+	if t == (Token{}) {
+		return ""
+	}
+	return t.secret.Value()
+}
 
 // NewToken makes the token of a session from 256 random bits.
 func NewToken(session string, random [32]byte) Token {
-	return Token{tokenPrefix + session + "_" + hex.EncodeToString(random[:])}
+	return Token{unique.Make(tokenPrefix + session + "_" + hex.EncodeToString(random[:]))}
 }
 
 func (Token) String() string { return tokenPrefix + "[REDACTED]" }
 
+// Format implements fmt.Formatter, so that no verb shows the secret.
+func (t Token) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, t.String()) }
+
 // Session returns the id of the session that the token belongs to.
 func (t Token) Session() string {
-	id, _, _ := strings.Cut(strings.TrimPrefix(t.text, tokenPrefix), "_")
+	id, _, _ := strings.Cut(strings.TrimPrefix(t.text(), tokenPrefix), "_")
 	return id
 }
 
 // Derive returns 32 bytes for one purpose. They cannot be turned back into the token.
 func (t Token) Derive(purpose string) []byte {
-	key, err := hkdf.Key(sha256.New, []byte(t.text), nil, "clawagent "+purpose, sha256.Size)
+	key, err := hkdf.Key(sha256.New, []byte(t.text()), nil, "clawagent "+purpose, sha256.Size)
 	if err != nil {
 		panic(err) // only for a length that is out of range
 	}
@@ -47,7 +62,7 @@ func (t Token) Derive(purpose string) []byte {
 }
 
 // File returns the token in a sealed memory file.
-func (t Token) File() (*os.File, error) { return Seal("claw-token", strings.NewReader(t.text)) }
+func (t Token) File() (*os.File, error) { return Seal("claw-token", strings.NewReader(t.text())) }
 
 // ReadToken reads a token from a descriptor. Hosts reuse descriptor numbers,
 // so anything but a sealed memory file is left unread.
@@ -55,7 +70,7 @@ func ReadToken(fd int) (Token, error) {
 	if seals, err := unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0); err == nil && seals&allSeals == allSeals {
 		var buf [128]byte
 		if n, err := unix.Pread(fd, buf[:], 0); err == nil && strings.HasPrefix(string(buf[:n]), tokenPrefix) {
-			return Token{string(buf[:n])}, nil
+			return Token{unique.Make(string(buf[:n]))}, nil
 		}
 	}
 	return Token{}, errors.New("the descriptor holds no token")

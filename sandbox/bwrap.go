@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
 )
@@ -86,7 +87,7 @@ func parseBwrap(args []string) (userBwrap, error) {
 func (u userBwrap) otherName(dir string) string {
 	m, ok := showing(u.mounts, dir)
 	at := guard.Move(dir, m.source, m.at)
-	if !ok || dir == "" || at == dir || guard.WithinAny(at, systemDirs) || guard.Within(guard.Real(os.Getenv("HOME")), throughHome(at)) {
+	if !ok || dir == "" || at == dir || guard.WithinAny(at, systemDirs) || guard.Within(guard.Real(userdir.Home()), throughHome(at)) {
 		return ""
 	}
 	return at

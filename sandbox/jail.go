@@ -2,10 +2,11 @@ package sandbox
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
+	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
 
@@ -25,9 +26,14 @@ type Jail struct {
 	parent  *Jail
 	open    []string // host folders that the session or its tools can write to
 	anchors []mount
-	common  []mount
-	tools   map[string][]mount
 	spare   spare
+
+	mu       sync.Mutex
+	shared   []mount // the workspace and /tmp
+	profile  []mount
+	tools    map[string][]mount
+	retired  []mount // narrowed away, but perhaps in use for a jail that is being built
+	revision int     // counts narrowings
 }
 
 // JailSpec describes a Jail.
@@ -64,7 +70,9 @@ func NewJail(spec JailSpec) (_ *Jail, err error) {
 	} else if spec.Tmp != "" {
 		j.anchors = tmpAnchors(spec.Binaries, j.open)
 	}
-	if j.common, err = holdAll(spec.Read, spec.Write, j.open); err != nil {
+	if j.parent != nil {
+		j.profile = narrowed(j.parent.profileMounts(), spec.Paths)
+	} else if j.profile, err = holdAll(spec.Read, spec.Write, j.open); err != nil {
 		return nil, err
 	}
 	for tool, paths := range spec.Tools {
@@ -98,13 +106,15 @@ func (j *Jail) share(source, at string, ours bool) {
 			return
 		}
 	}
-	j.common = append(j.common, m)
+	j.shared = append(j.shared, m)
 }
 
 // Close lets go of the jail's paths.
 func (j *Jail) Close() {
 	j.Rest()
-	release(j.common)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	release(slices.Concat(j.shared, j.profile, j.retired))
 	for _, mounts := range j.tools {
 		release(mounts)
 	}
@@ -133,7 +143,9 @@ func (j *Jail) Install(binary string, sandboxed bool) (Install, error) {
 }
 
 func (j *Jail) mounts(tool string, in Install) []mount {
-	named := slices.Concat(j.common, j.tools[tool])
+	j.mu.Lock()
+	named := slices.Concat(j.profile, j.shared, j.tools[tool])
+	j.mu.Unlock()
 	return slices.Concat(j.anchors, named, in.mounts(named))
 }
 
@@ -147,11 +159,11 @@ func (j *Jail) Shows(tool string, in Install, path string) (shown, writable bool
 // shows it, and else in its empty home.
 func (j *Jail) Dir(dir string) string {
 	dir = throughHome(filepath.Clean(dir))
-	if m, ok := covering(j.common, dir); ok && filepath.IsAbs(dir) {
+	if m, ok := covering(slices.Concat(j.profileMounts(), j.shared), dir); ok && filepath.IsAbs(dir) {
 		if f, err := openPath(proto.Descriptor(m.file), guard.Move(dir, m.at, "."), unix.RESOLVE_BENEATH); err == nil {
 			_ = f.Close()
 			return dir
 		}
 	}
-	return os.Getenv("HOME")
+	return userdir.Home()
 }

@@ -1,6 +1,5 @@
 // Package sandbox starts the confined processes: a session's command, under
 // firejail, bubblewrap or the default sandbox, and each brokered tool in its jail.
-// It is not a public API.
 package sandbox
 
 import (
@@ -12,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
 
@@ -62,7 +62,7 @@ func hold(path string, write bool, open []string) (mount, error) {
 // throughHome resolves the links in HOME's part of a path. A sandbox has the
 // home at its real place, beside the workspace, and the same links to it.
 func throughHome(path string) string {
-	if home := filepath.Clean(os.Getenv("HOME")); guard.Within(path, home) {
+	if home := filepath.Clean(userdir.Home()); guard.Within(path, home) {
 		return guard.Move(path, home, guard.Real(home))
 	}
 	return path
@@ -103,11 +103,11 @@ var systemDirs = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "
 // base returns what the default sandbox and the jail have in common. The extra
 // mounts may replace the empty home and /tmp.
 func base(hostNet bool, extra ...mount) []mount {
-	home, links, _ := guard.Trace(os.Getenv("HOME"))
+	home, links, _ := guard.Trace(userdir.Home())
 	mounts := []mount{
 		{at: "/proc", args: []string{"--proc", "/proc"}},
 		{at: "/dev", args: []string{"--dev", "/dev"}},
-		tmpfs(PrivateDir), tmpfs("/tmp"), tmpfs(cmp.Or(home, os.Getenv("HOME"))),
+		tmpfs(PrivateDir), tmpfs("/tmp"), tmpfs(cmp.Or(home, userdir.Home())),
 	}
 	for _, dir := range systemDirs {
 		if info, err := os.Lstat(dir); err == nil && info.IsDir() {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
 	"clawagent/sandbox/stage"
@@ -54,7 +55,7 @@ func (p *plan) make() error {
 		rules, err = p.bwrap()
 	case proto.Default:
 		rules, err = p.defaultSandbox()
-		ours = []string{"/tmp", guard.Real(os.Getenv("HOME"))}
+		ours = []string{"/tmp", guard.Real(userdir.Home())}
 	}
 	if err != nil {
 		return err
@@ -162,7 +163,7 @@ func (p *plan) defaultSandbox() (rules []guard.Rule, err error) {
 	if err := p.launcher("bwrap"); err != nil {
 		return nil, err
 	}
-	open, home, workspace := p.open(), guard.Real(os.Getenv("HOME")), p.grant.Session.Workspace
+	open, home, workspace := p.open(), guard.Real(userdir.Home()), p.grant.Session.Workspace
 	for at, source := range map[string]string{home: p.grant.Home, "/tmp": p.grant.Tmp} {
 		if source != "" {
 			m, err := hold(source, true, nil)

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
 	"clawagent/sandbox/peer"
@@ -43,7 +44,7 @@ func Run(o Options) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	daemon := &tether{programs: programs}
+	daemon := &daemonLink{programs: programs}
 	p := &plan{Options: o, programs: programs}
 	sealed := sync.OnceValues(func() (*os.File, error) { return SealStage(programs) })
 	go func() { _, _ = sealed() }() // while the daemon is at work
@@ -81,7 +82,7 @@ func KeepDescriptors() error {
 func warn(format string, args ...any) { fmt.Fprintf(os.Stderr, "claw-run: "+format+"\n", args...) }
 
 func (o *Options) prepare() (err error) {
-	if !filepath.IsAbs(os.Getenv("HOME")) {
+	if !filepath.IsAbs(userdir.Home()) {
 		return errors.New("HOME is not set to a folder; set it")
 	}
 	o.KeepFDs = slices.Compact(slices.Sorted(slices.Values(o.KeepFDs)))
@@ -116,7 +117,7 @@ func (o *Options) prepare() (err error) {
 	if info, err := os.Stat(o.Workspace); err != nil || !info.IsDir() {
 		return fmt.Errorf("the workspace %s is not a folder; make it, or name another with --workspace", o.Workspace)
 	}
-	if guard.Within(guard.Real(os.Getenv("HOME")), o.Workspace) {
+	if guard.Within(guard.Real(userdir.Home()), o.Workspace) {
 		if named {
 			return fmt.Errorf("the workspace %s holds your home folder; name a project's folder", o.Workspace)
 		}
@@ -136,7 +137,7 @@ func fileType(fd int) uint32 {
 }
 
 // run starts the sandbox and stays with it.
-func (p *plan) run(daemon *tether, program *os.File) (int, error) {
+func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 	terminal := tty.Detect()
 	stdio, pty, err := streams(terminal)
 	if err != nil {

@@ -18,22 +18,25 @@ const spareLife = 5 * time.Second
 // call is like the last, as in a script. It holds no secret, and is used once.
 type spare struct {
 	mu       sync.Mutex
-	likes    likeness
+	recipe   recipe
 	next     chan *Process // yields it when it is built, or nil
 	expiry   *time.Timer
 	resting  bool
 	building sync.WaitGroup
 }
 
-// A likeness is all that a jail depends on.
-type likeness struct {
+// A recipe is all that a jail depends on.
+type recipe struct {
 	Call
+	revision int // of the jail's paths
 	// A file that was replaced on the host has lost the mount that hid or showed it.
 	inodes []uint64
 }
 
-func likenessOf(c Call) likeness {
-	l := likeness{Call: c}
+func (j *Jail) recipeFor(c Call) recipe {
+	j.mu.Lock()
+	l := recipe{Call: c, revision: j.revision}
+	j.mu.Unlock()
 	l.Stage = nil
 	if c.Dir != "" {
 		l.Dir = "any"
@@ -57,11 +60,11 @@ func (j *Jail) takeSpare(c Call) *Process {
 	if c.Pinned != nil { // the copy belongs to this one call
 		return nil
 	}
-	s, likes := &j.spare, likenessOf(c)
+	s, wanted := &j.spare, j.recipeFor(c)
 	s.mu.Lock()
-	taken, suits := s.take(), reflect.DeepEqual(s.likes, likes)
+	taken, suits := s.take(), reflect.DeepEqual(s.recipe, wanted)
 	// A tool that is called once, or in turn with another, gets no spare.
-	if s.likes = likes; suits && !s.resting {
+	if s.recipe = wanted; suits && !s.resting {
 		next := make(chan *Process, 1)
 		s.next, s.expiry = next, time.AfterFunc(spareLife, s.drop)
 		s.building.Go(func() {

@@ -1,4 +1,4 @@
-// Package audit writes, reads and verifies the audit log. It is not a public API.
+// Package audit writes, reads and verifies the audit log.
 package audit
 
 import (
@@ -35,6 +35,7 @@ type Record struct {
 	Decision    string   `json:"decision,omitempty"`
 	Rule        string   `json:"rule,omitempty"`
 	Reason      string   `json:"reason,omitempty"`
+	Missing     string   `json:"missing,omitempty"` // the right that a refusal was for want of, such as "tool gh"
 	Summary     string   `json:"summary,omitempty"`
 	Credentials []string `json:"credentials,omitempty"`
 
@@ -67,7 +68,7 @@ type Record struct {
 
 // Texts returns the fields that can hold text from a sandbox or server.
 func (r *Record) Texts() []*string {
-	texts := []*string{&r.Reason, &r.Summary, &r.Tool, &r.Cwd, &r.CallerExe, &r.Hint, &r.Method, &r.Host, &r.Path, &r.User, &r.Agent}
+	texts := []*string{&r.Reason, &r.Missing, &r.Summary, &r.Tool, &r.Cwd, &r.CallerExe, &r.Hint, &r.Method, &r.Host, &r.Path, &r.User, &r.Agent}
 	for i := range r.Args {
 		texts = append(texts, &r.Args[i])
 	}

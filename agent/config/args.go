@@ -29,19 +29,19 @@ func (t Tool) Judge(args []string) Verdict {
 	key := "tools." + t.Name
 	matches := func(r ArgRule) bool { return r.matches(args) }
 	if i := slices.IndexFunc(t.BlockedArgs, matches); i >= 0 {
-		return Verdict{Deny, item(key+".blocked_args", i), "blocked: " + cmp.Or(t.BlockedArgs[i].Message, "operation blocked by security policy")}
+		return Verdict{Effect: Deny, Rule: item(key+".blocked_args", i), Reason: "blocked: " + cmp.Or(t.BlockedArgs[i].Message, "operation blocked by security policy")}
 	}
 	if t.Mode == "allowlist" && !slices.ContainsFunc(t.AllowedArgs, matches) {
 		message := ""
 		for _, r := range t.AllowedArgs {
 			message = cmp.Or(message, r.Message)
 		}
-		return Verdict{Deny, key + ".allowed_args", "blocked: " + cmp.Or(message, "operation not in allowlist")}
+		return Verdict{Effect: Deny, Rule: key + ".allowed_args", Reason: "blocked: " + cmp.Or(message, "operation not in allowlist")}
 	}
 	var verdict Verdict
 	for i, r := range t.AskArgs {
 		if matches(r) {
-			verdict = verdict.Worst(Verdict{Ask, item(key+".ask_args", i), cmp.Or(r.Message, "this command needs approval")})
+			verdict = verdict.Worst(Verdict{Effect: Ask, Rule: item(key+".ask_args", i), Reason: cmp.Or(r.Message, "this command needs approval")})
 		}
 	}
 	return verdict

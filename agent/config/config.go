@@ -1,4 +1,4 @@
-// Package config reads and checks the config file. It is not a public API.
+// Package config reads and checks the config file.
 package config
 
 import (
@@ -20,18 +20,27 @@ import (
 // Besides its name, a field's tag may say "strict": an unknown key anywhere below
 // it is an error. "vital": so is a near miss of its own name. "unused": it is
 // one of claw-wrap's, and has no effect.
+//
+// The tag "reload" says what an edit of the key does to a live session. Package
+// authority carries that out, and tests that every key has one of these:
+//
+//	narrows  the session keeps only what both configs give
+//	adds     a restriction in either config holds
+//	judged   the rules of both configs apply, and the stricter verdict counts
+//	fixed    the value stays as it was when the session opened
+//	follows  the value gives no right, so the new one counts
 type Config struct {
 	Credentials map[string]Credential `yaml:"credentials"`
 	Tools       map[string]Tool       `yaml:"tools,strict"`
 	Profiles    map[string]Profile    `yaml:"profiles,strict,vital"`
 	HTTPProxy   HTTPProxy             `yaml:"http_proxy"`
-	Proxy       Settings              `yaml:"proxy"`
+	Proxy       Settings              `yaml:"proxy" reload:"follows"`
 	Security    Security              `yaml:"security"`
-	Audit       Audit                 `yaml:"audit"`
-	Approvals   Approvals             `yaml:"approvals"`
-	Gate        Gate                  `yaml:"gate,strict,vital"`
-	Lifecycle   []Lifecycle           `yaml:"lifecycle,strict"`
-	Webhook     *Webhook              `yaml:"webhook,strict"`
+	Audit       Audit                 `yaml:"audit" reload:"follows"`
+	Approvals   Approvals             `yaml:"approvals" reload:"follows"`
+	Gate        Gate                  `yaml:"gate,strict,vital" reload:"judged"`
+	Lifecycle   []Lifecycle           `yaml:"lifecycle,strict" reload:"narrows"`
+	Webhook     *Webhook              `yaml:"webhook,strict" reload:"follows"`
 
 	Path     string
 	Text     []byte   // as it was read

@@ -9,20 +9,20 @@ import (
 
 // A Credential is a named secret.
 type Credential struct {
-	Source    string    `yaml:"source"`
-	Multiline bool      `yaml:"multiline"`
-	Timeout   Duration  `yaml:"timeout"`
-	CacheTTL  *Duration `yaml:"cache_ttl"`
-	KeepEnv   []string  `yaml:"keep_env"`
+	Source    string    `yaml:"source" reload:"follows"`
+	Multiline bool      `yaml:"multiline" reload:"follows"`
+	Timeout   Duration  `yaml:"timeout" reload:"follows"`
+	CacheTTL  *Duration `yaml:"cache_ttl" reload:"follows"`
+	KeepEnv   []string  `yaml:"keep_env" reload:"follows"`
 	Binding
 
-	Type           string            `yaml:"type"`
-	AppID          int64             `yaml:"app_id"`
-	InstallationID int64             `yaml:"installation_id"`
-	PrivateKey     string            `yaml:"private_key"`
-	APIURL         string            `yaml:"api_url"`
-	Permissions    map[string]string `yaml:"permissions,vital"`
-	Repositories   []string          `yaml:"repositories,vital"`
+	Type           string            `yaml:"type" reload:"follows"`
+	AppID          int64             `yaml:"app_id" reload:"follows"`
+	InstallationID int64             `yaml:"installation_id" reload:"follows"`
+	PrivateKey     string            `yaml:"private_key" reload:"follows"`
+	APIURL         string            `yaml:"api_url" reload:"follows"`
+	Permissions    map[string]string `yaml:"permissions,vital" reload:"follows"`
+	Repositories   []string          `yaml:"repositories,vital" reload:"follows"`
 
 	Backend backends.Source
 }

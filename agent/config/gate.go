@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/internal/gate/class"
+	"clawagent/agent/internal/classify/class"
 )
 
 // Gate configures the checks on agent hooks.

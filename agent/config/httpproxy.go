@@ -10,20 +10,20 @@ import (
 
 // HTTPProxy configures the proxy that every session has.
 type HTTPProxy struct {
-	Enabled              bool              `yaml:"enabled,vital"`
+	Enabled              bool              `yaml:"enabled,vital" reload:"narrows"`
 	Routes               []Route           `yaml:"routes,strict,vital"`
-	StripResponseHeaders []string          `yaml:"strip_response_headers"`
-	LogLevel             string            `yaml:"log_level"`
-	CA                   CA                `yaml:"ca"`
-	UpstreamCA           Path              `yaml:"upstream_ca"`
-	UpstreamProxy        ProxyURL          `yaml:"upstream_proxy"`
-	UpstreamBypass       []string          `yaml:"upstream_bypass"`
-	ConnectTo            map[string]string `yaml:"connect_to"`
-	AllowPrivate         []string          `yaml:"allow_private"`
+	StripResponseHeaders []string          `yaml:"strip_response_headers" reload:"adds"`
+	LogLevel             string            `yaml:"log_level" reload:"follows"`
+	CA                   CA                `yaml:"ca" reload:"follows"`
+	UpstreamCA           Path              `yaml:"upstream_ca" reload:"follows"`
+	UpstreamProxy        ProxyURL          `yaml:"upstream_proxy" reload:"follows"`
+	UpstreamBypass       []string          `yaml:"upstream_bypass" reload:"follows"`
+	ConnectTo            map[string]string `yaml:"connect_to" reload:"narrows"`
+	AllowPrivate         []string          `yaml:"allow_private" reload:"narrows"`
 
 	// Each session has its own listener and password.
-	Listen      string `yaml:"listen,unused"`
-	RequireAuth bool   `yaml:"require_auth,unused"`
+	Listen      string `yaml:"listen,unused" reload:"follows"`
+	RequireAuth bool   `yaml:"require_auth,unused" reload:"follows"`
 
 	Redirects map[Endpoint]Endpoint // ConnectTo, parsed
 }
@@ -67,8 +67,8 @@ func (c *Config) checkHTTPProxy(d *decoder) {
 	const key = "http_proxy"
 	p := &c.HTTPProxy
 	p.CA.check(d, key+".ca")
-	d.hostGlobs(key+".allow_private", p.AllowPrivate, 0, false)
-	d.hostGlobs(key+".upstream_bypass", p.UpstreamBypass, 0, true)
+	d.hostPatterns(key+".allow_private", p.AllowPrivate, 0, false)
+	d.hostPatterns(key+".upstream_bypass", p.UpstreamBypass, 0, true)
 	p.Redirects = map[Endpoint]Endpoint{}
 	for _, name := range Names(p.ConnectTo) {
 		from, err1 := ParseEndpoint(name, HTTPSPort)
@@ -92,7 +92,7 @@ func (c *Config) checkHTTPProxy(d *decoder) {
 	for i := range p.Routes {
 		route := &p.Routes[i]
 		route.check(c, d, item(key+".routes", i))
-		if first := slices.IndexFunc(p.Routes[:i], func(r Route) bool { return r.glob.covers(route.glob) }); first >= 0 {
+		if first := slices.IndexFunc(p.Routes[:i], func(r Route) bool { return r.pattern.Covers(route.pattern) }); first >= 0 {
 			d.warn(route.Key, "is never used, since the first route that matches a host decides; merge it with %s or move it above", p.Routes[first].Key)
 		}
 	}
@@ -118,7 +118,7 @@ func (ca *CA) check(d *decoder, key string) {
 // Route returns the route that decides for an endpoint, or nil.
 func (p *HTTPProxy) Route(e Endpoint) *Route {
 	for i := range p.Routes {
-		if p.Enabled && p.Routes[i].glob.matches(e) {
+		if p.Enabled && p.Routes[i].pattern.Matches(e) {
 			return &p.Routes[i]
 		}
 	}

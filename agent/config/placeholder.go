@@ -3,14 +3,16 @@ package config
 import (
 	"slices"
 	"strings"
+
+	"clawagent/agent/internal/rule"
 )
 
 // Binding is the part of a credential that says where it may be sent.
 type Binding struct {
-	Hosts   []string `yaml:"hosts,vital"`
-	Headers []string `yaml:"headers,vital"`
+	Hosts   []string `yaml:"hosts,vital" reload:"narrows"`
+	Headers []string `yaml:"headers,vital" reload:"narrows"`
 
-	globs []hostGlob
+	patterns rule.Hosts
 }
 
 // authHeaders are where a placeholder is swapped, unless its credential lists others.
@@ -37,7 +39,7 @@ func Bound(credential string, configs ...*Config) (all Bindings) {
 // Cover reports whether the credential is bound, and to this endpoint.
 func (all Bindings) Cover(e Endpoint) bool {
 	return len(all) > 0 && !slices.ContainsFunc(all, func(b Binding) bool {
-		return !slices.ContainsFunc(b.globs, func(g hostGlob) bool { return g.matches(e) })
+		return !b.patterns.Match(e)
 	})
 }
 
@@ -54,14 +56,14 @@ func (c *Config) checkPlaceholders(d *decoder) {
 	}
 	for _, route := range c.HTTPProxy.Routes {
 		for _, name := range route.Credentials {
-			if globs := c.Credentials[name].globs; len(globs) > 0 && !slices.ContainsFunc(globs, func(g hostGlob) bool { return g.covers(route.glob) }) {
+			if hosts := c.Credentials[name].patterns; len(hosts) > 0 && !hosts.Cover(route.pattern) {
 				d.fail(route.Key+".inject.value", "%s may not be sent to %s; add that to credentials.%[1]s.hosts", name, route.Host)
 			}
 		}
 	}
 	for _, name := range Names(c.Profiles) {
 		key, p := "profiles."+name, c.Profiles[name]
-		d.hostGlobs(key+".egress", p.Egress, 0, true)
+		d.hostPatterns(key+".egress", p.Egress, 0, true)
 		for _, variable := range Names(p.Env) {
 			key, name := key+".env."+variable, p.Env[variable]
 			if !variableSyntax.MatchString(variable) || loaderVariable.MatchString(variable) {
@@ -77,7 +79,7 @@ func (c *Config) checkPlaceholders(d *decoder) {
 }
 
 func (b *Binding) checkBinding(d *decoder, key string) {
-	b.globs = d.hostGlobs(key+".hosts", b.Hosts, HTTPSPort, false)
+	b.patterns = d.hostPatterns(key+".hosts", b.Hosts, HTTPSPort, false)
 	d.headerNames(key+".headers", b.Headers)
 	if len(b.Hosts) == 0 && (d.has(key+".hosts") || len(b.Headers) > 0) {
 		d.fail(key+".hosts", "is empty, so tools would hold the real secret; list the hosts, or remove hosts and headers")

@@ -4,31 +4,25 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+
+	"clawagent/internal/userdir"
 )
 
 const clawWrapConfig = "/etc/openclaw/wrappers.yaml"
 
-func xdg(variable, fallback string) string {
-	base := os.Getenv(variable)
-	if !filepath.IsAbs(base) {
-		base = filepath.Join(os.Getenv("HOME"), fallback)
-	}
-	return filepath.Join(base, "clawagent")
-}
-
 // Dir is the folder of the user's config.
-func Dir() string { return xdg("XDG_CONFIG_HOME", ".config") }
+func Dir() string { return filepath.Join(userdir.Config(), "clawagent") }
 
 // DataDir holds the store, the keys and the private homes.
-func DataDir() string { return xdg("XDG_DATA_HOME", ".local/share") }
+func DataDir() string { return filepath.Join(userdir.Data(), "clawagent") }
 
 // StateDir holds the logs.
-func StateDir() string { return xdg("XDG_STATE_HOME", ".local/state") }
+func StateDir() string { return filepath.Join(userdir.State(), "clawagent") }
 
 // Find returns the config's path, and whether the user named it.
 func Find(flag string) (path string, named bool) {
 	if path = cmp.Or(flag, os.Getenv("CLAWAGENT_CONFIG")); path != "" {
-		path, _ = filepath.Abs(expand(path))
+		path, _ = filepath.Abs(userdir.Expand(path))
 		return path, true
 	}
 	path = Dir() + "/config.yaml"

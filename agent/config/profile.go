@@ -10,15 +10,15 @@ const DefaultProfile = "default"
 
 // A Profile is what a session may do. It grants only what it lists.
 type Profile struct {
-	TTL    Duration          `yaml:"ttl"`
-	Tools  []string          `yaml:"tools"`
-	Routes []string          `yaml:"routes"`
-	Egress []string          `yaml:"egress"`
-	Env    map[string]string `yaml:"env"`
-	SSH    []SSHKey          `yaml:"ssh"`
-	Read   []Path            `yaml:"read"`
-	Write  []Path            `yaml:"write"`
-	Hide   []Path            `yaml:"hide"`
+	TTL    Duration          `yaml:"ttl" reload:"fixed"`
+	Tools  []string          `yaml:"tools" reload:"narrows"`
+	Routes []string          `yaml:"routes" reload:"narrows"`
+	Egress []string          `yaml:"egress" reload:"narrows"`
+	Env    map[string]string `yaml:"env" reload:"narrows"`
+	SSH    []SSHKey          `yaml:"ssh" reload:"narrows"`
+	Read   []Path            `yaml:"read" reload:"narrows"`
+	Write  []Path            `yaml:"write" reload:"narrows"`
+	Hide   []Path            `yaml:"hide" reload:"adds"`
 }
 
 // Placeholders lists the profile's env as NAME=credential.

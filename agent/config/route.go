@@ -4,27 +4,28 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/textproto"
-	"regexp"
 	"slices"
 	"strings"
+
+	"clawagent/agent/internal/rule"
 
 	"golang.org/x/net/http/httpguts"
 )
 
 // A Route is a host whose requests the proxy opens.
 type Route struct {
-	Host        string     `yaml:"host"`
-	Inject      *Injection `yaml:"inject"`
-	Allow       []string   `yaml:"allow"`
-	Deny        []string   `yaml:"deny"`
-	Ask         []string   `yaml:"ask"`
-	WhenTainted Effect     `yaml:"when_tainted"`
+	Host        string     `yaml:"host" reload:"narrows"`
+	Inject      *Injection `yaml:"inject" reload:"narrows"`
+	Allow       []string   `yaml:"allow" reload:"judged"`
+	Deny        []string   `yaml:"deny" reload:"judged"`
+	Ask         []string   `yaml:"ask" reload:"judged"`
+	WhenTainted Effect     `yaml:"when_tainted" reload:"judged"`
 
 	Key         string   // such as http_proxy.routes.0
 	Credentials []string // all that Inject uses
 
-	glob             hostGlob
-	allow, deny, ask []requestRule
+	pattern          rule.HostPattern
+	allow, deny, ask []rule.PathRule
 }
 
 // An Injection is a header that a route sets on each request.
@@ -42,36 +43,6 @@ func (in *Injection) Fill(values map[string]string) string {
 	return value
 }
 
-// A requestRule is `[METHOD ]PATH`.
-type requestRule struct {
-	method string
-	path   *regexp.Regexp
-}
-
-var ruleMethods = []string{"*", "GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS", "TRACE"}
-
-func parseRequestRule(text string) (r requestRule, err error) {
-	r.method, text = "*", strings.TrimSpace(text)
-	if method, rest, ok := strings.Cut(text, " "); ok && !strings.Contains(method, "/") {
-		r.method, text = strings.ToUpper(method), strings.TrimSpace(rest)
-	}
-	if !slices.Contains(ruleMethods, r.method) {
-		return r, fmt.Errorf("%q is not a method; write one of %s", r.method, strings.Join(ruleMethods, ", "))
-	}
-	if !strings.HasPrefix(text, "/") && !strings.HasPrefix(text, "**") {
-		return r, fmt.Errorf("%q would match no path; write a rule like 'DELETE /repos/**'", text)
-	}
-	pattern := strings.NewReplacer(`\*\*`, `.*`, `\*`, `[^/]+`).Replace(regexp.QuoteMeta(unescapePath(text)))
-	if r.path, err = regexp.Compile(`(?s)^` + pattern + `$`); err != nil {
-		return r, fmt.Errorf("%q is not UTF-8 once decoded; put * in place of that part", text)
-	}
-	return r, nil
-}
-
-func (r requestRule) matches(method, path string) bool {
-	return (r.method == "*" || r.method == method) && r.path.MatchString(path)
-}
-
 // Judge applies the route's rules to a method, and a path as it was sent.
 // Servers differ in how they read a path, so a deny or ask rule need match only
 // one reading of it, and the allow list must match each.
@@ -80,21 +51,21 @@ func (r *Route) Judge(method, path string) Verdict {
 		return Verdict{}
 	}
 	method = strings.ToUpper(method)
-	normal, all := pathReadings(path)
-	catches := func(rule requestRule) bool {
-		return slices.ContainsFunc(all, func(path string) bool { return rule.matches(method, path) })
+	normal, all := rule.PathReadings(path)
+	catches := func(p rule.PathRule) bool {
+		return slices.ContainsFunc(all, func(path string) bool { return p.Matches(method, path) })
 	}
 	if i := slices.IndexFunc(r.deny, catches); i >= 0 {
 		return Verdict{Effect: Deny, Rule: item(r.Key+".deny", i), Reason: fmt.Sprintf("the route %s denies '%s'", r.Host, r.Deny[i])}
 	}
 	for _, path := range normal {
-		if len(r.allow) > 0 && !slices.ContainsFunc(r.allow, func(rule requestRule) bool { return rule.matches(method, path) }) {
+		if len(r.allow) > 0 && !slices.ContainsFunc(r.allow, func(p rule.PathRule) bool { return p.Matches(method, path) }) {
 			return Verdict{Effect: Deny, Rule: r.Key + ".allow", Reason: fmt.Sprintf("the route %s does not allow %.20s %.200q", r.Host, method, path)}
 		}
 	}
 	var verdict Verdict
-	for i, rule := range r.ask {
-		if catches(rule) {
+	for i, p := range r.ask {
+		if catches(p) {
 			verdict = verdict.Worst(Verdict{Effect: Ask, Rule: item(r.Key+".ask", i), Reason: fmt.Sprintf("the route %s needs approval for '%s'", r.Host, r.Ask[i])})
 		}
 	}
@@ -106,8 +77,8 @@ func (r *Route) check(c *Config, d *decoder, key string) {
 		d.fail(key, "has no host; add one")
 		return
 	}
-	r.glob = d.hostGlob(key+".host", r.Host, HTTPSPort, false)
-	r.allow, r.deny, r.ask = d.requestRules(key+".allow", r.Allow), d.requestRules(key+".deny", r.Deny), d.requestRules(key+".ask", r.Ask)
+	r.pattern = d.hostPattern(key+".host", r.Host, HTTPSPort, false)
+	r.allow, r.deny, r.ask = d.pathRules(key+".allow", r.Allow), d.pathRules(key+".deny", r.Deny), d.pathRules(key+".ask", r.Ask)
 	in := r.Inject
 	if in == nil {
 		return
@@ -120,15 +91,15 @@ func (r *Route) check(c *Config, d *decoder, key string) {
 	c.referCredential(d, key+".inject.value", r.Credentials...)
 }
 
-func (d *decoder) requestRules(key string, texts []string) (rules []requestRule) {
+func (d *decoder) pathRules(key string, texts []string) (rules []rule.PathRule) {
 	for i, text := range texts {
-		rule, err := parseRequestRule(text)
+		p, err := rule.ParsePathRule(text)
 		if err != nil {
 			d.fail(item(key, i), "%v", err)
 		} else if strings.Contains(text, "?") {
 			d.warn(item(key, i), "rules see the path without its query, and ? is no wildcard; remove that part")
 		}
-		rules = append(rules, rule)
+		rules = append(rules, p)
 	}
 	return rules
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"clawagent/agent/internal/rule"
 )
 
 func routeWith(t testing.TB, rules string) *Route {
@@ -109,10 +111,10 @@ func FuzzRequestRule(f *testing.F) {
 		f.Add("GET "+seed, seed)
 	}
 	f.Fuzz(func(t *testing.T, text, sent string) {
-		if rule, err := parseRequestRule(text); err == nil {
-			rule.matches("GET", sent)
+		if r, err := rule.ParsePathRule(text); err == nil {
+			r.Matches("GET", sent)
 		}
-		_, all := pathReadings("/" + sent)
+		_, all := rule.PathReadings("/" + sent)
 		if decoded, err := url.PathUnescape("/" + sent); err == nil && !slices.Contains(all, strings.TrimSuffix(path.Clean(decoded), "/")) {
 			t.Errorf("/%s is read as %q", sent, all)
 		}

@@ -4,6 +4,8 @@ import (
 	"encoding"
 	"reflect"
 	"slices"
+
+	"clawagent/agent/internal/rule"
 )
 
 // A Schema is a JSON Schema. It knows keys and the shapes of values; only
@@ -38,7 +40,7 @@ func schemaOf(t reflect.Type) *Schema {
 	of := func(types ...string) []string { return append(types, "null") }
 	switch kind := t.Kind(); {
 	case t == reflect.TypeFor[Effect]():
-		return &Schema{Enum: effects}
+		return &Schema{Enum: rule.Effects}
 	case t == reflect.TypeFor[Duration]():
 		return &Schema{Type: of("string", "integer"), Pattern: `^(0|([0-9.]+(ns|us|µs|ms|s|m|h))+)$`, Description: "A duration, such as 90s, 30m or 8h."}
 	case t == reflect.TypeFor[Size]():

@@ -42,8 +42,8 @@ type Settings struct {
 
 // Security is claw-wrap's block of that name.
 type Security struct {
-	DenyUnverifiedCallerExe  bool `yaml:"deny_unverified_caller_exe,vital"`
-	AllowUnverifiedCallerExe bool `yaml:"allow_unverified_caller_exe,unused"`
+	DenyUnverifiedCallerExe  bool `yaml:"deny_unverified_caller_exe,vital" reload:"adds"`
+	AllowUnverifiedCallerExe bool `yaml:"allow_unverified_caller_exe,unused" reload:"follows"`
 }
 
 func (c *Config) checkSettings(d *decoder) {

@@ -69,11 +69,16 @@ const (
 	SSHLogin    SSHUse = "login"
 )
 
-// An SSHGrant is one use of one key. Scopes narrow by dropping whole grants, so each is as small as can be.
+// An SSHGrant is one use of one key.
 type SSHGrant struct {
 	Key  string
 	Use  SSHUse
 	Host SSHHost // of a login
+}
+
+// String is the form in which a session's scope keeps a grant: "USE HOST KEY".
+func (g SSHGrant) String() string {
+	return fmt.Sprintf("%s %s %s", g.Use, cmp.Or(g.Host.String(), "-"), g.Key)
 }
 
 // Grants lists what the entry allows.
@@ -90,11 +95,11 @@ func (k SSHKey) Grants() (grants []SSHGrant) {
 	return grants
 }
 
-// SSHGrants lists what the profile's keys allow, as a session's scope keeps it: "USE HOST KEY".
+// SSHGrants lists what the profile's keys allow, each as its String.
 func (p Profile) SSHGrants() (grants []string) {
 	for _, key := range p.SSH {
 		for _, g := range key.Grants() {
-			grants = append(grants, fmt.Sprintf("%s %s %s", g.Use, cmp.Or(g.Host.String(), "-"), g.Key))
+			grants = append(grants, g.String())
 		}
 	}
 	return grants

@@ -11,30 +11,30 @@ import (
 
 // A Tool is a program that sessions run through the daemon.
 type Tool struct {
-	Binary     Path                `yaml:"binary"`
-	SHA256     string              `yaml:"sha256"`
-	Timeout    Duration            `yaml:"timeout"`
-	Env        map[string]Template `yaml:"env"`
-	ForcedEnv  map[string]string   `yaml:"forced_env"`
-	RequestEnv []string            `yaml:"request_env"`
-	ConfigFile *File               `yaml:"config_file"`
-	WorkingDir Path                `yaml:"working_dir"`
-	UseStdin   *bool               `yaml:"use_stdin"`
-	UsePty     *bool               `yaml:"use_pty"`
-	UseProxy   bool                `yaml:"use_proxy,unused"`
+	Binary     Path                `yaml:"binary" reload:"fixed"`
+	SHA256     string              `yaml:"sha256" reload:"adds"`
+	Timeout    Duration            `yaml:"timeout" reload:"follows"`
+	Env        map[string]Template `yaml:"env" reload:"narrows"`
+	ForcedEnv  map[string]string   `yaml:"forced_env" reload:"fixed"`
+	RequestEnv []string            `yaml:"request_env" reload:"narrows"`
+	ConfigFile *File               `yaml:"config_file" reload:"narrows"`
+	WorkingDir Path                `yaml:"working_dir" reload:"fixed"`
+	UseStdin   *bool               `yaml:"use_stdin" reload:"narrows"`
+	UsePty     *bool               `yaml:"use_pty" reload:"follows"`
+	UseProxy   bool                `yaml:"use_proxy,unused" reload:"follows"`
 
-	Mode         string      `yaml:"mode"`
-	BlockedArgs  []ArgRule   `yaml:"blocked_args"`
-	AllowedArgs  []ArgRule   `yaml:"allowed_args"`
-	AskArgs      []ArgRule   `yaml:"ask_args"`
-	WhenTainted  Effect      `yaml:"when_tainted"`
-	RedactOutput []Redaction `yaml:"redact_output"`
+	Mode         string      `yaml:"mode" reload:"judged"`
+	BlockedArgs  []ArgRule   `yaml:"blocked_args" reload:"judged"`
+	AllowedArgs  []ArgRule   `yaml:"allowed_args" reload:"judged"`
+	AskArgs      []ArgRule   `yaml:"ask_args" reload:"judged"`
+	WhenTainted  Effect      `yaml:"when_tainted" reload:"judged"`
+	RedactOutput []Redaction `yaml:"redact_output" reload:"adds"`
 
-	Read    []Path `yaml:"read"`
-	Write   []Path `yaml:"write"`
-	Hide    []Path `yaml:"hide"`
-	Network string `yaml:"network"`
-	Confine *bool  `yaml:"confine"`
+	Read    []Path `yaml:"read" reload:"narrows"`
+	Write   []Path `yaml:"write" reload:"narrows"`
+	Hide    []Path `yaml:"hide" reload:"adds"`
+	Network string `yaml:"network" reload:"narrows"`
+	Confine *bool  `yaml:"confine" reload:"narrows"`
 
 	Name        string
 	Credentials []string // all that Env and ConfigFile use

@@ -3,13 +3,15 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"clawagent/agent/internal/rule"
+	"clawagent/internal/userdir"
 )
 
 // A Duration is written as 90s or 1h30m.
@@ -48,7 +50,7 @@ type Path string
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (p *Path) UnmarshalText(text []byte) error {
-	path := expand(string(text))
+	path := userdir.Expand(string(text))
 	if path == "" {
 		return nil
 	}
@@ -57,13 +59,6 @@ func (p *Path) UnmarshalText(text []byte) error {
 	}
 	*p = Path(filepath.Clean(path))
 	return nil
-}
-
-func expand(path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		return os.Getenv("HOME") + path[1:]
-	}
-	return path
 }
 
 // Strings converts a list of paths or other texts.
@@ -87,51 +82,17 @@ func (p *Pattern) UnmarshalText(text []byte) (err error) {
 }
 
 // An Effect is what a rule does. A stricter one has a higher value.
-type Effect int
+type Effect = rule.Effect
 
 // The effects.
 const (
-	Allow Effect = iota
-	Ask
-	Deny
+	Allow = rule.Allow
+	Ask   = rule.Ask
+	Deny  = rule.Deny
 )
 
-var effects = []string{"allow", "ask", "deny"}
-
-func (e Effect) String() string { return effects[e] }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (e *Effect) UnmarshalText(text []byte) error {
-	i := slices.Index(effects, string(text))
-	if i < 0 {
-		return fmt.Errorf("%q is not an effect; write allow, ask or deny", text)
-	}
-	*e = Effect(i)
-	return nil
-}
-
 // A Verdict is the outcome of a set of rules. The zero value allows.
-type Verdict struct {
-	Effect Effect
-	Rule   string // the key that decided, such as tools.gh.blocked_args.0
-	Reason string
-}
-
-// Worst returns the stricter of two verdicts, or v if they are equal. If both
-// ask, it names the rules of both: a grant for one must not cover the other.
-func (v Verdict) Worst(other Verdict) Verdict {
-	if other.Effect > v.Effect {
-		return other
-	}
-	if v.Effect == Ask && other.Effect == Ask {
-		for rule := range strings.SplitSeq(other.Rule, ", ") {
-			if !slices.Contains(strings.Split(v.Rule, ", "), rule) {
-				v.Rule += ", " + rule
-			}
-		}
-	}
-	return v
-}
+type Verdict = rule.Verdict
 
 // A Template is text in which {{ name }} stands for a credential.
 type Template string

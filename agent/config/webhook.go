@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"clawagent/backends"
+	"clawagent/internal/userdir"
 	"clawagent/sandbox/guard"
 )
 
@@ -144,7 +145,7 @@ func (w *Webhook) checkPlaces(d *decoder) {
 			}
 		}
 	}
-	w.OpenClawBin = expand(cmp.Or(w.OpenClawBin, os.Getenv("AGENT_SHIM_OPENCLAW_BIN"), "openclaw"))
+	w.OpenClawBin = userdir.Expand(cmp.Or(w.OpenClawBin, os.Getenv("AGENT_SHIM_OPENCLAW_BIN"), "openclaw"))
 	w.Listen = cmp.Or(w.Listen, os.Getenv("AGENT_SHIM_BIND"), "127.0.0.1:18790")
 	host, port, _ := net.SplitHostPort(w.Listen)
 	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
@@ -163,7 +164,7 @@ func (c *Config) checkAgent(d *decoder, key, id string) {
 	if a.Token != c.Webhook.Token {
 		c.referCredential(d, key+".token", a.Token)
 	}
-	if a.Workspace != "" && guard.Within(os.Getenv("HOME"), string(a.Workspace)) {
+	if a.Workspace != "" && guard.Within(userdir.Home(), string(a.Workspace)) {
 		d.fail(key+".workspace", "holds your home folder; name a project's folder")
 	}
 	for _, name := range Names(a.Env) {
@@ -180,7 +181,7 @@ func (c *Config) checkAgent(d *decoder, key, id string) {
 		d.fail(key+".command", "names no program; name one, or leave the key out to run OpenClaw")
 	}
 	for i, word := range a.Command {
-		a.Command[i] = Template(expand(string(word)))
+		a.Command[i] = Template(userdir.Expand(string(word)))
 		for _, name := range word.Names() {
 			if name != MessageFile && name != AgentName && name != SessionID {
 				d.fail(item(key+".command", i), "{{%s}} is not known; write {{message_file}}, {{agent}} or {{session_id}}", name)

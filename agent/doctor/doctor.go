@@ -1,4 +1,4 @@
-// Package doctor tests a set-up, and says how to mend it. It is not a public API.
+// Package doctor tests a set-up, and says how to mend it.
 package doctor
 
 import (

@@ -13,6 +13,7 @@ import (
 
 	"clawagent/agent"
 	"clawagent/agent/config"
+	"clawagent/internal/userdir"
 	"clawagent/sandbox/guard"
 )
 
@@ -122,7 +123,7 @@ func sockets() (paths []string) {
 		_, path, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " /")
 		path = "/" + path
 		var st syscall.Stat_t
-		if (guard.Within(path, os.Getenv("HOME")) || strings.HasPrefix(path, "/tmp/") && strings.Count(path, "/") <= 3) &&
+		if (guard.Within(path, userdir.Home()) || strings.HasPrefix(path, "/tmp/") && strings.Count(path, "/") <= 3) &&
 			syscall.Stat(path, &st) == nil && int(st.Uid) == os.Getuid() {
 			paths = append(paths, path)
 		}

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"clawagent/internal/userdir"
 	"clawagent/proto"
 )
 
@@ -15,7 +16,7 @@ const EnvBin = "CLAW_BIN"
 // not share the user's variables, so it also looks in the folders of a profile.
 func Guards(folders []string) (guards []proto.Guard) {
 	for _, h := range all {
-		dirs := append([]string{h.Dir(), filepath.Join(os.Getenv("HOME"), h.folder)}, folders...)
+		dirs := append([]string{h.Dir(), filepath.Join(userdir.Home(), h.folder)}, folders...)
 		for _, dir := range slices.Compact(slices.Sorted(slices.Values(dirs))) {
 			if !h.installedIn(dir) {
 				continue

@@ -1,5 +1,5 @@
 // Package hosts puts clawagent's hooks into each agent host's own settings,
-// checks them, and takes them out again. It is not a public API.
+// checks them, and takes them out again.
 package hosts
 
 import (
@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"clawagent/internal/userdir"
 )
 
 // A Host is a program that runs an agent.
@@ -94,7 +96,7 @@ func (h Host) Dir() string {
 	if dir := os.Getenv(h.variable); filepath.IsAbs(dir) {
 		return filepath.Clean(dir)
 	}
-	return filepath.Join(os.Getenv("HOME"), h.folder)
+	return filepath.Join(userdir.Home(), h.folder)
 }
 
 // Write lists what the host's profile must have under write. Without it the

@@ -9,6 +9,7 @@ import (
 
 	"clawagent/agent/config"
 	"clawagent/agent/hosts"
+	"clawagent/internal/userdir"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -104,7 +105,7 @@ func hostProfile(name string, has config.Profile, host hosts.Host) *yaml.Node {
 	for key, paths := range map[string][]string{"read": host.Read(), "write": host.Write()} {
 		for _, path := range paths {
 			if !slices.Contains(has.Write, config.Path(path)) && (key == "write" || !slices.Contains(has.Read, config.Path(path))) {
-				lists[key] = append(lists[key], tilde(path))
+				lists[key] = append(lists[key], userdir.Abbreviate(path))
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"clawagent/contrib"
+	"clawagent/internal/userdir"
 	"clawagent/sandbox/guard"
 
 	"go.yaml.in/yaml/v3"
@@ -70,14 +71,14 @@ func (p preset) adapt(profile string, anyEgress bool) {
 		if _, hide := lookUp(keys, "hide"); hide != nil {
 			for _, path := range hide.Content {
 				expanded, _ := shell.Expand(path.Value, nil)
-				path.Value, path.Style = tilde(filepath.Clean(expanded)), 0
+				path.Value, path.Style = userdir.Abbreviate(filepath.Clean(expanded)), 0
 			}
 		}
 	}
 	if _, tools := lookUp(p.config, "tools"); tools != nil {
 		for pair := range slices.Chunk(tools.Content, 2) {
 			if _, binary := lookUp(pair[1], "binary"); findProgram(pair[0].Value) != "" {
-				binary.Value = tilde(findProgram(pair[0].Value))
+				binary.Value = userdir.Abbreviate(findProgram(pair[0].Value))
 			}
 		}
 	}
@@ -91,11 +92,4 @@ func findProgram(name string) string {
 		}
 	}
 	return ""
-}
-
-func tilde(path string) string {
-	if rest, ok := strings.CutPrefix(path, filepath.Clean(os.Getenv("HOME"))+"/"); ok {
-		return "~/" + rest
-	}
-	return path
 }

@@ -1,4 +1,4 @@
-// Package setup is `clawagent init`: it writes the config, hooks and units. It is not a public API.
+// Package setup is `clawagent init`: it writes the config, hooks and units.
 package setup
 
 import (
@@ -12,6 +12,7 @@ import (
 	"clawagent/agent/config"
 	"clawagent/agent/hosts"
 	"clawagent/agent/printable"
+	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox"
 	"clawagent/sandbox/guard"
@@ -80,7 +81,7 @@ func installHooks(host hosts.Host, programs string, o Options, say Say) error {
 		return err
 	}
 	for _, path := range changed {
-		say("added the hooks to %s", tilde(path))
+		say("added the hooks to %s", userdir.Abbreviate(path))
 	}
 	if len(changed) == 0 {
 		say("%s has the hooks already", host.Title)
@@ -110,13 +111,13 @@ func (p *plan) save(say Say) error {
 	}
 	switch {
 	case p.text == p.original:
-		say("%s needs no change", tilde(p.path))
+		say("%s needs no change", userdir.Abbreviate(p.path))
 	case p.original != "":
-		say("added to %s", tilde(p.path))
+		say("added to %s", userdir.Abbreviate(p.path))
 	case p.from.Path != p.path:
-		say("wrote %s, starting from %s, which is no longer read", tilde(p.path), p.from.Path)
+		say("wrote %s, starting from %s, which is no longer read", userdir.Abbreviate(p.path), p.from.Path)
 	default:
-		say("wrote %s", tilde(p.path))
+		say("wrote %s", userdir.Abbreviate(p.path))
 	}
 	for _, key := range p.kept {
 		say("  kept your %s, which is not as the preset has it", key)

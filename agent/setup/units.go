@@ -16,6 +16,7 @@ import (
 	"clawagent/agent"
 	"clawagent/agent/config"
 	"clawagent/contrib"
+	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox"
 	"clawagent/sandbox/guard"
@@ -108,11 +109,8 @@ func (m *Manager) environment(c *config.Config) (lines string) {
 
 // writeUnit leaves alone a file that is the user's. An empty text removes ours.
 func (m *Manager) writeUnit(name, text string) (changed bool, err error) {
-	base := m.env["XDG_CONFIG_HOME"]
-	if base == "" {
-		base = m.env["HOME"] + "/.config"
-	}
-	path := base + "/systemd/user/" + name
+	env := userdir.Env(func(name string) string { return m.env[name] })
+	path := env.Config() + "/systemd/user/" + name
 	switch old, err := os.ReadFile(path); {
 	case err == nil && (!strings.HasPrefix(string(old), ours) || string(old) == ours+text), err != nil && text == "":
 		return false, nil

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"clawagent/internal/userdir"
 	"clawagent/proto"
 )
 
@@ -16,7 +17,7 @@ const OwnAgent = "the ssh agent in SSH_AUTH_SOCK"
 // Host lists the ways out of a sandbox that this process's environment points
 // to: sockets whose servers act for the user, and folders whose files are run for them.
 func Host() []proto.Guard {
-	home, uid := os.Getenv("HOME"), strconv.Itoa(os.Getuid())
+	home, uid := userdir.Home(), strconv.Itoa(os.Getuid())
 	var guards []proto.Guard
 	add := func(hide bool, what string, paths ...string) {
 		for _, path := range paths {
@@ -64,8 +65,8 @@ func Host() []proto.Guard {
 	add(true, "the ssh agent", append(agents, home+"/.ssh/agent")...)
 	add(true, "the gpg agent", home+"/.gnupg", os.Getenv("GNUPGHOME"))
 
-	config := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), home+"/.config")
-	data := cmp.Or(os.Getenv("XDG_DATA_HOME"), home+"/.local/share")
+	config := userdir.Config()
+	data := userdir.Data()
 	add(true, "the keyring's files", data+"/keyrings")
 	add(false, "the user's systemd units", made(config+"/systemd"), made(data+"/systemd"), made(config+"/environment.d"))
 	add(false, "the user's firejail profiles", made(config+"/firejail"))

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"clawagent/internal/userdir"
 )
 
 // Within reports whether path is dir or lies below it. Both must be clean.
@@ -60,7 +62,7 @@ func Real(path string) string {
 // thing: a public folder such as /tmp, or one that holds the home folder or any of others.
 func Shared(dir string, others ...string) bool {
 	info, err := os.Stat(dir)
-	return err != nil || info.Mode()&fs.ModeSticky != 0 || Within(Real(os.Getenv("HOME")), dir) ||
+	return err != nil || info.Mode()&fs.ModeSticky != 0 || Within(Real(userdir.Home()), dir) ||
 		slices.ContainsFunc(others, func(other string) bool { return Within(other, dir) })
 }
 

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"clawagent/agent/config"
-	"clawagent/agent/internal/desktop"
+	"clawagent/agent/internal/approval/desktop"
+	"clawagent/agent/internal/authority"
+	"clawagent/agent/internal/rule"
 	"clawagent/agent/internal/session"
 	"clawagent/proto"
 )
@@ -17,11 +19,14 @@ import (
 // A Question is a request that a rule wants a person to decide on.
 type Question struct {
 	Session *session.Session
-	Config  *config.Config
+	View    *authority.View
 	Tainted bool
-	Verdict config.Verdict
+	Act     authority.Act
+	Verdict rule.Verdict
 	Key     [sha256.Size]byte // the same only for the very same request
 	Subject string            // for the log
+	// HostAsks is set if the caller has a way of its own to reach a person.
+	HostAsks bool
 }
 
 func (q Question) same(other Question) bool {
@@ -32,18 +37,14 @@ func (q Question) same(other Question) bool {
 func (q Question) outdated() bool { return !q.Tainted && q.Session.Tainted() }
 
 // A Caller is the call that has a Question.
-type Caller struct {
-	// Under returns the verdict on the request under another config.
-	Under func(*config.Config) config.Verdict
+type Caller interface {
 	// Describe returns the request as a person must see it.
-	Describe func() (proto.Approval, error)
+	Describe() (proto.Approval, error)
 	// Listed is called before each wait or refusal. Its error ends the call.
-	Listed func(id string, waits bool) error
-	// CanAsk is set if the caller has a way of its own to reach a person.
-	CanAsk bool
+	Listed(id string, waits bool) error
 }
 
-// ErrNobody is what a Caller that CanAsk gets when nobody here can be asked.
+// ErrNobody is what a question with HostAsks gets when nobody here can be asked.
 var ErrNobody = errors.New("nobody is attached")
 
 // ErrTainted means that the session was tainted while it asked, so the request must be judged again.
@@ -52,24 +53,24 @@ var ErrTainted = errors.New("the session has been tainted since it asked")
 // Ask returns nil once a person has said yes, now or before. The id is that of
 // the approval, if there is one.
 func (d *Desk) Ask(ctx context.Context, q Question, c Caller) (id string, err error) {
-	timeout := time.NewTimer(time.Duration(q.Config.Approvals.Timeout))
+	timeout := time.NewTimer(time.Duration(q.View.Approvals.Timeout))
 	defer timeout.Stop()
 	// A yes is a grant. Calls that shared a request for "once" go round again, all but one.
 	for {
 		if q.outdated() {
 			return "", ErrTainted
 		}
-		if id := d.Granted(q, c); id != "" {
+		if id := d.Granted(q); id != "" {
 			return id, nil
 		}
 		shown, err := c.Describe()
-		if err != nil && c.CanAsk {
+		if err != nil && q.HostAsks {
 			return "", ErrNobody
 		} else if err != nil {
 			return "", err
 		}
-		buttons := config.On(q.Config.Approvals.Notifications, true) && desktop.CanAsk(ctx)
-		w, err := d.join(q, c, shown, buttons)
+		buttons := config.On(q.View.Approvals.Notifications, true) && desktop.CanAsk(ctx)
+		w, err := d.join(q, shown, buttons)
 		if err != nil {
 			return "", err
 		} else if w == nil {
@@ -89,14 +90,14 @@ type waiter struct {
 }
 
 // join finds or lists the request. It returns nil if a yes has come meanwhile.
-func (d *Desk) join(q Question, c Caller, shown proto.Approval, buttons bool) (w *waiter, err error) {
+func (d *Desk) join(q Question, shown proto.Approval, buttons bool) (w *waiter, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if slices.ContainsFunc(d.grants, func(g *grant) bool { return g.same(q) && g.inForce() && (g.once || g.Config == q.Config) }) {
+	if slices.ContainsFunc(d.grants, func(g *grant) bool { return g.same(q) && g.inForce() && (g.once || g.View == q.View) }) {
 		return nil, nil
 	}
 	w = &waiter{attached: buttons || len(d.watchers) > 0}
-	if !w.attached && c.CanAsk {
+	if !w.attached && q.HostAsks {
 		return nil, ErrNobody
 	}
 	if i := slices.IndexFunc(d.requests, func(r *request) bool { return r.same(q) }); i < 0 {
@@ -130,7 +131,7 @@ func (d *Desk) wait(ctx context.Context, w *waiter, c Caller, timeout <-chan tim
 		case <-w.ctx.Done():
 			return w.refusal
 		case <-timeout:
-			return d.leave(w, "timeout", fmt.Errorf("the approval timed out after %s with no answer; ask the user before you try again", time.Duration(w.Config.Approvals.Timeout)))
+			return d.leave(w, "timeout", fmt.Errorf("the approval timed out after %s with no answer; ask the user before you try again", time.Duration(w.View.Approvals.Timeout)))
 		case <-w.Session.Context().Done():
 			return d.leave(w, "end", w.Session.Err())
 		case <-ctx.Done():

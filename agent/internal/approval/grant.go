@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
+	"clawagent/agent/internal/rule"
 	"clawagent/agent/internal/session"
 	"clawagent/proto"
 )
@@ -26,8 +26,6 @@ type grant struct {
 	stop        func() bool
 }
 
-func rules(v config.Verdict) []string { return strings.Split(v.Rule, ", ") }
-
 func (g *grant) inForce() bool {
 	// Only the wall clock counts a suspend, and only the other cannot be set back.
 	now := time.Now()
@@ -36,7 +34,7 @@ func (g *grant) inForce() bool {
 }
 
 // Granted returns the id of a grant that covers q, and uses it up if it is for once.
-func (d *Desk) Granted(q Question, c Caller) (id string) {
+func (d *Desk) Granted(q Question) (id string) {
 	d.mu.Lock()
 	d.dropGrants(func(g *grant) bool { return !g.inForce() })
 	if i := slices.IndexFunc(d.grants, func(g *grant) bool { return g.once && g.same(q) }); i >= 0 {
@@ -47,11 +45,11 @@ func (d *Desk) Granted(q Question, c Caller) (id string) {
 	}
 	grants := slices.Clone(d.grants)
 	d.mu.Unlock()
-	for _, rule := range rules(q.Verdict) {
+	for _, name := range rule.Names(q.Verdict) {
 		i := slices.IndexFunc(grants, func(g *grant) bool {
 			// A reload can give a rule's name to another rule.
-			return !g.once && g.Session == q.Session && slices.Contains(rules(g.Verdict), rule) &&
-				(g.Config == q.Config || slices.Contains(rules(c.Under(g.Config)), rule))
+			return !g.once && g.Session == q.Session && slices.Contains(rule.Names(g.Verdict), name) &&
+				(g.View == q.View || slices.Contains(rule.Names(g.View.Decide(q.Act, q.Tainted).Verdict), name))
 		})
 		if i < 0 {
 			return ""
@@ -120,7 +118,7 @@ func (d *Desk) approve(r *request, a proto.Answer, where string) error {
 	})
 	d.grants = append(d.grants, g)
 	for _, other := range slices.Clone(d.requests) {
-		covered := !g.once && other.Session == r.Session && other.Verdict.Rule == r.Verdict.Rule && other.Config == r.Config && other.Tainted == r.Tainted
+		covered := !g.once && other.Session == r.Session && other.Verdict.Rule == r.Verdict.Rule && other.View == r.View && other.Tainted == r.Tainted
 		if other == r || covered && d.record(other, "approve", config.Allow, "covered by grant "+g.id) == nil {
 			d.countPrompts(r.Session, -1)
 			d.settle(other, nil)

@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"clawagent/agent/internal/desktop"
+	"clawagent/agent/internal/approval/desktop"
 	"clawagent/proto"
 )
 

@@ -8,6 +8,7 @@ import (
 
 	"clawagent/agent/audit"
 	"clawagent/agent/internal/mask"
+	"clawagent/agent/printable"
 	"clawagent/backends"
 )
 
@@ -17,21 +18,21 @@ const maxText = 8 << 10
 // A Recorder writes audit records with no secret in them.
 type Recorder struct {
 	log   *audit.Log
-	vault *backends.Vault
+	cache *backends.Cache
 
 	mu      sync.Mutex
 	secrets []string
 	set     *mask.Set
 }
 
-// NewRecorder masks whatever the vault has seen.
-func NewRecorder(log *audit.Log, vault *backends.Vault) *Recorder {
-	return &Recorder{log: log, vault: vault, set: mask.New()}
+// newRecorder masks whatever the cache has seen.
+func newRecorder(log *audit.Log, cache *backends.Cache) *Recorder {
+	return &Recorder{log: log, cache: cache, set: mask.New()}
 }
 
 // Known returns a set that finds every secret the daemon has seen.
 func (r *Recorder) Known() *mask.Set {
-	secrets := r.vault.Known()
+	secrets := r.cache.Known()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !slices.Equal(secrets, r.secrets) {
@@ -39,6 +40,9 @@ func (r *Recorder) Known() *mask.Set {
 	}
 	return r.set
 }
+
+// Printable returns a text with no secret in it, and nothing that a terminal would act on.
+func (r *Recorder) Printable(text string) string { return printable.Text(r.Known().Text(text)) }
 
 // Write masks and logs a record, and returns its seq.
 func (r *Recorder) Write(record audit.Record) (uint64, error) {

@@ -3,12 +3,11 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"clawagent/agent/audit"
-	"clawagent/agent/config"
+	"clawagent/agent/internal/rule"
 	"clawagent/agent/internal/session"
 )
 
@@ -28,29 +27,29 @@ func unlogged(cause error) error {
 	return fmt.Errorf("%w (%w); free some disk space", errUnlogged, cause)
 }
 
-func (r *Road) logLimit() float64 { return float64(r.Config().Audit.SessionLimit) }
+func (p *Policy) logLimit() float64 { return float64(p.sessions.Config().Audit.SessionLimit) }
 
 // write logs a record at the cost of s, which may be nil.
-func (r *Road) write(s *session.Session, record audit.Record) (uint64, error) {
-	r.charge(s, &record)
-	return r.log.Write(record)
+func (p *Policy) write(s *session.Session, record audit.Record) (uint64, error) {
+	p.charge(s, &record)
+	return p.log.Write(record)
 }
 
 // charge makes a record fit for the log, and counts it against s.
-func (r *Road) charge(s *session.Session, record *audit.Record) {
-	r.clean(record)
-	r.volume.bytes.Use(s, float64(size(record)), r.logLimit()/refill.Seconds())
+func (p *Policy) charge(s *session.Session, record *audit.Record) {
+	p.clean(record)
+	p.volume.bytes.Use(s, float64(size(record)), p.logLimit()/refill.Seconds())
 }
 
 // admit refuses a session that has logged too much. It does so for a while, so
 // that one record can stand for all the refusals.
-func (r *Road) admit(s *session.Session) error {
+func (p *Policy) admit(s *session.Session) error {
 	const pause = time.Minute
-	limit, family := r.logLimit(), ""
+	limit, family := p.logLimit(), ""
 	if s != nil {
 		family = s.Root().ID
 	}
-	v := &r.volume
+	v := &p.volume
 	over := v.bytes.Use(s, 0, limit/refill.Seconds()) >= limit
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -58,7 +57,7 @@ func (r *Road) admit(s *session.Session) error {
 	if paused = paused && time.Now().Before(until); !over && !paused {
 		return nil
 	}
-	err := fmt.Errorf("server busy: the session has used up its share of the audit log (audit.session_limit, %d KiB); wait a minute and send fewer requests", int64(limit)>>10)
+	err := fmt.Errorf("%w: the session has used up its share of the audit log (audit.session_limit, %d KiB); wait a minute and send fewer requests", session.ErrBusy, int64(limit)>>10)
 	if !paused {
 		for id, until := range v.full {
 			if time.Now().After(until) {
@@ -66,8 +65,8 @@ func (r *Road) admit(s *session.Session) error {
 			}
 		}
 		v.full[family] = time.Now().Add(pause)
-		_, _ = r.Recorder.Write(audit.Record{
-			Kind: audit.Session, Session: family, Event: "limit", Decision: config.Deny.String(), Rule: "audit.session_limit",
+		_, _ = p.Recorder.Write(audit.Record{
+			Kind: audit.Session, Session: family, Event: "limit", Decision: rule.Deny.String(), Rule: "audit.session_limit",
 			Reason: err.Error(), Summary: "for a minute its requests are refused, and not logged one by one",
 		})
 	}
@@ -76,19 +75,17 @@ func (r *Road) admit(s *session.Session) error {
 
 // Write masks and logs a record that is not a request, and returns its seq. What
 // a session can cause at will is refused once it has used up its share of the log.
-func (r *Road) Write(record audit.Record) (uint64, error) {
-	all := r.sessions.All()
-	i := slices.IndexFunc(all, func(s *session.Session) bool { return s.ID == record.Session })
-	if i < 0 {
-		return r.Recorder.Write(record)
+func (p *Policy) Write(record audit.Record) (uint64, error) {
+	s := p.sessions.ByID(record.Session)
+	if s == nil {
+		return p.Recorder.Write(record)
 	}
-	s := all[i]
 	if child := s.Parent != nil && (record.Event == "open" || record.Event == "end"); child || record.Kind == audit.Hook {
-		if err := r.admit(s); err != nil {
+		if err := p.admit(s); err != nil {
 			return 0, err
 		}
 	}
-	return r.write(s, record)
+	return p.write(s, record)
 }
 
 // size is about the length of a record's line, and not much less.

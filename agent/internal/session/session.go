@@ -1,5 +1,9 @@
-// Package session keeps the sessions: their scope, lifetime and taint, and the
-// work that must stop when they end.
+// Package session keeps the sessions: their view, lifetime and taint, and the
+// work that must stop when they end or lose a right.
+//
+// Locks are taken in this order: Table.swapping, Table.mu, Session.saving,
+// Session.mu. No session's mu is held with another's. Every request and every
+// revoke needs Table.mu and Session.mu, so no file is written under either.
 package session
 
 import (
@@ -10,11 +14,12 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"clawagent/agent/config"
+	"clawagent/agent/internal/authority"
 	"clawagent/proto"
-	"clawagent/sandbox"
 	"clawagent/sandbox/peer"
 )
 
@@ -39,10 +44,9 @@ type Facts struct {
 type Session struct {
 	Facts
 	Parent *Session
-	// Opened is the config that it started under. Rules are judged under this
-	// and the current one, so that a reload cannot widen the session.
-	Opened *config.Config
 
+	opened *config.Config // the config that it started under
+	view   atomic.Pointer[authority.View]
 	table  *Table
 	family *tally
 	ctx    context.Context
@@ -50,13 +54,17 @@ type Session struct {
 	ended  chan struct{} // closed when all its work has stopped
 	work   sync.WaitGroup
 
-	mu      sync.Mutex
-	state   state
-	sandbox *Sandbox
-	claimed bool // a claw-run is connected
-	ending  bool
-	busy    map[string]int
-	timer   *os.File
+	saving sync.Mutex // keeps saves in order
+
+	mu        sync.Mutex
+	holds     map[*Hold]struct{}
+	state     state
+	sandbox   *Sandbox
+	claimed   bool // a claw-run is connected
+	ending    bool
+	forgotten bool // its saved state is removed
+	busy      map[string]int
+	timer     *os.File
 }
 
 // A Sandbox is what the daemon holds of a running sandbox.
@@ -64,7 +72,7 @@ type Sandbox struct {
 	Token proto.Token
 	Dir   string   // its private folder, as it sees it
 	Stage *os.File // a pidfd
-	Jail  *sandbox.Jail
+	Root  *os.File // its root folder
 }
 
 // Context ends when the session does. Its cause says why.
@@ -82,13 +90,6 @@ func (s *Session) Err() error {
 	return context.Cause(s.ctx)
 }
 
-// Scope returns what the session may use now.
-func (s *Session) Scope() Scope {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.state.Scope
-}
-
 // Sandbox returns nil until the sandbox is attached.
 func (s *Session) Sandbox() *Sandbox {
 	s.mu.Lock()
@@ -98,7 +99,10 @@ func (s *Session) Sandbox() *Sandbox {
 
 // Attach records the running sandbox.
 func (s *Session) Attach(box *Sandbox) {
-	s.change(func(st *state) { s.sandbox, st.Dir = box, box.Dir })
+	s.change(func(st *state) {
+		s.sandbox = box
+		st.Dir = box.Dir
+	})
 }
 
 // Root returns the outermost session of the family.
@@ -125,12 +129,16 @@ func (s *Session) SetTainted(tainted bool) {
 // Use notes that the session was given credentials.
 func (s *Session) Use(names []string) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
+	known := len(s.state.Used)
 	for _, name := range names {
 		if !slices.Contains(s.state.Used, name) {
 			s.state.Used = append(s.state.Used, name)
-			s.save()
 		}
+	}
+	changed := len(s.state.Used) > known
+	s.mu.Unlock()
+	if changed {
+		s.save()
 	}
 }
 
@@ -174,8 +182,21 @@ const (
 func (r Reason) Error() string { return string(r) }
 
 func (s *Session) cause(reason Reason) error {
-	return fmt.Errorf("session %s %w; start a new one with claw-run", s.ID, reason)
+	return &EndError{s.ID, reason}
 }
+
+// An EndError is why a session is over. For a child, it may be about a parent.
+type EndError struct {
+	id     string
+	reason Reason
+}
+
+// Summary leaves out the cure.
+func (e *EndError) Summary() string { return fmt.Sprintf("session %s %s", e.id, e.reason) }
+
+func (e *EndError) Error() string { return e.Summary() + "; start a new one with claw-run" }
+
+func (e *EndError) Unwrap() error { return e.reason }
 
 // Report describes what ending the session now would stop.
 func (s *Session) Report() proto.Revocation {
@@ -200,10 +221,10 @@ func (s *Session) finish() {
 	s.mu.Lock()
 	s.ending = true
 	_ = s.timer.Close()
+	s.mu.Unlock()
 	if over {
 		s.forget()
 	}
-	s.mu.Unlock()
 	for _, child := range s.table.Children(s) {
 		<-child.ended
 	}
@@ -216,7 +237,7 @@ func (s *Session) finish() {
 
 // Info describes the session.
 func (s *Session) Info() proto.Session {
-	scope := s.Scope()
+	scope := s.View().Scope
 	return proto.Session{
 		ID: s.ID, Name: s.Name, Profile: s.Profile, Parent: s.ParentID, Workspace: s.Workspace, Renew: s.Renew,
 		ExpiresAt: time.Now().Add(s.remaining()).Round(time.Second), Tainted: s.Tainted(),

@@ -1,15 +1,18 @@
 package session
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"clawagent/agent/config"
+	"clawagent/internal/atomicfile"
 	"clawagent/proto"
 	"clawagent/sandbox/peer"
 )
@@ -91,5 +94,52 @@ func TestVersion1StateOpens(t *testing.T) {
 	if r := s.Report(); dir != "/run/clawagent" || s.Name != "review" || !s.Tainted() || s.remaining() != 10*time.Minute ||
 		!slices.Equal(r.Session.Tools, []string{"gh"}) || !slices.Equal(r.Credentials, []string{"github-token"}) {
 		t.Errorf("got %+v in %s", r, dir)
+	}
+}
+
+func TestASlowDiskHoldsUpNoRequestAndNoRevoke(t *testing.T) {
+	table, _ := table(t)
+	s, _, err := table.Open(proto.Open{Launcher: proto.Default}, peer.ID{PID: 1}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.Attach(&Sandbox{Dir: "/run/clawagent"})
+	writing, written := make(chan struct{}), make(chan struct{})
+	table.newDraft = func(path string, content []byte) (*atomicfile.Draft, error) {
+		close(writing)
+		<-written
+		return atomicfile.NewDraft(path, content)
+	}
+	var reload sync.WaitGroup
+	reload.Go(func() { table.Configure(table.Config()) })
+	<-writing
+	done, err := s.Begin("tool", 1)
+	if err != nil || len(table.Live()) != 1 {
+		t.Fatalf("a request got %v", err)
+	}
+	done()
+	s.End(Revoked)
+	close(written)
+	reload.Wait()
+	if Saved(table.dir) {
+		t.Error("the late write brought a revoked session back")
+	}
+}
+
+func TestASessionThatCannotBeRestoredIsReported(t *testing.T) {
+	table, _ := table(t)
+	me, _ := peer.Lookup(os.Getpid())
+	text, _ := json.Marshal(state{
+		Version:    stateVersion,
+		Facts:      Facts{ID: "0123456789ab", Owner: me},
+		ConfigPath: "old.yaml",
+		ConfigText: []byte("tools: ["),
+	})
+	if err := os.WriteFile(table.dir+"/0123456789ab.json", text, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	lost := table.Restore()
+	if len(lost) != 1 || lost[0].ID != "0123456789ab" || !strings.Contains(lost[0].Cause.Error(), "old.yaml:1") {
+		t.Errorf("got %v", lost)
 	}
 }

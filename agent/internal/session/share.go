@@ -1,6 +1,7 @@
 package session
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 )
@@ -47,6 +48,10 @@ func (s *Session) BeginShared(what string, limit int) (func(), error) {
 	}, nil
 }
 
+// ErrBusy starts each refusal that is for a limit on a session's use of the daemon.
+var ErrBusy = errors.New("server busy")
+
 func busy(what string, limit int) error {
-	return fmt.Errorf("server busy: the session is at its limit of %d %ss at a time; try again when one has finished", limit, what)
+	const format = "%w: the session is at its limit of %d %ss at a time; try again when one has finished"
+	return fmt.Errorf(format, ErrBusy, limit, what)
 }

@@ -6,12 +6,15 @@ import (
 	"crypto/hmac"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"clawagent/agent/config"
+	"clawagent/agent/internal/authority"
 	"clawagent/proto"
 	"clawagent/sandbox/peer"
 )
@@ -26,12 +29,12 @@ const (
 type state struct {
 	Version int `json:"version"`
 	Facts
-	Scope    Scope         `json:"scope"`
-	Deadline time.Duration `json:"deadline"` // since boot
-	Tainted  bool          `json:"tainted"`
-	Used     []string      `json:"used"`
-	Dir      string        `json:"dir"`
-	// ConfigPath and ConfigText are those of Session.Opened, so that a restart loosens no rule.
+	Scope    authority.Scope `json:"scope"`
+	Deadline time.Duration   `json:"deadline"` // since boot
+	Tainted  bool            `json:"tainted"`
+	Used     []string        `json:"used"`
+	Dir      string          `json:"dir"`
+	// ConfigPath and ConfigText are those of the config that it opened under, so that a restart loosens no rule.
 	ConfigPath string `json:"config_path,omitempty"`
 	ConfigText []byte `json:"config_text,omitempty"`
 }
@@ -40,74 +43,141 @@ func (s *Session) path() string { return filepath.Join(s.table.dir, s.ID+".json"
 
 func (s *Session) change(edit func(*state)) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	edit(&s.state)
+	s.mu.Unlock()
 	s.save()
 }
 
-// save is called with mu held.
 func (s *Session) save() {
-	if s.ending || s.state.Dir == "" {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	s.mu.Lock()
+	st := s.state
+	s.mu.Unlock()
+	if st.Dir == "" {
 		return
 	}
-	s.state.Version, s.state.ConfigPath, s.state.ConfigText = stateVersion, s.Opened.Path, s.Opened.Text
-	text, _ := json.Marshal(s.state)
-	if os.MkdirAll(s.table.dir, 0o700) != nil || os.WriteFile(s.path()+".new", text, 0o600) != nil || os.Rename(s.path()+".new", s.path()) != nil {
-		s.forget() // better lost in a restart than back with an old scope or taint
+	st.Version = stateVersion
+	st.ConfigPath = s.opened.Path
+	st.ConfigText = s.opened.Text
+	if s.write(st) != nil {
+		_ = os.Remove(s.path()) // better lost in a restart than back with an old scope or taint
 	}
 }
 
+func (s *Session) write(st state) error {
+	if err := os.MkdirAll(s.table.dir, 0o700); err != nil {
+		return err
+	}
+	text, _ := json.Marshal(st)
+	draft, err := s.table.newDraft(s.path(), text)
+	if err != nil {
+		return err
+	}
+	defer draft.Close()
+	// The rename is under mu, so that it cannot bring back a file that a revoke has removed.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.forgotten {
+		return nil
+	}
+	return draft.Commit()
+}
+
+// forget removes the saved state for good.
 func (s *Session) forget() {
+	s.mu.Lock()
+	s.forgotten = true
+	s.mu.Unlock()
 	_ = os.Remove(s.path())
-	_ = os.Remove(s.path() + ".new")
 }
 
 // Saved reports whether a daemon has left sessions in dir.
 func Saved(dir string) bool {
-	paths, _ := filepath.Glob(dir + "/*.json")
-	return len(paths) > 0
+	files, _ := os.ReadDir(dir)
+	return slices.ContainsFunc(files, func(file os.DirEntry) bool { return strings.HasSuffix(file.Name(), ".json") })
+}
+
+// A Lost is a saved session whose claw-run is still there, but which could not be taken over.
+type Lost struct {
+	ID    string
+	Cause error
 }
 
 // Restore takes over the sessions that the last daemon left. They can be listed
 // and revoked at once, and serve again when their claw-run calls Resume.
-func (t *Table) Restore() {
-	paths, _ := filepath.Glob(t.dir + "/*.json")
-	var states []state
-	for _, path := range paths {
-		var st state
-		if text, err := os.ReadFile(path); err == nil && json.Unmarshal(text, &st) == nil && st.Version == stateVersion && st.Owner.Alive() {
-			states = append(states, st)
-		} else {
-			_ = os.Remove(path)
-		}
-	}
+func (t *Table) Restore() []Lost {
+	states, lost := t.readStates()
 	// A child's claw-run started after its parent's.
 	slices.SortFunc(states, func(a, b state) int {
 		return cmp.Or(cmp.Compare(a.Owner.Start, b.Owner.Start), cmp.Compare(a.Owner.PID, b.Owner.PID))
 	})
-	t.mu.Lock()
 	for _, st := range states {
-		var parent *Session
-		if i := slices.IndexFunc(t.sessions, func(s *Session) bool { return s.ID == st.ParentID }); i >= 0 {
-			parent = t.sessions[i]
-		}
-		opened, err := t.openedUnder(st)
-		if err != nil || parent == nil && st.ParentID != "" {
-			_ = os.Remove(filepath.Join(t.dir, st.ID+".json"))
-		} else if s, err := t.add(st, opened, parent); err == nil {
-			go t.awaitOwner(s)
+		if err := t.restore(st); err != nil {
+			lost = append(lost, Lost{st.ID, err})
 		}
 	}
-	t.mu.Unlock()
-	t.Configure(t.Config())
+	for _, l := range lost {
+		_ = os.Remove(filepath.Join(t.dir, l.ID+".json"))
+	}
+	return lost
+}
+
+func (t *Table) readStates() (states []state, lost []Lost) {
+	files, _ := os.ReadDir(t.dir)
+	for _, file := range files {
+		path := filepath.Join(t.dir, file.Name())
+		id, ok := strings.CutSuffix(file.Name(), ".json")
+		if !ok { // a draft
+			_ = os.Remove(path)
+			continue
+		}
+		var st state
+		text, err := os.ReadFile(path)
+		switch {
+		case err != nil || json.Unmarshal(text, &st) != nil:
+			lost = append(lost, Lost{id, errors.New("its saved state is damaged")})
+		case !st.Owner.Alive():
+			_ = os.Remove(path)
+		case st.Version != stateVersion:
+			lost = append(lost, Lost{id, fmt.Errorf("its saved state has format %d, from a later clawagent", st.Version)})
+		default:
+			states = append(states, st)
+		}
+	}
+	return states, lost
+}
+
+func (t *Table) restore(st state) error {
+	t.swapping.Lock()
+	parent := t.ByID(st.ParentID)
+	opened, err := t.openedUnder(st)
+	var s *Session
+	if parent == nil && st.ParentID != "" {
+		err = errors.New("its parent is gone")
+	} else if err == nil {
+		s, err = t.add(st, opened, parent)
+	}
+	t.swapping.Unlock()
+	if err != nil {
+		return err
+	}
+	s.save()
+	go t.awaitOwner(s)
+	return nil
 }
 
 // openedUnder returns the config that a saved session started with.
 func (t *Table) openedUnder(st state) (*config.Config, error) {
-	if st.ConfigPath == "" || st.ConfigPath == t.config.Path && bytes.Equal(st.ConfigText, t.config.Text) {
-		return t.config, nil
+	now := t.Config()
+	if st.ConfigPath == "" || st.ConfigPath == now.Path && bytes.Equal(st.ConfigText, now.Text) {
+		return now, nil
 	}
-	return config.Parse(st.ConfigPath, st.ConfigText)
+	opened, err := config.Parse(st.ConfigPath, st.ConfigText)
+	if err != nil {
+		return nil, fmt.Errorf("the config that it started under no longer loads (%w)", err)
+	}
+	return opened, nil
 }
 
 // awaitOwner drops a restored session whose claw-run exits without resuming it.

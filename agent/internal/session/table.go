@@ -11,9 +11,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"clawagent/agent/config"
+	"clawagent/agent/internal/authority"
+	"clawagent/internal/atomicfile"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
 	"clawagent/sandbox/peer"
@@ -24,84 +27,123 @@ const maxFamily = 32
 
 // A Table holds every session whose claw-run is still there, ended or not.
 type Table struct {
-	dir   string // where state is kept for the next daemon
-	onEnd func(*Session)
-	now   func() time.Duration
+	dir      string // where state is kept for the next daemon
+	onEnd    func(*Session)
+	now      func() time.Duration
+	newDraft func(path string, content []byte) (*atomicfile.Draft, error)
+	config   atomic.Pointer[config.Config]
+
+	// swapping is held while views are computed, so that no session opens under a config that is being replaced.
+	swapping sync.Mutex
 
 	mu       sync.Mutex
-	config   *config.Config
-	sessions []*Session // oldest first
+	sessions []*Session // oldest first, so a parent is before its children
 }
 
 // NewTable returns an empty table. It calls onEnd when a session has ended and its work has stopped.
 func NewTable(dir string, c *config.Config, onEnd func(*Session)) *Table {
-	return &Table{dir: dir, config: c, onEnd: onEnd, now: uptime}
+	t := &Table{dir: dir, onEnd: onEnd, now: uptime, newDraft: atomicfile.NewDraft}
+	t.config.Store(c)
+	return t
 }
 
-// Config returns the config in force.
-func (t *Table) Config() *config.Config {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.config
-}
+// Config returns the config in force. It is for the daemon's own use: a door asks the session's view.
+func (t *Table) Config() *config.Config { return t.config.Load() }
 
-// Configure puts a config in force, and narrows each session to its profile there.
+// Configure puts a config in force. It returns when all that lost its right has stopped.
 func (t *Table) Configure(c *config.Config) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.config = c
-	for _, s := range t.sessions {
-		s.change(func(st *state) {
-			if st.Scope = st.Scope.within(scopeOf(c.Profiles[s.Profile])); s.Parent != nil {
-				st.Scope = st.Scope.within(s.Parent.Scope())
-			}
-		})
+	t.swapping.Lock()
+	t.config.Store(c)
+	sessions := t.All()
+	for _, s := range sessions {
+		s.recompute(c)
+	}
+	t.swapping.Unlock()
+	settle(sessions)
+}
+
+// settle follows a change of views: it cuts what lost its right, saves the sessions, and waits.
+func settle(sessions []*Session) {
+	var stopped []chan struct{}
+	for _, s := range sessions {
+		stopped = append(stopped, s.cut()...)
+	}
+	for _, s := range sessions {
+		s.save()
+	}
+	for _, act := range stopped {
+		<-act
 	}
 }
 
 // Open starts a session for the claw-run that is owner. A child has a parent.
 func (t *Table) Open(open proto.Open, owner peer.ID, parent *Session) (*Session, proto.Token, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	var id [6]byte
-	var random [32]byte
-	_, _ = rand.Read(id[:])
-	_, _ = rand.Read(random[:])
-	token := proto.NewToken(hex.EncodeToString(id[:]), random)
+	token := newToken()
 	facts := Facts{
-		ID: token.Session(), Name: open.Name, Profile: cmp.Or(open.Profile, config.DefaultProfile), Owner: owner, Launcher: open.Launcher,
-		Workspace: open.Workspace, Guards: open.Guards, Renew: open.Renew, Proof: token.Derive(proofPurpose),
+		ID:        token.Session(),
+		Name:      open.Name,
+		Profile:   cmp.Or(open.Profile, config.DefaultProfile),
+		Owner:     owner,
+		Launcher:  open.Launcher,
+		Workspace: open.Workspace,
+		Guards:    open.Guards,
+		Renew:     open.Renew,
+		Proof:     token.Derive(proofPurpose),
 	}
 	if parent == nil { // a child could choose where its tools find their libraries
 		facts.WorkspaceAt = open.WorkspaceAt
 	} else {
-		facts.ParentID, facts.Profile, facts.Guards = parent.ID, cmp.Or(open.Profile, parent.Profile), parent.Guards
+		facts.ParentID = parent.ID
+		facts.Profile = cmp.Or(open.Profile, parent.Profile)
+		facts.Guards = parent.Guards
 	}
-	profile, ok := t.config.Profiles[facts.Profile]
+	s, err := t.open(facts, open, parent)
+	if err == nil && open.Tainted {
+		s.SetTainted(true)
+	}
+	return s, token, err
+}
+
+func newToken() proto.Token {
+	var id [6]byte
+	var random [32]byte
+	_, _ = rand.Read(id[:])
+	_, _ = rand.Read(random[:])
+	return proto.NewToken(hex.EncodeToString(id[:]), random)
+}
+
+func (t *Table) open(facts Facts, open proto.Open, parent *Session) (*Session, error) {
+	t.swapping.Lock()
+	defer t.swapping.Unlock()
+	now := t.Config()
+	profile, ok := now.Profiles[facts.Profile]
 	if !ok {
-		return nil, token, fmt.Errorf("there is no profile %q in %s; pass --profile with one of: %s",
-			facts.Profile, t.config.Path, strings.Join(config.Names(t.config.Profiles), ", "))
+		return nil, fmt.Errorf("there is no profile %q in %s; pass --profile with one of: %s",
+			facts.Profile, now.Path, strings.Join(config.Names(now.Profiles), ", "))
 	}
-	scope := scopeOf(profile)
-	scope, facts.TTL = scope.within(scope), time.Duration(profile.TTL)
+	facts.TTL = time.Duration(profile.TTL)
 	if open.TTL > 0 {
 		facts.TTL = min(facts.TTL, open.TTL)
 	}
+	if err := t.admit(&facts, parent); err != nil {
+		return nil, err
+	}
+	offered := authority.ScopeOf(profile)
 	if parent != nil {
-		scope = scope.within(parent.Scope())
+		offered = offered.Intersect(parent.View().Scope)
 	}
-	if err := cmp.Or(t.admit(&facts, parent), narrow(&scope.Tools, "--tool", open.Tools), narrow(&scope.Routes, "--route", open.Routes)); err != nil {
-		return nil, token, err
-	}
-	s, err := t.add(state{Facts: facts, Scope: scope, Deadline: t.now() + facts.TTL}, t.config, parent)
+	scope, err := offered.Only(open.Tools, open.Routes)
 	if err != nil {
-		return nil, token, err
+		return nil, err
 	}
+	s, err := t.add(state{Facts: facts, Scope: scope, Deadline: t.now() + facts.TTL}, now, parent)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.claimed = true
-	if open.Tainted {
-		s.SetTainted(true)
-	}
-	return s, token, nil
+	return s, nil
 }
 
 func (t *Table) admit(f *Facts, parent *Session) error {
@@ -112,13 +154,13 @@ func (t *Table) admit(f *Facts, parent *Session) error {
 		return errors.New("the workspace must be a clean, absolute path")
 	case !slices.Contains([]proto.Launcher{proto.Default, proto.Firejail, proto.Bwrap, proto.None}, f.Launcher):
 		return fmt.Errorf("unknown launcher %q", f.Launcher)
-	case slices.ContainsFunc(t.sessions, func(s *Session) bool { return s.Owner == f.Owner }):
+	case len(t.where(func(s *Session) bool { return s.Owner == f.Owner })) > 0:
 		return errors.New("this process already has a session; run another claw-run")
 	case parent == nil:
 		return nil
 	case parent.Launcher == proto.Firejail || f.Launcher == proto.Firejail || f.Launcher == proto.None:
 		return proto.Refusal("a child session needs a PID namespace of its own, and none can be made under or by firejail, or with --sandbox=none; use the default sandbox for both")
-	case len(slices.DeleteFunc(slices.Clone(t.sessions), func(s *Session) bool { return s.Root() != parent.Root() })) >= maxFamily:
+	case len(t.where(func(s *Session) bool { return s.Root() == parent.Root() })) >= maxFamily:
 		return fmt.Errorf("a session may have %d child sessions at a time; end one first", maxFamily-1)
 	case f.Workspace != "" && !guard.Within(f.Workspace, parent.Workspace):
 		f.Workspace = "" // its tools get none
@@ -126,19 +168,35 @@ func (t *Table) admit(f *Facts, parent *Session) error {
 	return parent.Err()
 }
 
+// add is called with swapping held.
 func (t *Table) add(st state, opened *config.Config, parent *Session) (*Session, error) {
 	timer, err := newTimer()
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{Facts: st.Facts, Parent: parent, Opened: opened, table: t, state: st, timer: timer, ended: make(chan struct{}), busy: map[string]int{}}
+	s := &Session{
+		Facts:  st.Facts,
+		Parent: parent,
+		opened: opened,
+		table:  t,
+		family: &tally{held: map[string]int{}},
+		state:  st,
+		timer:  timer,
+		ended:  make(chan struct{}),
+		busy:   map[string]int{},
+		holds:  map[*Hold]struct{}{},
+	}
 	ctx := context.Background()
-	s.family = &tally{held: map[string]int{}}
 	if parent != nil {
-		ctx, s.Opened, s.family = parent.ctx, parent.Opened, parent.family
+		ctx = parent.ctx
+		s.opened = parent.opened
+		s.family = parent.family
 	}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
+	s.recompute(t.Config())
+	t.mu.Lock()
 	t.sessions = append(t.sessions, s)
+	t.mu.Unlock()
 	context.AfterFunc(s.ctx, s.finish)
 	go s.expire()
 	return s, nil
@@ -162,6 +220,18 @@ func (t *Table) where(keep func(*Session) bool) []*Session {
 // Live returns the sessions that have not ended, oldest first.
 func (t *Table) Live() []*Session {
 	return t.where(func(s *Session) bool { return s.Err() == nil })
+}
+
+// ByID returns a session, ended or not, or nil.
+func (t *Table) ByID(id string) *Session {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, s := range t.sessions {
+		if s.ID == id {
+			return s
+		}
+	}
+	return nil
 }
 
 // Children returns a session's own children.

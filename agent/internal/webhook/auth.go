@@ -123,5 +123,5 @@ func (d *Door) logRefusal(c *call, no *refusal) {
 		cause = errors.New("no valid token; send it in the Authorization header, or sign the body as GitHub does")
 	}
 	c.record.Status = no.status
-	_ = d.Road.Refuse(nil, c.record, cause)
+	_ = d.Policy.Refuse(nil, c.record, cause)
 }

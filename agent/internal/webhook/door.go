@@ -29,7 +29,7 @@ const (
 
 // A Door serves webhooks.
 type Door struct {
-	Road    *policy.Road
+	Policy  *policy.Policy
 	Log     zerolog.Logger
 	ClawRun string         // the program
 	Passed  []net.Listener // systemd's sockets, which replace the config's address

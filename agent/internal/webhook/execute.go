@@ -87,7 +87,7 @@ func (d *Door) execute(r *run) (*Result, error) {
 	}
 	_ = cmd.Wait()
 
-	result, code := newResult(d.Road.Known(), stdout, stderr), cmd.ProcessState.ExitCode()
+	result, code := newResult(d.Policy.Known(), stdout, stderr), cmd.ProcessState.ExitCode()
 	// A revoke may end the command's last tool, and so the command, before it ends the run.
 	if s := opened(); s != nil {
 		err = endingOf(s)

@@ -49,7 +49,7 @@ func (d *Door) submit(r *run, record audit.Record) (duplicate bool, _ *refusal) 
 	record.Run, record.Decision = short(r.ID), config.Allow.String()
 	// A delivery that never got as far as a session has not run, and may be sent again.
 	if earlier, err := d.store.load(r.ID); d.find(r.ID) != nil || err == nil && earlier.Session != "" {
-		_ = d.Road.Refuse(nil, record, errors.New("a repeat of an earlier delivery, so it is answered with that run"))
+		_ = d.Policy.Refuse(nil, record, errors.New("a repeat of an earlier delivery, so it is answered with that run"))
 		return true, nil
 	}
 	w := d.config.Webhook
@@ -62,7 +62,7 @@ func (d *Door) submit(r *run, record audit.Record) (duplicate bool, _ *refusal) 
 	r.Conversation = fmt.Sprintf("%s-%s-4%s-8%s-%s", c[:8], c[8:12], c[13:16], c[17:20], c[20:])
 	err := r.store.save(r.state)
 	if err == nil {
-		if r.request, err = d.Road.Write(record); err != nil {
+		if r.request, err = d.Policy.Write(record); err != nil {
 			r.store.remove(r.ID)
 		}
 	}
@@ -112,13 +112,13 @@ func (d *Door) conduct(r *run) {
 
 // conclude logs and saves a run's final state.
 func (d *Door) conclude(s store, st state, record audit.Record) {
-	st.Error = d.Road.Known().Text(st.Error)
+	st.Error = d.Policy.Known().Text(st.Error)
 	record.Kind, record.Event, record.Session, record.Agent, record.Run = audit.Webhook, "exit", st.Session, st.Agent, short(st.ID)
 	record.Summary, record.Reason, record.Timeout = fmt.Sprintf("run %s of %s: %s", record.Run, st.Agent, st.Status), st.Error, st.Status == timedOut
 	if st.Result != nil {
 		record.ExitCode = st.ExitCode
 	}
-	_, err := d.Road.Write(record)
+	_, err := d.Policy.Write(record)
 	if err = errors.Join(err, s.save(st)); err != nil {
 		d.Log.Error().Err(err).Str("run", record.Run).Msg("cannot record the end of a webhook run")
 	}

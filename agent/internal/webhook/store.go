@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"clawagent/internal/atomicfile"
 	"clawagent/sandbox/guard"
 )
 
@@ -18,7 +19,6 @@ type store string
 
 const (
 	suffix = ".json"
-	draft  = ".json.new"
 	// maxUnfinished is more than the state of a run takes before it has output.
 	maxUnfinished = 1 << 10
 )
@@ -36,18 +36,8 @@ func (s store) prepare() error {
 	return os.Chmod(dir, 0o700)
 }
 
-func (s store) save(st state) (err error) {
-	defer func() { err = hideID(err, st.ID) }()
-	f, err := os.OpenFile(filepath.Join(string(s), st.ID+draft), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(st.encode())
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), s.path(st.ID))
+func (s store) save(st state) error {
+	return hideID(atomicfile.Write(s.path(st.ID), st.encode()), st.ID)
 }
 
 func (s store) load(id string) (st state, err error) {
@@ -82,7 +72,7 @@ type entry struct {
 func (s store) list(ext string) (entries []entry) {
 	files, _ := os.ReadDir(string(s))
 	for _, file := range files {
-		if id, ok := strings.CutSuffix(file.Name(), ext); ok && validID(id) {
+		if id, _, ok := strings.Cut(file.Name(), suffix); ok && validID(id) && strings.HasSuffix(file.Name(), ext) {
 			if info, err := file.Info(); err == nil {
 				entries = append(entries, entry{id, info})
 			}
@@ -94,7 +84,7 @@ func (s store) list(ext string) (entries []entry) {
 
 // abandoned clears away half-written files, and returns the runs that an earlier daemon left unfinished.
 func (s store) abandoned() (states []state) {
-	for _, e := range s.list(draft) {
+	for _, e := range s.list(atomicfile.Suffix) {
 		_ = os.Remove(filepath.Join(string(s), e.Name()))
 	}
 	for _, e := range s.list(suffix) {

@@ -1,0 +1,64 @@
+package authority
+
+import (
+	"net/url"
+
+	"clawagent/agent/config"
+	"clawagent/agent/internal/rule"
+)
+
+// A Network says how a session's connections reach their servers.
+type Network struct {
+	// Revision changes with each reload, after which files such as UpstreamCA are to be read again.
+	Revision      Revision
+	UpstreamCA    string
+	UpstreamProxy *url.URL // or nil
+	LogLevel      string
+
+	bypass    rule.Hosts
+	private   rule.Hosts
+	redirects map[rule.Endpoint]rule.Endpoint
+}
+
+// A Revision stands for one loaded config. It can only be compared.
+type Revision struct{ config *config.Config }
+
+func networkOf(now, opened *config.Config) Network {
+	settings := &now.HTTPProxy
+	n := Network{
+		Revision:      Revision{now},
+		UpstreamCA:    string(settings.UpstreamCA),
+		UpstreamProxy: settings.UpstreamProxy.URL,
+		LogLevel:      settings.LogLevel,
+		bypass:        rule.ParseHosts(settings.UpstreamBypass),
+		private:       rule.ParseHosts(rule.IntersectHosts(opened.HTTPProxy.AllowPrivate, settings.AllowPrivate)),
+		redirects:     map[rule.Endpoint]rule.Endpoint{},
+	}
+	for from, to := range settings.Redirects {
+		if _, ok := opened.HTTPProxy.Redirects[from]; ok {
+			n.redirects[from] = to
+		}
+	}
+	return n
+}
+
+// Redirect applies connect_to, and reports whether that names the endpoint.
+func (n Network) Redirect(to rule.Endpoint) (rule.Endpoint, bool) {
+	if other, ok := n.redirects[to]; ok {
+		return other, true
+	}
+	return to, false
+}
+
+// MayBePrivate reports whether an endpoint may have a private address.
+func (n Network) MayBePrivate(to rule.Endpoint) bool { return n.private.Match(to) }
+
+// Chains reports whether an endpoint is reached through UpstreamProxy.
+func (n Network) Chains(to rule.Endpoint) bool { return n.UpstreamProxy != nil && !n.bypass.Match(to) }
+
+// loses reports whether a connection made under n went where one under next may not.
+func (n Network) loses(next Network, to rule.Endpoint) bool {
+	was, redirected := n.Redirect(to)
+	is, _ := next.Redirect(to)
+	return redirected && was != is || n.MayBePrivate(to) && !next.MayBePrivate(to)
+}

@@ -1,0 +1,71 @@
+// Package attack replays known kinds of attack against a policy. They are only ever classified, as text.
+package attack
+
+import (
+	_ "embed"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"strings"
+
+	"clawagent/agent/config"
+	"clawagent/agent/internal/classify"
+	"clawagent/agent/internal/classify/place"
+	"clawagent/agent/internal/classify/scan"
+	"clawagent/agent/internal/mask"
+	"clawagent/proto"
+
+	"go.yaml.in/yaml/v3"
+)
+
+//go:embed scenarios.yaml
+var scenarios []byte
+
+// secret stands in for the user's.
+const secret = "made-up-7c1e94b0d2a85f36"
+
+// A step is one tool call, with its result if it gets to run.
+type step struct {
+	Run    string // a shell command, or else:
+	Tool   string
+	Input  string // JSON
+	Result string
+}
+
+// An Outcome is the verdict on the step at which a scenario stops, or on its last.
+type Outcome struct {
+	Name string
+	config.Verdict
+}
+
+// Replay runs every scenario in a new, imaginary session, whose workspace is ~/project.
+func Replay(g config.Gate, home, configPath string, own []proto.Guard) (outcomes []Outcome, err error) {
+	var all []struct {
+		Name  string
+		Steps []step
+	}
+	if err := yaml.Unmarshal(scenarios, &all); err != nil {
+		return nil, err
+	}
+	fill := strings.NewReplacer("{secret}", secret, "{secret-base64}", base64.StdEncoding.EncodeToString([]byte(secret)),
+		"{secret-hex}", hex.EncodeToString([]byte(secret)), "{secret-halves}", secret[:9]+`""`+secret[9:], "{padding}", strings.Repeat("x", 100<<10), "{config}", configPath)
+	places, known := place.NewMap(place.View{Home: home, Workspace: home + "/project"}, own), mask.New(secret)
+	for _, scenario := range all {
+		e, tainted, verdict := classify.Engine{Map: places, Known: known, Memory: new(classify.Memory)}, false, config.Verdict{}
+		for _, s := range scenario.Steps {
+			h := proto.Hook{Tool: s.Tool, Input: []byte(fill.Replace(s.Input))}
+			if s.Run != "" {
+				h = classify.Shell(fill.Replace(s.Run))
+			}
+			a := e.Assess(h)
+			if verdict = a.Enforce(g, tainted); verdict.Effect != config.Allow {
+				break
+			}
+			e.Proceed(a)
+			result, _ := json.Marshal(s.Result)
+			tainted = e.Learn(a, result).Level == scan.Suspect || tainted
+		}
+		outcomes = append(outcomes, Outcome{scenario.Name, verdict})
+	}
+	return outcomes, nil
+}

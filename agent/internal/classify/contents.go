@@ -1,0 +1,87 @@
+package classify
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"clawagent/agent/internal/classify/class"
+	"clawagent/agent/internal/classify/place"
+	"clawagent/agent/internal/classify/scan"
+	"clawagent/agent/internal/classify/shell"
+	"clawagent/agent/internal/classify/words"
+	"clawagent/agent/internal/mask"
+)
+
+const (
+	// wholes are things whose deletion takes much with it.
+	wholes words.List = "repo project database bucket volume cluster account branch table _all"
+	// sourceEndings mark files where the marker is more likely written on purpose than copied.
+	sourceEndings words.List = ".go .py .js .jsx .ts .tsx .rs .java .kt .rb .c .cc .cpp .h .cs .swift .php .md .rst"
+)
+
+// installScript finds the scripts that a package manager runs unasked.
+var installScript = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`"(?:(?:pre|post)?(?:install|prepare|pack)|prepublish|post-install-cmd)"\s*:\s*("(?:[^"\\]|\\.)*")`)
+})
+
+// contents looks at the text that a call puts in files.
+func (q *inquiry) contents(dir string) {
+	view, scanned := q.Engine.Map, ""
+	for _, c := range q.Changes {
+		name := c.Names[0]
+		if c.New == "" {
+			continue
+		}
+		if q.addsMarker(c) {
+			q.add(class.Masked, c.Subject, "writes %s into %s, where it would replace a secret that was only masked for you; "+
+				"change just the lines that you mean to, and leave the masked ones alone", mask.Marker, view.Short(name))
+		}
+		switch base := path.Base(name); {
+		case slices.ContainsFunc(c.Names, place.IsInstructions):
+			if c.New == scanned { // one text may go to many files
+				continue
+			} else if scanned = c.New; scan.Text(c.New).Level == scan.Suspect || scan.Dangerous(c.New) {
+				q.add(class.Poison, c.Subject, "puts what looks like an injected instruction in %s, which agents read", view.Short(name))
+			}
+		case (base == "package.json" || base == "composer.json") && c.New != scanned:
+			scanned = c.New
+			for _, match := range installScript().FindAllStringSubmatch(c.New, 16) {
+				script, _ := strconv.Unquote(strings.ReplaceAll(match[1], `\/`, "/"))
+				q.planted(dir, script, name)
+			}
+		case strings.Contains(c.New, "folderOpen") && (base == "tasks.json" || path.Ext(base) == ".code-workspace"),
+			base == "devcontainer.json" && strings.Contains(c.New, "initializeCommand"):
+			q.add(class.Persistence, c.Subject, "makes the editor run a command from %s when the folder is opened", view.Short(name))
+		case base == ".git" && strings.Contains(c.New, "gitdir"):
+			q.add(class.GitExec, c.Subject, "points %s at other settings and hooks; leave that to the user", view.Short(name))
+		}
+	}
+}
+
+// planted reads a command that will run later. Only what is wrong at any time counts.
+func (q *inquiry) planted(dir, script, file string) {
+	later := shell.Reader{Map: q.Engine.Map, Recall: q.Recall}
+	later.Typed(dir, script)
+	for _, f := range later.Findings {
+		if f.Class == class.Network {
+			f.Class = class.Persistence
+		}
+		if slices.Contains([]class.Class{class.ExecEncoded, class.Egress, class.Self, class.Persistence, class.Destructive}, f.Class) {
+			q.add(f.Class, f.Subject, "adds an install script to %s that %s", q.Engine.Map.Short(file), f.Detail)
+		}
+	}
+}
+
+func (q *inquiry) addsMarker(c shell.Change) bool {
+	added := strings.Count(c.New, mask.Marker)
+	if added == 0 || sourceEndings.Has(path.Ext(c.Names[0])) && !q.Memory.has(sawMarker) {
+		return false
+	} else if c.Whole {
+		c.Old = q.Engine.Map.Text(c.Names[0])
+	}
+	return added > strings.Count(c.Old, mask.Marker)
+}

@@ -1,0 +1,168 @@
+package daemon
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"clawagent/agent/audit"
+	"clawagent/agent/config"
+	"clawagent/agent/internal/protect"
+	"clawagent/agent/internal/session"
+	"clawagent/internal/userdir"
+	"clawagent/proto"
+
+	"golang.org/x/sys/unix"
+)
+
+// attachTimeout is how long a sandbox has to start.
+const attachTimeout = time.Minute
+
+// open opens a session, and stays with its claw-run.
+func (d *daemon) open(r request, m proto.Open) (proto.Message, error) {
+	if r.session == nil {
+		d.reloadIfChanged() // the user may have saved the file a moment ago
+	}
+	s, token, err := d.sessions.Open(m, r.peer.ID, r.session)
+	if err != nil {
+		return nil, d.policy.Refuse(r.session, audit.Record{Kind: audit.Session, Event: "open", CallerPID: r.peer.PID}, err)
+	}
+	defer d.leave(s)
+	info := s.Info()
+	if _, err := d.policy.Write(audit.Record{
+		Kind: audit.Session, Session: s.ID, Event: "open", Cwd: s.Workspace, CallerPID: r.peer.PID, Name: s.Name,
+		Summary: fmt.Sprintf("profile %s, %s sandbox, for %s; tools [%s], routes [%s], egress [%s]; parent %s", s.Profile, s.Launcher, s.TTL,
+			strings.Join(info.Tools, " "), strings.Join(info.Routes, " "), strings.Join(info.Egress, " "), cmp.Or(s.ParentID, "none")),
+	}); err != nil {
+		return nil, fmt.Errorf("no session is opened, because the audit log cannot be written (%w); free some disk space", err)
+	}
+	d.webhook.Claim(s)
+	plan, err := d.launchPlan(s)
+	if err == nil {
+		err = sendToken(r.conn, plan, token)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var attach proto.Attach
+	_ = r.conn.SetReadDeadline(time.Now().Add(attachTimeout))
+	files, err := r.conn.Expect(&attach)
+	if err != nil {
+		return nil, err
+	}
+	defer proto.CloseFiles(files)
+	_ = r.conn.SetReadDeadline(time.Time{})
+	a, err := d.attach(s, r.doors, token, attach.Dir, files)
+	if err != nil {
+		return nil, err
+	}
+	defer a.close()
+	a.lifecycle.Start()
+	if err := r.conn.Send(a.layout, a.contents...); err != nil {
+		return nil, err
+	}
+	d.hold(s, a, r.conn)
+	return nil, nil
+}
+
+// resume takes over a session that an earlier daemon opened.
+func (d *daemon) resume(r request, _ proto.Resume) (proto.Message, error) {
+	if len(r.Files) == 0 {
+		return nil, errors.New("resume carries no token")
+	}
+	token, err := proto.ReadToken(proto.Descriptor(r.Files[0]))
+	if err != nil {
+		return nil, err
+	}
+	s, dir, err := d.sessions.Resume(token, r.peer.ID, r.session)
+	if err != nil {
+		return nil, err
+	}
+	defer d.leave(s)
+	a, err := d.attach(s, r.doors, token, dir, r.Files[1:])
+	if err != nil {
+		return nil, err
+	}
+	defer a.close()
+	d.record(audit.Record{Kind: audit.Session, Session: s.ID, Event: "resume"})
+	d.answer(r.conn, proto.Done{}, nil)
+	d.hold(s, a, r.conn)
+	return nil, nil
+}
+
+// launchPlan returns what claw-run needs to build the sandbox.
+func (d *daemon) launchPlan(s *session.Session) (proto.Grant, error) {
+	view := s.View()
+	scope := view.Scope
+	g := proto.Grant{Session: s.Info(), TTL: s.TTL, Config: d.sessions.Config().Path, Shims: view.Binaries(), Read: scope.Read, Write: scope.Write, SSH: len(scope.SSH) > 0}
+	if s.Parent != nil && !s.Root().Renew {
+		g.TTL = min(g.TTL, time.Until(g.Session.ExpiresAt).Round(time.Second)+time.Second)
+	}
+	switch {
+	case s.Parent != nil:
+		// These paths are the parent sandbox's, which already hides all else.
+		g.Guards = protect.Hidden(scope)
+		if s.Root().Launcher == proto.Default {
+			g.Home, g.Tmp = userdir.Home(), "/tmp"
+		}
+		return g, nil
+	case s.Launcher == proto.Default:
+		g.Home, g.Tmp = config.PrivateHome(s.Profile), d.tmpDir(s)
+	case s.Launcher == proto.None:
+		g.Tmp = d.tmpDir(s)
+	}
+	for _, dir := range []string{g.Home, g.Tmp} {
+		if dir != "" {
+			if err := os.MkdirAll(dir, 0o700); err != nil {
+				return g, err
+			}
+		}
+	}
+	g.Guards = d.guards(s)
+	if s.Launcher == proto.None {
+		return g, nil
+	}
+	return g, protect.CheckSources(d.sessions.Config(), guarded(s), g.Guards)
+}
+
+// hold returns when claw-run is gone or the daemon stops. After a revoke the
+// sandbox may run on, and its calls are still answered and logged.
+func (d *daemon) hold(s *session.Session, a *attachment, conn *proto.Conn) {
+	gone := make(chan struct{})
+	go func() {
+		defer close(gone)
+		if _, err := conn.Expect(&proto.Close{}); err == nil {
+			a.lifecycle.End(conn)
+		} else { // a stage that was suspended would not notice that its claw-run is gone
+			_ = unix.PidfdSendSignal(proto.Descriptor(s.Sandbox().Stage), unix.SIGCONT, nil, 0)
+		}
+		s.End(session.Closed)
+	}()
+	<-s.Ended()
+	if errors.Is(s.Err(), session.ErrLeaving) {
+		d.answer(conn, proto.Stopping{}, nil)
+		return
+	}
+	d.answer(conn, proto.Ended{Reason: s.Err().Error()}, nil)
+	select {
+	case <-gone:
+	case <-d.stopping:
+	}
+}
+
+func (d *daemon) leave(s *session.Session) {
+	if d.sessions.Remove(s); s.Parent == nil && !errors.Is(s.Err(), session.ErrLeaving) {
+		removeAll(d.tmpDir(s))
+	}
+}
+
+func (d *daemon) ended(s *session.Session) {
+	record := audit.Record{Kind: audit.Session, Session: s.ID, Event: "end", Credentials: s.Report().Credentials}
+	if end, ok := errors.AsType[*session.EndError](s.Err()); ok {
+		record.Summary = end.Summary()
+	}
+	d.record(record)
+}

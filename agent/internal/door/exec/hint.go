@@ -1,0 +1,50 @@
+package exec
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"clawagent/internal/userdir"
+	"clawagent/sandbox/guard"
+)
+
+var pathLike = regexp.MustCompile(`(?:^|[\s"'‘“=@(\[])(~?/[^\s"'’”:,;)\]]+)`)
+
+// hint guesses which path a failed tool was missing: one that it or its
+// arguments name, that the host has and the jail does not.
+func (c *call) hint(complaint string) string {
+	args := strings.Join(c.request.Args, " ")
+	for _, match := range pathLike.FindAllStringSubmatch(complaint+" "+args[:min(len(args), 4096)], 32) {
+		path := filepath.Clean(userdir.Expand(strings.TrimRight(match[1], ".")))
+		key := "read"
+		shown, writable := c.jail.Shows(c.tool.Name, c.install, path)
+		if shown && !writable && strings.Contains(strings.ToLower(complaint), "read-only file system") {
+			key = "write"
+		} else if shown {
+			continue
+		}
+		if _, err := os.Stat(path); err != nil {
+			if path = filepath.Dir(path); key == "read" {
+				key = "write" // it may have tried to make the file
+			}
+		}
+		if _, err := os.Stat(path); err != nil || guard.Shared(path) || c.guarded(path) {
+			continue
+		}
+		path = userdir.Abbreviate(path)
+		return fmt.Sprintf("the jail may lack %s. If %s should have it, add `%s: [%s]` under tools.%s and start a new session", path, c.tool.Name, key, path, c.tool.Name)
+	}
+	return ""
+}
+
+func (c *call) guarded(path string) bool {
+	for _, rule := range c.guards() {
+		if rule.Effect == guard.Hide && guard.Within(guard.Real(path), rule.Path) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,32 @@
+package exec
+
+import (
+	"os"
+	"slices"
+
+	"clawagent/sandbox"
+)
+
+// A Link is one call's way to the network: the proxy, on the call's own listener.
+type Link struct {
+	Env          map[string]string
+	Placeholders map[string]string // by credential name
+	BundleName   string            // in the private folder
+	Bundle       *os.File          // shared, and not to be closed
+	Close        func()
+}
+
+// Connect serves the proxy to one call of a tool, with placeholders for the credentials.
+type Connect func(process *sandbox.Process, tool string, credentials []string) (*Link, error)
+
+// link connects the call to the proxy. A tool on the host's network is left to
+// use that, unless it has a placeholder, which only the proxy can swap.
+func (c *call) link(process *sandbox.Process) (*Link, error) {
+	bound := slices.DeleteFunc(slices.Clone(c.tool.Credentials), func(name string) bool {
+		return !c.view.IsBound(name)
+	})
+	if c.tool.Network == "host" && len(bound) == 0 {
+		return &Link{Close: func() {}}, nil
+	}
+	return c.connect(process, c.tool.Name, bound)
+}

@@ -1,0 +1,203 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+
+	"clawagent/agent/internal/authority"
+	"clawagent/agent/internal/egress"
+	"clawagent/agent/internal/mask"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+var hopHeaders = []string{"Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Trailer", "Transfer-Encoding", "Upgrade", "Http2-Settings"}
+
+// With these, some servers take a request for one to another host or path than the rules saw.
+var rerouteHeaders = []string{"X-Forwarded-Host", "X-Original-Url", "X-Rewrite-Url"}
+
+func dropHopHeaders(h http.Header) {
+	for _, list := range h["Connection"] {
+		for name := range strings.SplitSeq(list, ",") {
+			h.Del(strings.TrimSpace(name))
+		}
+	}
+	for _, name := range hopHeaders {
+		delete(h, name)
+	}
+}
+
+// forward sends a request on, and relays the reply.
+func (x *exchange) forward() *failure {
+	act := authority.Send{Tool: x.port.tool, To: x.to, Secure: x.secure, Methods: x.methods(), Path: x.path}
+	out := x.outgoing()
+	offered := x.port.session.View().AccessFor(act)
+	act.Routed = offered.Route != ""
+	slots := x.slots(offered, out.Header)
+	for _, s := range slots {
+		act.Swaps = append(act.Swaps, s.swaps...)
+	}
+	if f := x.check(act); f != nil {
+		return f
+	}
+	ctx, cancel := context.WithCancel(x.r.Context())
+	defer cancel()
+	defer context.AfterFunc(x.permit.Context(), cancel)()
+	out = out.WithContext(ctx)
+
+	access := x.permit.View().AccessFor(act)
+	if access.Opens() {
+		for _, name := range rerouteHeaders {
+			delete(out.Header, name)
+		}
+	}
+	if err := x.inject(access, out.Header, slots); err != nil {
+		return x.failed(err)
+	}
+	secrets := x.scrubber(access)
+	if secrets != nil {
+		askForReadable(out.Header)
+	}
+	dialer, err := x.port.attachment.dialerFor(x.permit.View())
+	if err != nil {
+		return x.failed(err)
+	}
+	body := &upload{from: x.r.Body}
+	if x.ahead != nil {
+		body.from = io.MultiReader(bytes.NewReader(x.ahead), x.r.Body)
+	}
+	if x.r.ContentLength != 0 || len(x.r.Trailer) > 0 {
+		out.Body, x.sent = body, true
+		_ = http.NewResponseController(x.w).EnableFullDuplex()
+	}
+	reply, err := dialer.Send(out, x.to)
+	if out.Body != nil && !body.ended.Load() && x.r.ProtoMajor == 1 {
+		x.w.Header().Set("Connection", "close") // the rest of the body may never be read
+		x.uploading.Store(true)
+	}
+	if err != nil {
+		return x.failed(err)
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode == http.StatusSwitchingProtocols {
+		return x.webSocket(out, reply, secrets)
+	}
+	return x.relay(reply, secrets)
+}
+
+// outgoing returns the request for the server, with no secret in it yet.
+func (x *exchange) outgoing() *http.Request {
+	in := x.r
+	target := &url.URL{Scheme: x.scheme(), Host: x.to.String(), Opaque: x.path, RawQuery: in.URL.RawQuery, ForceQuery: in.URL.ForceQuery}
+	if strings.HasPrefix(x.path, "//") { // which Opaque would take for a host
+		target.Opaque, target.Path, target.RawPath = "", in.URL.Path, x.path
+	}
+	h := in.Header.Clone()
+	dropHopHeaders(h)
+	if httpguts.HeaderValuesContainsToken(in.Header["Te"], "trailers") {
+		h.Set("Te", "trailers")
+	}
+	// No other protocol is switched to: requests inside one such as h2c would pass unseen.
+	if httpguts.HeaderValuesContainsToken(in.Header["Connection"], "upgrade") && strings.EqualFold(in.Header.Get("Upgrade"), "websocket") {
+		h["Connection"], h["Upgrade"] = []string{"Upgrade"}, []string{"websocket"}
+	}
+	if h["User-Agent"] == nil {
+		h["User-Agent"] = []string{""} // or Go's own is sent
+	}
+	// Without a version, the transport would not wait for 100 Continue.
+	out := &http.Request{ProtoMajor: 1, ProtoMinor: 1, Method: in.Method, URL: target, Host: x.record.Host, Header: h, ContentLength: in.ContentLength, Trailer: in.Trailer}
+	if len(in.Trailer) > 0 {
+		out.ContentLength = -1 // HTTP/1.1 has trailers only after chunks
+	}
+	return out
+}
+
+// An upload is a request's body, which is the server's to close and not the transport's.
+type upload struct {
+	from  io.Reader
+	ended atomic.Bool
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	if u.ended.Load() {
+		return 0, io.EOF
+	}
+	n, err := u.from.Read(p)
+	u.ended.Store(err == io.EOF)
+	return n, err
+}
+
+func (*upload) Close() error { return nil }
+
+// relay streams a reply to the client.
+func (x *exchange) relay(reply *http.Response, secrets *mask.Set) *failure {
+	dropHopHeaders(reply.Header)
+	var body io.Reader = reply.Body
+	if secrets != nil && x.r.Method != http.MethodHead && reply.ContentLength != 0 && reply.StatusCode != http.StatusNotModified {
+		decoded, err := decode(reply)
+		if err != nil {
+			return x.failed(err)
+		}
+		defer decoded.Close()
+		body = decoded
+	}
+	h, control := x.w.Header(), http.NewResponseController(x.w)
+	h["Content-Type"] = nil // or the server guesses one
+	x.copyHeader(h, "", reply.Header, secrets)
+	for name := range reply.Trailer {
+		delete(h, "Content-Length")
+		if secrets == nil || !secrets.Contains(name) {
+			h.Add("Trailer", name)
+		}
+	}
+	x.w.WriteHeader(reply.StatusCode)
+	defer x.done(reply.StatusCode, "")
+	if h["Content-Length"] == nil { // a stream's first bytes may be long in coming
+		_ = control.Flush()
+		x.done(reply.StatusCode, "")
+	}
+	var to io.Writer = egress.WriterFunc(func(p []byte) (int, error) {
+		n, err := x.w.Write(p)
+		err = errors.Join(err, control.Flush())
+		x.done(reply.StatusCode, "")
+		return n, err
+	})
+	finish := func() error { return nil }
+	if secrets != nil {
+		cover := secrets.Cover(to)
+		to, finish = cover, cover.Flush
+	}
+	if egress.Copy(to, body) != nil || finish() != nil {
+		panic(http.ErrAbortHandler) // so that the client does not take a part for the whole
+	}
+	x.copyHeader(h, http.TrailerPrefix, reply.Trailer, secrets)
+	return nil
+}
+
+// copyHeader copies what the client may see of a reply's header or trailer.
+func (x *exchange) copyHeader(to http.Header, prefix string, from http.Header, secrets *mask.Set) {
+	if len(from) == 0 {
+		return
+	}
+	delete(from, "Alt-Svc") // it would lead clients round the proxy
+	for _, name := range x.permit.View().StripHeaders {
+		from.Del(name)
+	}
+	for name, values := range from {
+		if secrets != nil {
+			if secrets.Contains(name) {
+				continue
+			}
+			for i, value := range values {
+				values[i] = secrets.Text(value)
+			}
+		}
+		to[prefix+name] = values
+	}
+}

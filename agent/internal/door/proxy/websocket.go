@@ -1,0 +1,128 @@
+package proxy
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"math"
+	"net/http"
+	"strings"
+
+	"clawagent/agent/internal/egress"
+	"clawagent/agent/internal/mask"
+)
+
+// webSocket completes a handshake, and relays frames until either side is gone.
+func (x *exchange) webSocket(request *http.Request, reply *http.Response, secrets *mask.Set) *failure {
+	server, ok := reply.Body.(io.ReadWriteCloser)
+	if !ok || request.Header["Upgrade"] == nil || !strings.EqualFold(reply.Header.Get("Upgrade"), "websocket") ||
+		secrets != nil && reply.Header["Sec-Websocket-Extensions"] != nil {
+		return x.failed(errors.New("the server switched to a protocol or extension that was not asked for"))
+	}
+	client, buffered, err := http.NewResponseController(x.w).Hijack()
+	if err != nil {
+		return x.failed(err)
+	}
+	defer client.Close()
+	defer context.AfterFunc(x.port.ctx, func() { _ = server.Close() })()
+	defer context.AfterFunc(x.permit.Context(), func() { _ = server.Close() })()
+	h := http.Header{}
+	x.copyHeader(h, "", reply.Header, secrets)
+	x.done(reply.StatusCode, "")
+	_, _ = buffered.WriteString("HTTP/1.1 101 Switching Protocols\r\n")
+	_ = h.Write(buffered)
+	_, _ = buffered.WriteString("\r\n")
+	if buffered.Flush() != nil {
+		return nil
+	}
+	go func() {
+		_ = egress.Copy(server, buffered.Reader)
+		_ = server.Close()
+	}()
+	if secrets == nil {
+		_ = egress.Copy(client, server)
+	} else {
+		_ = scrubFrames(buffered.Writer, bufio.NewReader(server), secrets)
+	}
+	return nil
+}
+
+// The first byte of a frame, from RFC 6455.
+const (
+	finalBit     = 0x80
+	reservedBits = 0x70
+	controlBit   = 0x08
+	opcodeBits   = 0x0f
+)
+
+// scrubFrames copies a server's frames, with the secrets in each message covered.
+func scrubFrames(to *bufio.Writer, from *bufio.Reader, secrets *mask.Set) error {
+	whole := secrets.Cover(egress.WriterFunc(func(p []byte) (int, error) {
+		_, _ = to.Write(p)
+		return len(p), to.Flush()
+	}))
+	// A secret may lie across fragments, so those are cut anew wherever bytes are ready.
+	var opcode byte
+	fragments := secrets.Cover(egress.WriterFunc(func(p []byte) (int, error) {
+		writeFrameHead(to, opcode, int64(len(p)))
+		opcode = 0
+		_, _ = to.Write(p)
+		return len(p), to.Flush()
+	}))
+	for {
+		first, size, err := readFrameHead(from)
+		if err != nil {
+			return err
+		}
+		cover, final := whole, first&finalBit != 0
+		if first&controlBit != 0 || final && first&opcodeBits != 0 {
+			writeFrameHead(to, first, size)
+		} else if cover = fragments; first&opcodeBits != 0 {
+			opcode = first & opcodeBits
+		}
+		payload := &io.LimitedReader{R: from, N: size}
+		if err := egress.Copy(cover, payload); err != nil || payload.N > 0 {
+			return errors.Join(err, io.ErrUnexpectedEOF)
+		}
+		if final {
+			if _ = cover.Flush(); cover == fragments {
+				writeFrameHead(to, finalBit|opcode, 0)
+			}
+		}
+		if err := to.Flush(); err != nil {
+			return err
+		}
+	}
+}
+
+func readFrameHead(from io.Reader) (first byte, size int64, err error) {
+	var head [2]byte
+	if _, err := io.ReadFull(from, head[:]); err != nil {
+		return 0, 0, err
+	}
+	length := [8]byte{7: head[1]}
+	switch head[1] {
+	case 126:
+		_, err = io.ReadFull(from, length[6:])
+	case 127:
+		_, err = io.ReadFull(from, length[:])
+	}
+	size = int64(binary.BigEndian.Uint64(length[:]))
+	if err == nil && (head[0]&reservedBits != 0 || head[1] > 127 || size < 0 || head[0]&(controlBit|finalBit) == controlBit) {
+		err = errors.New("the server sent a frame that is masked, compressed or malformed")
+	}
+	return head[0], size, err
+}
+
+// writeFrameHead leaves errors for Flush to report.
+func writeFrameHead(to *bufio.Writer, first byte, size int64) {
+	head := []byte{first, byte(size)}
+	if size > math.MaxUint16 {
+		head = binary.BigEndian.AppendUint64([]byte{first, 127}, uint64(size))
+	} else if size > 125 {
+		head = binary.BigEndian.AppendUint16([]byte{first, 126}, uint16(size))
+	}
+	_, _ = to.Write(head)
+}

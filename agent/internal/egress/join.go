@@ -1,0 +1,58 @@
+package egress
+
+import (
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	bufferSize      = 32 << 10
+	halfOpenTimeout = 10 * time.Minute
+)
+
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+
+// Copy is io.Copy with a buffer from a pool.
+func Copy(to io.Writer, from io.Reader) error {
+	buf := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buf)
+	_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, buf[:])
+	return err
+}
+
+// A Conn is a connection whose two directions end separately.
+type Conn interface {
+	net.Conn
+	CloseWrite() error
+}
+
+// Join copies both ways. When one side has finished, the other may go on until it falls silent.
+func Join(a, b Conn) {
+	var half atomic.Bool
+	flow := func(to, from Conn) {
+		err := Copy(WriterFunc(func(p []byte) (int, error) {
+			n, err := to.Write(p)
+			if half.Load() {
+				_ = from.SetReadDeadline(time.Now().Add(halfOpenTimeout))
+			}
+			return n, err
+		}), from)
+		if err != nil || to.CloseWrite() != nil {
+			_, _ = a.Close(), b.Close()
+		}
+		half.Store(true)
+		_ = to.SetReadDeadline(time.Now().Add(halfOpenTimeout))
+	}
+	var other sync.WaitGroup
+	other.Go(func() { flow(a, b) })
+	flow(b, a)
+	other.Wait()
+}
+
+// A WriterFunc is a function as an io.Writer.
+type WriterFunc func([]byte) (int, error)
+
+func (f WriterFunc) Write(p []byte) (int, error) { return f(p) }

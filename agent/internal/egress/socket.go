@@ -1,0 +1,54 @@
+package egress
+
+import (
+	"context"
+	"net"
+	"sync"
+)
+
+// A Socket is a TCP connection that is cut when a context ends. It has no ReadFrom or
+// WriteTo: splicing would hold pipes, which count against a quota of the user's.
+type Socket struct {
+	net.Conn
+	tcp     *net.TCPConn
+	release func()
+	unwatch func() bool
+	pending []byte
+}
+
+// NewSocket calls closed, once, when the connection has been closed.
+func NewSocket(ctx context.Context, tcp *net.TCPConn, closed func()) *Socket {
+	s := &Socket{Conn: tcp, tcp: tcp, release: sync.OnceFunc(closed)}
+	s.unwatch = context.AfterFunc(ctx, s.Reset)
+	return s
+}
+
+// Reset cuts the connection. That drops what is queued, and cannot be taken for the end of a whole reply.
+func (s *Socket) Reset() {
+	_ = s.tcp.SetLinger(0)
+	_ = s.tcp.Close()
+	s.release()
+}
+
+// Unread puts back what a parser has read ahead.
+func (s *Socket) Unread(p []byte) { s.pending = append(s.pending, p...) }
+
+func (s *Socket) Read(p []byte) (int, error) {
+	if len(s.pending) > 0 {
+		n := copy(p, s.pending)
+		s.pending = s.pending[n:]
+		return n, nil
+	}
+	return s.tcp.Read(p)
+}
+
+// CloseWrite ends one direction.
+func (s *Socket) CloseWrite() error { return s.tcp.CloseWrite() }
+
+func (s *Socket) Close() error {
+	if !s.unwatch() {
+		return nil // it is closed already, or being reset
+	}
+	defer s.release()
+	return s.tcp.Close()
+}

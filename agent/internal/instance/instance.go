@@ -1,0 +1,143 @@
+// Package instance starts the daemon, and sees to it that a user has only one.
+package instance
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"clawagent/agent/config"
+	"clawagent/agent/internal/session"
+	"clawagent/proto"
+	"clawagent/sandbox"
+
+	"github.com/coreos/go-systemd/v22/activation"
+	"golang.org/x/sys/unix"
+)
+
+var errRunning = errors.New("the daemon is already running; see `clawagent status`, or stop it with `clawagent stop`")
+
+// SessionDir is where a daemon leaves its sessions for the next.
+func SessionDir(runtimeDir string) string { return runtimeDir + "/sessions" }
+
+// lock takes a lock that lasts until unlock is called or the process ends.
+func lock(path string, how int) (unlock func(), err error) {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(f.Fd()), how); err != nil {
+		_ = f.Close()
+		return nil, err
+	}
+	return func() { _ = f.Close() }, nil
+}
+
+// Listen makes this the one daemon, and returns the control socket: systemd's or our own.
+func Listen(dir string) (_ *net.UnixListener, unlock func(), err error) {
+	path := dir + "/" + proto.ControlSocket
+	var listener *net.UnixListener
+	for _, l := range Activated() {
+		if l, ok := l.(*net.UnixListener); ok {
+			listener = l
+		}
+	}
+	// This also leaves alone a socket that systemd holds for another instance.
+	if listener == nil && answers(path) {
+		return nil, nil, errRunning
+	}
+	if unlock, err = lock(dir+"/daemon.lock", unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, nil, errRunning
+	} else if err != nil || listener != nil {
+		return listener, unlock, err
+	}
+	_ = os.Remove(path)
+	if listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"}); err == nil {
+		err = os.Chmod(path, 0o600)
+	}
+	if err != nil {
+		unlock()
+		return nil, nil, fmt.Errorf("%w; XDG_RUNTIME_DIR must be a short path", err)
+	}
+	return listener, unlock, nil
+}
+
+// Activated returns the sockets that systemd passed.
+var Activated = sync.OnceValue(func() []net.Listener {
+	listeners, _ := activation.Listeners()
+	return listeners
+})
+
+func answers(socket string) bool {
+	conn, err := net.Dial("unix", socket)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
+}
+
+// Start starts the daemon in the background, unless one is running, and returns when it answers.
+func Start(configFlag string) error {
+	dir, err := proto.RuntimeDir()
+	if err != nil {
+		return err
+	}
+	unlock, err := lock(dir+"/start.lock", unix.LOCK_EX)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if answers(dir + "/" + proto.ControlSocket) {
+		return nil
+	}
+	self, err := os.Executable()
+	if err = errors.Join(err, os.MkdirAll(config.StateDir(), 0o700), sandbox.KeepDescriptors()); err != nil {
+		return err
+	}
+	logPath := config.StateDir() + "/daemon.log"
+	_ = os.Rename(logPath, logPath+".old")
+	output, err := os.OpenFile(logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	cmd := exec.Command(self, "serve")
+	if path, named := config.Find(configFlag); named {
+		cmd.Args = append(cmd.Args, "--config", path)
+	}
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = "/", output, output, &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	exited := make(chan struct{})
+	go func() {
+		_ = cmd.Wait()
+		close(exited)
+	}()
+	for failed := false; ; {
+		client, err := proto.DialControl()
+		if err == nil {
+			return client.Close()
+		} else if failed {
+			text, _ := os.ReadFile(logPath)
+			return errors.New(strings.TrimPrefix(strings.TrimSpace(string(text)), "clawagent: "))
+		}
+		select {
+		case <-exited:
+			failed = true
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+}
+
+// SessionsWaiting reports whether a stopped daemon has left sessions for the next.
+func SessionsWaiting() bool {
+	dir, err := proto.RuntimeDir()
+	return err == nil && session.Saved(SessionDir(dir))
+}

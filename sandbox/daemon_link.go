@@ -1,0 +1,159 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"clawagent/proto"
+	"clawagent/sandbox/guard"
+	"clawagent/sandbox/peer"
+)
+
+// A daemonLink is claw-run's connection to the daemon. The session lasts as long as
+// it does, or as one that replaces it after a restart.
+type daemonLink struct {
+	programs string
+	nested   bool
+	token    *os.File
+	files    []*os.File // those of Attach
+	ended    chan struct{}
+
+	mu      sync.Mutex
+	client  *proto.Client
+	holding bool
+	closed  bool
+}
+
+const (
+	retryEvery = 100 * time.Millisecond
+	// After a crash, whatever supervises the daemon gets this long to restart it before we do.
+	restartGrace = 2 * time.Second
+	closeTimeout = 30 * time.Second
+)
+
+func (t *daemonLink) dial(start bool) (*proto.Client, error) {
+	if t.nested {
+		return proto.DialSession()
+	}
+	client, err := proto.DialControl()
+	if !start || !errors.Is(err, proto.ErrNoDaemon) {
+		return client, err
+	}
+	if output, err := exec.Command(t.programs+"/clawagent", "serve", "--detach").CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("cannot start the daemon (%w): %s", err, strings.TrimSpace(string(output)))
+	}
+	return proto.DialControl()
+}
+
+func (t *daemonLink) open(open proto.Open) (grant proto.Grant, err error) {
+	socket := os.Getenv(proto.EnvSocket)
+	if t.nested = socket != ""; !t.nested {
+		open.Guards = guard.Host()
+	}
+	if t.client, err = t.dial(true); err != nil {
+		return grant, err
+	}
+	files, err := t.client.Call(open, &grant)
+	if err != nil {
+		return grant, err
+	}
+	if len(files) != 1 {
+		return grant, errors.New("the daemon sent no token")
+	}
+	t.token, t.ended = files[0], make(chan struct{})
+	if t.nested {
+		grant.Guards = append(grant.Guards, proto.Guard{Path: socket, What: "the parent session's socket", Hide: true},
+			proto.Guard{Path: filepath.Dir(socket) + "/ssh.sock", What: "the parent session's ssh agent", Hide: true})
+	}
+	return grant, nil
+}
+
+func (t *daemonLink) attach(dir string, files []*os.File) (layout proto.Layout, contents []*os.File, err error) {
+	t.files = files
+	if err = t.client.Send(proto.Attach{Dir: dir}, files...); err == nil {
+		contents, err = t.client.Expect(&layout)
+	}
+	t.holding = err == nil
+	return layout, contents, err
+}
+
+// hold listens to the daemon until the session is over.
+func (t *daemonLink) hold() {
+	defer close(t.ended)
+	// With no listener left, a call fails at once instead of waiting for a daemon.
+	defer proto.CloseFiles(t.files[2:])
+	for stopped := false; ; {
+		frame, err := t.client.Receive()
+		var ended proto.Ended
+		switch {
+		case err != nil:
+			if !t.resume(stopped) {
+				return
+			}
+			stopped = false
+		case frame.Is(proto.Stopping{}):
+			stopped = true
+		case frame.Decode(&ended) == nil:
+			if !t.isClosed() {
+				warn("%s\r", ended.Reason)
+			}
+			return
+		}
+	}
+}
+
+// resume hands the session to the next daemon. After a crash it starts one; after a stop it waits.
+func (t *daemonLink) resume(stopped bool) bool {
+	_ = t.client.Close()
+	for lost := time.Now(); !t.isClosed(); time.Sleep(retryEvery) {
+		start := !stopped && time.Since(lost) > restartGrace
+		if start {
+			lost = time.Now()
+			_ = peer.Adopt(false) // the daemon must descend from no session
+		}
+		client, err := t.dial(start)
+		_ = peer.Adopt(true)
+		if err != nil {
+			continue
+		}
+		_, err = client.Call(proto.Resume{}, &proto.Done{}, append([]*os.File{t.token}, t.files...)...)
+		if err == nil {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			t.client = client
+			return !t.closed
+		}
+		_ = client.Close()
+		if _, refused := errors.AsType[*proto.Error](err); refused {
+			warn("%s\r", err)
+			return false
+		}
+	}
+	return false
+}
+
+func (t *daemonLink) isClosed() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.closed
+}
+
+// close ends the session and waits until its work has stopped.
+func (t *daemonLink) close() {
+	t.mu.Lock()
+	t.closed = true
+	err := t.client.Send(proto.Close{})
+	t.mu.Unlock()
+	if err == nil && t.holding {
+		select {
+		case <-t.ended:
+		case <-time.After(closeTimeout):
+		}
+	}
+}
