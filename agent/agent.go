@@ -36,33 +36,49 @@ func LockHasPassword() bool {
 }
 
 // A Level says how much a finding matters.
-type Level = inspect.Level
+type Level string
 
 // The levels.
 const (
-	OK      = inspect.OK
-	Note    = inspect.Note
-	Warning = inspect.Warning
-	Failure = inspect.Failure
+	OK      = Level(inspect.OK)
+	Note    = Level(inspect.Note)
+	Warning = Level(inspect.Warning)
+	Failure = Level(inspect.Failure)
 )
 
 // A Finding is one result of Check. It holds no part of any secret.
-type Finding = inspect.Finding
+type Finding struct {
+	Level   Level  `json:"level"`
+	Subject string `json:"subject"`
+	Message string `json:"message"`
+}
 
 // Check fetches every credential and looks at every tool.
-func Check(ctx context.Context, c *config.Config) []Finding { return inspect.Check(ctx, c) }
+func Check(ctx context.Context, c *config.Config) (findings []Finding) {
+	for _, f := range inspect.Check(ctx, c) {
+		findings = append(findings, Finding{Level(f.Level), f.Subject, f.Message})
+	}
+	return findings
+}
 
 // HashFile returns a file's SHA-256 in hex.
 func HashFile(path string) (string, error) { return inspect.HashFile(path) }
 
 // A Trial is the gate's verdict on a call that was never made.
-type Trial = inspect.Trial
+type Trial inspect.Trial
 
 // Try judges a call as a new session in the current folder would, in enforce
 // mode. With no tool, text is a shell command; with one, its arguments in JSON.
 func Try(c *config.Config, tool, text string, tainted bool) (Trial, error) {
-	return inspect.Try(c, tool, text, tainted)
+	trial, err := inspect.Try(c, tool, text, tainted)
+	return Trial(trial), err
 }
 
 // Attack replays the built-in scenarios against a config.
-func Attack(c *config.Config) ([]Trial, error) { return inspect.Attack(c) }
+func Attack(c *config.Config) (trials []Trial, err error) {
+	outcomes, err := inspect.Attack(c)
+	for _, trial := range outcomes {
+		trials = append(trials, Trial(trial))
+	}
+	return trials, err
+}

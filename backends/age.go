@@ -25,7 +25,8 @@ func (path ageFile) fetch(_ context.Context, c call) (secret, error) {
 	}
 	identities, err := age.ParseIdentities(strings.NewReader(keys))
 	if err != nil { // which may quote the key
-		return secret{}, fmt.Errorf("the identity for %s is not as age-keygen writes it; use one with no passphrase or plugin", path)
+		return secret{}, fmt.Errorf(
+			"the identity for %s is not as age-keygen writes it; use one with no passphrase or plugin", path)
 	}
 	sealed, err := readPrivate(string(path), true)
 	if err != nil {
@@ -33,7 +34,8 @@ func (path ageFile) fetch(_ context.Context, c call) (secret, error) {
 	}
 	text, err := decrypt(sealed, identities...)
 	if err != nil { // which quotes the file, and that may be in the clear
-		return secret{}, fmt.Errorf("%s is not an age file for the configured identity; encrypt it again with `age -r`", path)
+		return secret{}, fmt.Errorf("%s is not an age file for the configured identity; encrypt it again with `age -r`",
+			path)
 	}
 	return secret{value: trim(text)}, nil
 }

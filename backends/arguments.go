@@ -48,14 +48,16 @@ func words(text string) (list []string, err error) {
 			if err != nil || !plain { // a second field, from {a,b}
 				return nil, errWords
 			}
-			list, plain = append(list, userdir.Expand(field)), false
+			list = append(list, userdir.Expand(field))
+			plain = false
 		}
 	}
 	return list, nil
 }
 
 func absolute(path string) (string, error) {
-	if path = userdir.Expand(path); !filepath.IsAbs(path) {
+	path = userdir.Expand(path)
+	if !filepath.IsAbs(path) {
 		return "", errors.New("the path is not absolute; start it with / or ~/")
 	}
 	return filepath.Clean(path), nil

@@ -61,14 +61,17 @@ type bitwarden struct {
 
 func (b *bitwarden) run(ctx context.Context, env []string, args ...string) (string, error) {
 	bw := b.options.bw()
-	bw.env = append([]string{"BITWARDENCLI_APPDATA_DIR=" + b.dir, "BW_NOINTERACTION=true", "BW_SESSION=" + b.session}, env...)
+	bw.env = append(
+		[]string{"BITWARDENCLI_APPDATA_DIR=" + b.dir, "BW_NOINTERACTION=true", "BW_SESSION=" + b.session},
+		env...)
 	text, err := bw.run(ctx, b.options, args...)
 	return trim(text), err
 }
 
 // open leaves bw logged in, unlocked and up to date.
 func (b *bitwarden) open(ctx context.Context, c call) (err error) {
-	if b.options = c.Options; b.dir == "" {
+	b.options = c.Options
+	if b.dir == "" {
 		if b.dir, err = os.MkdirTemp(c.scratch, "bw"); err != nil {
 			return err
 		}
@@ -87,7 +90,8 @@ func (b *bitwarden) open(ctx context.Context, c call) (err error) {
 	if reply.Status != "unlocked" {
 		password, err := bwPassword.read()
 		if err == nil {
-			b.session, err = b.run(ctx, []string{"BW_UNLOCK_PASSWORD=" + password}, "unlock", "--raw", "--passwordenv", "BW_UNLOCK_PASSWORD")
+			b.session, err = b.run(ctx, []string{"BW_UNLOCK_PASSWORD=" + password}, "unlock", "--raw", "--passwordenv",
+				"BW_UNLOCK_PASSWORD")
 		}
 		if err != nil {
 			return advise(err, "it could not unlock, so check the master password")

@@ -135,7 +135,12 @@ func (v *Cache) get(ctx context.Context, name string, source Source, c call) (_ 
 	case e.source.local:
 		got, err = v.reread(ctx, c, e)
 	default:
-		got, err = e.fetches.join(ctx, c, "", func(ctx context.Context, c call) (secret, error) { return v.refresh(ctx, c, e) })
+		got, err = e.fetches.join(
+			ctx,
+			c,
+			"",
+			func(ctx context.Context, c call) (secret, error) { return v.refresh(ctx, c, e) },
+		)
 	}
 	if err == nil {
 		v.remember(name, got.value)
@@ -158,7 +163,8 @@ func (v *Cache) reread(ctx context.Context, c call, e *entry) (secret, error) {
 	if err == nil {
 		v.mu.Lock()
 		defer v.mu.Unlock()
-		e.cached, e.fresh = got, now.Add(v.Reuse)
+		e.cached = got
+		e.fresh = now.Add(v.Reuse)
 	}
 	return got, err
 }
@@ -190,7 +196,8 @@ func (v *Cache) refresh(ctx context.Context, c call, e *entry) (secret, error) {
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	e.cached, e.fresh = got, fresh
+	e.cached = got
+	e.fresh = fresh
 	return got, nil
 }
 
@@ -242,7 +249,9 @@ func (v *Cache) Known() []string {
 func (v *Cache) Lock(cause error) {
 	v.mu.Lock()
 	old, entries := v.state, v.entries
-	v.state, v.locked, v.entries = nil, cause, nil
+	v.state = nil
+	v.locked = cause
+	v.entries = nil
 	v.mu.Unlock()
 	if old != nil {
 		old.close(cause)

@@ -69,7 +69,8 @@ func (path execJSON) fetch(ctx context.Context, c call) (secret, error) {
 		expires, err = time.Parse(time.RFC3339, reply.ExpiresAt)
 	}
 	if err != nil {
-		return secret{}, fmt.Errorf(`%s must print JSON like {"value": "…", "expires_at": "2030-01-02T15:04:05Z"}`, path)
+		return secret{}, fmt.Errorf(`%s must print JSON like {"value": "…", "expires_at": "2030-01-02T15:04:05Z"}`,
+			path)
 	}
 	return secret{trim(reply.Value), expires}, nil
 }

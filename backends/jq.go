@@ -43,7 +43,9 @@ func filter(ctx context.Context, jq, document string) (string, error) {
 	decoder := json.NewDecoder(strings.NewReader(document))
 	decoder.UseNumber()
 	if decoder.Decode(&input) != nil {
-		return "", errors.New("the value is not JSON, so jq cannot read it; correct it, or remove the ` | ` part of the source")
+		return "", errors.New(
+			"the value is not JSON, so jq cannot read it; correct it, or remove the ` | ` part of the source",
+		)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()

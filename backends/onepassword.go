@@ -26,7 +26,11 @@ func parseOp(place string, wholeItem bool) (opRead, error) {
 
 func (o Options) op() (helper, input) {
 	return helper{program: cmp.Or(o.OpBinary, "op"), setting: "proxy.op_binary"},
-		input{"op-service-account-token", cmp.Or(o.OpTokenFile, "/etc/openclaw/1password.token"), "OP_SERVICE_ACCOUNT_TOKEN"}
+		input{
+			"op-service-account-token",
+			cmp.Or(o.OpTokenFile, "/etc/openclaw/1password.token"),
+			"OP_SERVICE_ACCOUNT_TOKEN",
+		}
 }
 
 func (args opRead) fetch(ctx context.Context, c call) (secret, error) {
@@ -37,7 +41,9 @@ func (args opRead) fetch(ctx context.Context, c call) (secret, error) {
 	}
 	op.env = []string{in.variable + "=" + token}
 	value, err := op.run(ctx, c.Options, args...)
-	return secret{value: trim(value)}, advise(err, "check the reference, and that the service account may read its vault")
+	return secret{
+		value: trim(value),
+	}, advise(err, "check the reference, and that the service account may read its vault")
 }
 
 func (opRead) paths(o Options) paths {

@@ -20,7 +20,12 @@ type passEntry struct {
 }
 
 func (o Options) pass() helper {
-	return helper{program: cmp.Or(o.PassBinary, "pass"), setting: "proxy.pass_binary", prefix: "PASSWORD_STORE_", timeout: 10 * time.Second}
+	return helper{
+		program: cmp.Or(o.PassBinary, "pass"),
+		setting: "proxy.pass_binary",
+		prefix:  "PASSWORD_STORE_",
+		timeout: 10 * time.Second,
+	}
 }
 
 func passDir() string {
@@ -36,11 +41,14 @@ func (e passEntry) fetch(ctx context.Context, c call) (secret, error) {
 	pass := c.pass()
 	if os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") != "" {
 		pass.timeout = c.unlockTimeout()
-		defer time.AfterFunc(2*time.Second, func() { c.notify("waiting for pass; gpg may be asking for its passphrase on the desktop") }).Stop()
+		defer time.AfterFunc(2*time.Second, func() { c.notify("waiting for pass; gpg may be asking for its passphrase on the desktop") }).
+			Stop()
 	}
 	text, err := pass.run(ctx, c.Options, "--", e.name)
 	if said(err, "is not in the password store", "password store is empty") {
-		return secret{}, errors.New("pass has no such entry (a source with no scheme means pass:); see `pass ls`, and correct the source")
+		return secret{}, errors.New(
+			"pass has no such entry (a source with no scheme means pass:); see `pass ls`, and correct the source",
+		)
 	} else if err != nil {
 		return secret{}, advise(err, fmt.Sprintf("if the gpg key is locked, run `pass show %q >/dev/null` in a terminal to unlock it, then try again", e.name))
 	}
@@ -51,7 +59,10 @@ func (e passEntry) fetch(ctx context.Context, c call) (secret, error) {
 }
 
 func (passEntry) paths(o Options) paths {
-	return paths{[]string{passDir(), cmp.Or(os.Getenv("GNUPGHOME"), userdir.Expand("~/.gnupg"))}, []string{o.pass().path()}}
+	return paths{
+		[]string{passDir(), cmp.Or(os.Getenv("GNUPGHOME"), userdir.Expand("~/.gnupg"))},
+		[]string{o.pass().path()},
+	}
 }
 
 func exists(path string) bool {

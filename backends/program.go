@@ -18,9 +18,11 @@ import (
 const systemPath = "/usr/bin:/usr/local/bin:/bin:/run/current-system/sw/bin:/opt/homebrew/bin:/home/linuxbrew/.linuxbrew/bin"
 
 // baseEnv lets a program find its files, the desktop and the network.
-var baseEnv = strings.Fields(`HOME USER LOGNAME LANG XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME XDG_RUNTIME_DIR GNUPGHOME
+var baseEnv = strings.Fields(
+	`HOME USER LOGNAME LANG XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME XDG_RUNTIME_DIR GNUPGHOME
 	DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_SESSION_BUS_ADDRESS
-	HTTPS_PROXY https_proxy NO_PROXY no_proxy SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS`)
+	HTTPS_PROXY https_proxy NO_PROXY no_proxy SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS`,
+)
 
 // A helper is a program that prints a secret.
 type helper struct {
@@ -68,7 +70,8 @@ func advise(err error, cure string) error {
 func (h helper) run(ctx context.Context, o Options, args ...string) (string, error) {
 	path := h.path()
 	if path == "" {
-		return "", fmt.Errorf("%s is not in a system folder; install it, or give its full path in %s", h.program, h.setting)
+		return "", fmt.Errorf("%s is not in a system folder; install it, or give its full path in %s",
+			h.program, h.setting)
 	}
 	if err := checkProgram(path); err != nil {
 		return "", err
@@ -76,10 +79,15 @@ func (h helper) run(ctx context.Context, o Options, args ...string) (string, err
 	timeout := cmp.Or(o.Timeout, h.timeout, 30*time.Second)
 	running, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	stdout, stderr := &capped{overflow: cancel}, &capped{overflow: func() {}}
+	stdout := &capped{overflow: cancel}
+	stderr := &capped{overflow: func() {}}
 	cmd := exec.CommandContext(running, path, args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", h.environ(o.KeepEnv), stdout, stderr
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
+	cmd.Dir = "/"
+	cmd.Env = h.environ(o.KeepEnv)
+	cmd.Stdout = stdout
+	cmd.Stderr = stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.WaitDelay = time.Second
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	err := cmd.Run()
 	switch {
@@ -99,7 +107,8 @@ func (h helper) environ(keep []string) []string {
 	env := []string{"PATH=" + systemPath}
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
-		if slices.Contains(baseEnv, name) || slices.Contains(keep, name) || h.prefix != "" && strings.HasPrefix(name, h.prefix) {
+		if slices.Contains(baseEnv, name) || slices.Contains(keep, name) ||
+			h.prefix != "" && strings.HasPrefix(name, h.prefix) {
 			env = append(env, pair)
 		}
 	}
@@ -130,7 +139,8 @@ type capped struct {
 }
 
 func (c *capped) Write(p []byte) (int, error) {
-	if c.full = c.full || c.text.Len()+len(p) > maxDocument; c.full {
+	c.full = c.full || c.text.Len()+len(p) > maxDocument
+	if c.full {
 		c.overflow()
 		return len(p), nil
 	}

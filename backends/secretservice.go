@@ -25,8 +25,11 @@ func parseAttributes(text string) (attributes, error) {
 	found := attributes{}
 	for len(list) > 0 {
 		name, value, ok := strings.Cut(list[0], "=")
-		if list = list[1:]; !ok && len(list) > 0 {
-			value, list, ok = list[0], list[1:], true
+		list = list[1:]
+		if !ok && len(list) > 0 {
+			value = list[0]
+			list = list[1:]
+			ok = true
 		}
 		if _, repeated := found[name]; !ok || name == "" || repeated {
 			found = nil
@@ -51,9 +54,13 @@ func (a attributes) fetch(ctx context.Context, c call) (secret, error) {
 	case err != nil:
 		return secret{}, err
 	case len(items) == 0:
-		return secret{}, errors.New("the keyring has no item with these attributes; add it with `secret-tool store`, or correct the source")
+		return secret{}, errors.New(
+			"the keyring has no item with these attributes; add it with `secret-tool store`, or correct the source",
+		)
 	case len(items) > 1:
-		return secret{}, fmt.Errorf("%d items of the keyring have these attributes; add one that tells them apart, as `secret-tool search --all` shows", len(items))
+		return secret{}, fmt.Errorf(
+			"%d items of the keyring have these attributes; add one that tells them apart, as `secret-tool search --all` shows",
+			len(items))
 	}
 	value, err := s.read(ctx, c, items[0])
 	return secret{value: trim(value)}, err
@@ -117,7 +124,10 @@ func (s service) create(ctx context.Context, c call, label string, a attributes,
 		return err
 	}
 	defer end()
-	properties := map[string]dbus.Variant{prefix + "Item.Label": dbus.MakeVariant(label), prefix + "Item.Attributes": dbus.MakeVariant(a)}
+	properties := map[string]dbus.Variant{
+		prefix + "Item.Label":      dbus.MakeVariant(label),
+		prefix + "Item.Attributes": dbus.MakeVariant(a),
+	}
 	var item, prompt dbus.ObjectPath
 	if err := s.call(ctx, collection, "Collection.CreateItem", properties, wireSecret{session, nil, []byte(value), "text/plain"}, true).Store(&item, &prompt); err != nil {
 		return err

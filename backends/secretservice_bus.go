@@ -40,13 +40,17 @@ type service struct {
 
 // connect finds the keyring anew for each fetch, so that a restart needs no handling.
 func (k *keyring) connect(ctx context.Context, c call) (s service, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, busTimeout, errors.New("the session bus does not answer; log in again"))
+	ctx, cancel := context.WithTimeoutCause(ctx, busTimeout,
+		errors.New("the session bus does not answer; log in again"))
 	defer cancel()
 	if s.conn, err = k.dials.join(ctx, c, "", k.dial); err != nil {
 		return s, err
 	}
 	if s.owner, err = s.ownerOf(ctx, serviceName); err != nil {
-		if err = s.conn.BusObject().CallWithContext(ctx, "org.freedesktop.DBus.StartServiceByName", 0, serviceName, uint32(0)).Err; err == nil {
+		err = s.conn.BusObject().
+			CallWithContext(ctx, "org.freedesktop.DBus.StartServiceByName", 0, serviceName, uint32(0)).
+			Err
+		if err == nil {
 			s.owner, err = s.ownerOf(ctx, serviceName)
 		}
 	}
@@ -81,7 +85,9 @@ func (k *keyring) dial(ctx context.Context, _ call) (*dbus.Conn, error) {
 	defer context.AfterFunc(ctx, hangUp)()
 	conn, err := dbus.Connect(BusAddress(), dbus.WithContext(life))
 	if err != nil {
-		return nil, fmt.Errorf("%w: the session bus cannot be reached; log in to a desktop, or start clawagent with DBUS_SESSION_BUS_ADDRESS set", errNoKeyring)
+		return nil, fmt.Errorf(
+			"%w: the session bus cannot be reached; log in to a desktop, or start clawagent with DBUS_SESSION_BUS_ADDRESS set",
+			errNoKeyring)
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()

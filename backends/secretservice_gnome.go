@@ -39,18 +39,22 @@ func (s service) cancelGnome(d *dialog) {
 	catchUp := func(name string, path dbus.ObjectPath, api string, limit time.Duration) bool {
 		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
-		return s.conn.Object(name, path).CallWithContext(ctx, "org.freedesktop.DBus.Properties.GetAll", 0, api).Err == nil
+		return s.conn.Object(name, path).
+			CallWithContext(ctx, "org.freedesktop.DBus.Properties.GetAll", 0, api).
+			Err == nil
 	}
 	var open []dbus.ObjectPath
 	for turns := 0; turns < 4; time.Sleep(30 * time.Millisecond) {
-		if open = s.gnomeDialogs(ctx); d.Err() != nil || ctx.Err() != nil {
+		open = s.gnomeDialogs(ctx)
+		if d.Err() != nil || ctx.Err() != nil {
 			return
 		} else if len(open) == 1 && catchUp(s.owner, open[0], gnomePrompter+".Callback", 250*time.Millisecond) &&
 			catchUp("org.gnome.keyring.SystemPrompter", "/org/gnome/keyring/Prompter", gnomePrompter, time.Minute) {
 			turns++
 		}
 	}
-	s.call(ctx, open[0], gnomePrompter+".Callback.PromptReady", "no", map[string]dbus.Variant{}, "[sx-aes-1]\n") // with no password
+	s.call(ctx, open[0], gnomePrompter+".Callback.PromptReady", "no", map[string]dbus.Variant{},
+		"[sx-aes-1]\n") // with no password
 	select {
 	case <-d.Done():
 	case <-ctx.Done():

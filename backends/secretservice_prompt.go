@@ -35,7 +35,8 @@ func (s service) unlock(ctx context.Context, c call, object dbus.ObjectPath, kin
 				return "", s.await(ctx, c, d)
 			}
 			var prompt dbus.ObjectPath
-			err := s.call(ctx, servicePath, "Service.Unlock", []dbus.ObjectPath{object}).Store(new([]dbus.ObjectPath), &prompt)
+			err := s.call(ctx, servicePath, "Service.Unlock", []dbus.ObjectPath{object}).
+				Store(new([]dbus.ObjectPath), &prompt)
 			if err != nil || prompt == noObject {
 				return object, err
 			}
@@ -111,7 +112,8 @@ func (s service) watch(ctx context.Context, prompt dbus.ObjectPath) error {
 			}
 		case signal, connected := <-signals:
 			switch {
-			case !connected, signal.Sender == "org.freedesktop.DBus" && signal.Name == "org.freedesktop.DBus.NameOwnerChanged" && signal.Body[0] == s.owner:
+			case !connected,
+				signal.Sender == "org.freedesktop.DBus" && signal.Name == "org.freedesktop.DBus.NameOwnerChanged" && signal.Body[0] == s.owner:
 				return errors.New("the keyring went away while it was locked; try again once it runs")
 			case signal.Sender != s.owner || signal.Path != prompt || signal.Name != prefix+"Prompt.Completed" || len(signal.Body) == 0:
 			case signal.Body[0] == true:
@@ -127,9 +129,13 @@ func (s service) watch(ctx context.Context, prompt dbus.ObjectPath) error {
 
 // await waits for the person. If the wait ends first, it takes the dialog down.
 func (s service) await(ctx context.Context, c call, d *dialog) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, c.unlockTimeout(), stillLocked(fmt.Sprintf("nobody answered its dialog within %s", c.unlockTimeout())))
+	ctx, cancel := context.WithTimeoutCause(ctx, c.unlockTimeout(),
+		stillLocked(fmt.Sprintf("nobody answered its dialog within %s", c.unlockTimeout())))
 	defer cancel()
-	c.notify(fmt.Sprintf("waiting up to %s for the keyring to be unlocked; answer the dialog on the desktop", c.unlockTimeout()))
+	c.notify(
+		fmt.Sprintf("waiting up to %s for the keyring to be unlocked; answer the dialog on the desktop",
+			c.unlockTimeout()),
+	)
 	select {
 	case <-d.Done():
 		if err := context.Cause(d); err != errAnswered {

@@ -25,7 +25,12 @@ type flight[T any] struct {
 }
 
 // join waits for the work under key, which it starts if nobody has.
-func (g *flights[T]) join(ctx context.Context, c call, key string, work func(context.Context, call) (T, error)) (none T, _ error) {
+func (g *flights[T]) join(
+	ctx context.Context,
+	c call,
+	key string,
+	work func(context.Context, call) (T, error),
+) (none T, _ error) {
 	g.mu.Lock()
 	f := g.flying[key]
 	if f == nil {
@@ -57,14 +62,16 @@ func (g *flights[T]) start(c call, key string, work func(context.Context, call) 
 	ctx, cancel := context.WithCancel(c.life)
 	f := &flight[T]{cancel: cancel, noticed: make(chan struct{}), done: make(chan struct{})}
 	if g.flying == nil {
-		g.flying, g.active = map[string]*flight[T]{}, map[*flight[T]]bool{}
+		g.flying = map[string]*flight[T]{}
+		g.active = map[*flight[T]]bool{}
 	}
 	g.flying[key], g.active[f] = f, true
 	c.notify = func(message string) {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		close(f.noticed)
-		f.notice, f.noticed = message, make(chan struct{})
+		f.notice = message
+		f.noticed = make(chan struct{})
 	}
 	go func() {
 		defer cancel()

@@ -71,7 +71,8 @@ type call struct {
 func Parse(spec string, o Options) (Source, error) {
 	scheme, rest, found := strings.Cut(strings.TrimSpace(spec), ":")
 	if !found || strings.ContainsAny(scheme, "/|") {
-		scheme, rest = "pass", spec
+		scheme = "pass"
+		rest = spec
 	}
 	place, jq, piped := cutFilter(rest)
 	if place == "" {
@@ -81,15 +82,20 @@ func Parse(spec string, o Options) (Source, error) {
 	var err error
 	switch scheme {
 	case "store":
-		s.from, s.local, err = stored(place), true, CheckName(place)
+		s.from = stored(place)
+		s.local = true
+		err = CheckName(place)
 	case "file":
 		place, err = absolute(place)
-		s.from, s.local = file(place), true
+		s.from = file(place)
+		s.local = true
 	case "age":
 		place, err = absolute(place)
-		s.from, s.local = ageFile(place), true
+		s.from = ageFile(place)
+		s.local = true
 	case "env":
-		s.from, s.local = envLine(place), true
+		s.from = envLine(place)
+		s.local = true
 	case "systemd":
 		s.local = true
 		s.from, err = parseUnitCredential(place)
@@ -104,17 +110,21 @@ func Parse(spec string, o Options) (Source, error) {
 		s.ttl = o.SlowCacheTTL
 		s.from, err = parseBitwarden(place)
 	case "vault":
-		s.from, s.ttl = vaultPath(place), o.SlowCacheTTL
+		s.from = vaultPath(place)
+		s.ttl = o.SlowCacheTTL
 	case "exec-json":
 		place, err = absolute(place)
-		s.from, s.ttl = execJSON(place), o.SlowCacheTTL
+		s.from = execJSON(place)
+		s.ttl = o.SlowCacheTTL
 	case "command":
 		s.ttl = o.SlowCacheTTL
 		s.from, err = parseCommand(place)
 	case "keychain":
 		return Source{key: "keychain", from: keychain{}}, ErrKeychain
 	default:
-		err = fmt.Errorf("unknown scheme %.12q; use store, keyring, file, env, systemd, age, pass, op, bw, vault, exec-json or command", scheme)
+		err = fmt.Errorf(
+			"unknown scheme %.12q; use store, keyring, file, env, systemd, age, pass, op, bw, vault, exec-json or command",
+			scheme)
 	}
 	if err == nil && piped {
 		_, err = compileFilter(jq)

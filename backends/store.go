@@ -54,7 +54,8 @@ func unseal(dir, sealed string, key *age.X25519Identity) (store contents, err er
 		err = json.Unmarshal([]byte(text), &store)
 	}
 	if store.Version > storeVersion {
-		return store, fmt.Errorf("%s has format %d, and this clawagent knows %d; upgrade it", storePath(dir), store.Version, storeVersion)
+		return store, fmt.Errorf("%s has format %d, and this clawagent knows %d; upgrade it",
+			storePath(dir), store.Version, storeVersion)
 	} else if err != nil || store.Version != storeVersion || store.Secrets == nil {
 		return store, errDamaged(dir)
 	}

@@ -143,7 +143,8 @@ func (s Store) open(ctx context.Context, do visit) error {
 	sealed, err := readStore(s.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		// A key without a store may belong to a backup, so it is used and not replaced.
-		if err = nil; exists(keyPath(s.Dir)) {
+		err = nil
+		if exists(keyPath(s.Dir)) {
 			key, err = readKeyFile(s.Dir, s.Passphrase)
 		}
 	} else if err == nil {

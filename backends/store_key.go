@@ -54,13 +54,19 @@ func opens(key *age.X25519Identity, sealed string) bool {
 }
 
 // findKey returns the key that opens a store. passphrase may be nil.
-func findKey(ctx context.Context, c call, sealed string, passphrase func() (string, error)) (*age.X25519Identity, error) {
+func findKey(
+	ctx context.Context,
+	c call,
+	sealed string,
+	passphrase func() (string, error),
+) (*age.X25519Identity, error) {
 	if !strings.HasPrefix(sealed, ageMagic) {
 		return nil, errDamaged(c.StoreDir)
 	}
 	key, err := readKeyFile(c.StoreDir, passphrase)
 	if err == nil && !opens(key, sealed) {
-		return nil, fmt.Errorf("%s does not open %s; restore the pair from a backup", keyPath(c.StoreDir), storePath(c.StoreDir))
+		return nil, fmt.Errorf("%s does not open %s; restore the pair from a backup",
+			keyPath(c.StoreDir), storePath(c.StoreDir))
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return key, err
 	}
@@ -118,7 +124,8 @@ func keyFromKeyring(ctx context.Context, c call, sealed string) (*age.X25519Iden
 
 // keepKey puts the key in one place. It leaves its old place only once it is safe in the new.
 func keepKey(ctx context.Context, c call, key *age.X25519Identity, place KeyPlace, passphrase string) error {
-	text, err := key.String()+"\n", error(nil)
+	text := key.String() + "\n"
+	err := error(nil)
 	switch place {
 	case InKeyring:
 		return keepInKeyring(ctx, c, key)
@@ -140,7 +147,8 @@ func keepKey(ctx context.Context, c call, key *age.X25519Identity, place KeyPlac
 		err = s.remove(ctx, c, keyItem(key))
 	}
 	if err != nil {
-		return fmt.Errorf("the key is in its new place, but the keyring still has a copy that you should delete: %w", err)
+		return fmt.Errorf("the key is in its new place, but the keyring still has a copy that you should delete: %w",
+			err)
 	}
 	return nil
 }

@@ -68,5 +68,8 @@ func (path vaultPath) fetch(ctx context.Context, c call) (secret, error) {
 }
 
 func (vaultPath) paths(o Options) paths {
-	return paths{[]string{o.vaultTokenFile(), userdir.Expand("~/.vault-token"), os.Getenv("VAULT_CLIENT_KEY")}, []string{o.vault().path()}}
+	return paths{
+		[]string{o.vaultTokenFile(), userdir.Expand("~/.vault-token"), os.Getenv("VAULT_CLIENT_KEY")},
+		[]string{o.vault().path()},
+	}
 }

@@ -89,8 +89,12 @@ func dial(path string) (*Client, error) {
 	case unix.ENOENT, unix.ECONNREFUSED:
 		return nil, ErrNoDaemon
 	case unix.EPERM, unix.EACCES, unix.EOPNOTSUPP, unix.EAFNOSUPPORT:
-		return nil, fmt.Errorf("a sandbox forbids the Unix socket %s (%w); allow it with sandbox.network.allowAllUnixSockets "+
-			"in Claude Code, sandbox_workspace_write.network_access in Codex, or --protocol=unix,inet,inet6 in firejail", path, err)
+		return nil, fmt.Errorf(
+			"a sandbox forbids the Unix socket %s (%w); allow it with sandbox.network.allowAllUnixSockets "+
+				"in Claude Code, sandbox_workspace_write.network_access in Codex, or --protocol=unix,inet,inet6 in firejail",
+			path,
+			err,
+		)
 	default:
 		return nil, fmt.Errorf("cannot connect to %s: %w", path, err)
 	}

@@ -126,7 +126,8 @@ func (c *Conn) send(payload []byte, files []*os.File) error {
 		for len(frame) > 0 {
 			var n int
 			if n, err = unix.SendmsgN(int(fd), frame, rights, nil, unix.MSG_NOSIGNAL); err == nil {
-				frame, rights = frame[n:], nil
+				frame = frame[n:]
+				rights = nil
 			} else if err != unix.EINTR {
 				return err != unix.EAGAIN
 			}

@@ -25,9 +25,12 @@ func (*Error) Kind() string { return "error" }
 
 var (
 	// ErrTooLarge means that a frame passed MaxFrame or MaxFiles.
-	ErrTooLarge = fmt.Errorf("message is over the limit of %d MiB and %d descriptors; pass large input on stdin", MaxFrame>>20, MaxFiles)
+	ErrTooLarge = fmt.Errorf("message is over the limit of %d MiB and %d descriptors; pass large input on stdin",
+		MaxFrame>>20, MaxFiles)
 	// ErrBadProof means that a request was not signed by the session's token for this connection.
-	ErrBadProof = errors.New("the request does not carry this session's proof: it was altered, replayed, or signed with another session's token")
+	ErrBadProof = errors.New(
+		"the request does not carry this session's proof: it was altered, replayed, or signed with another session's token",
+	)
 	// ErrNoDaemon means that nothing listens on the socket.
 	ErrNoDaemon = errors.New("the daemon is not running")
 	// ErrNoSession means that the process was not started under claw-run.

@@ -25,7 +25,8 @@ func RuntimeDir() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if st, ok := info.Sys().(*syscall.Stat_t); !ok || !info.IsDir() || int(st.Uid) != os.Getuid() || info.Mode().Perm()&0o077 != 0 {
+	if st, ok := info.Sys().(*syscall.Stat_t); !ok || !info.IsDir() || int(st.Uid) != os.Getuid() ||
+		info.Mode().Perm()&0o077 != 0 {
 		return "", fmt.Errorf("%s must be a folder of your own with mode 0700; remove it, or set XDG_RUNTIME_DIR", dir)
 	}
 	return dir, nil

@@ -61,12 +61,15 @@ func parseBwrap(args []string) (userBwrap, error) {
 		switch {
 		case strings.HasSuffix(strings.TrimSuffix(option, "-try"), "bind"):
 			if source, err := filepath.Abs(args[1]); err == nil {
-				m.source, m.at, m.write = guard.Real(source), filepath.Join("/", args[2]), !strings.HasPrefix(option, "--ro-")
+				m.source = guard.Real(source)
+				m.at = filepath.Join("/", args[2])
+				m.write = !strings.HasPrefix(option, "--ro-")
 			}
 		case option == "--overlay-src":
 			// An overlay is a file system of its own, where the stage could not find what it shows.
 			m.source, _ = filepath.Abs(args[1])
-			m.source, m.ours = guard.Real(m.source), true
+			m.source = guard.Real(m.source)
+			m.ours = true
 		case strings.HasSuffix(option, "-fd") || strings.HasSuffix(option, "-data") || option == "--file" || option == "--seccomp":
 			if fd, err := strconv.Atoi(args[1]); err == nil {
 				line.fds = append(line.fds, fd)
@@ -74,9 +77,11 @@ func parseBwrap(args []string) (userBwrap, error) {
 		case n == 1 && slices.Contains([]string{"--tmpfs", "--proc", "--dev"}, option):
 			m.at = filepath.Join("/", args[1])
 		}
-		line.mounts, args = append(line.mounts, m), args[n+1:]
+		line.mounts = append(line.mounts, m)
+		args = args[n+1:]
 	}
-	if line.command = args; len(args) == 0 {
+	line.command = args
+	if len(args) == 0 {
 		return line, errors.New("the bwrap line has no command; add one, such as bash")
 	}
 	return line, nil
@@ -87,7 +92,8 @@ func parseBwrap(args []string) (userBwrap, error) {
 func (u userBwrap) otherName(dir string) string {
 	m, ok := showing(u.mounts, dir)
 	at := guard.Move(dir, m.source, m.at)
-	if !ok || dir == "" || at == dir || guard.WithinAny(at, systemDirs) || guard.Within(guard.Real(userdir.Home()), throughHome(at)) {
+	if !ok || dir == "" || at == dir || guard.WithinAny(at, systemDirs) ||
+		guard.Within(guard.Real(userdir.Home()), throughHome(at)) {
 		return ""
 	}
 	return at
@@ -101,7 +107,8 @@ func findProgram(name string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("%s is not installed; install the package %s", name, strings.Replace(name, "bwrap", "bubblewrap", 1))
+	return "", fmt.Errorf("%s is not installed; install the package %s",
+		name, strings.Replace(name, "bwrap", "bubblewrap", 1))
 }
 
 // launchFailure explains why a launcher ended before its stage was ready.

@@ -53,7 +53,8 @@ func (t *daemonLink) dial(start bool) (*proto.Client, error) {
 
 func (t *daemonLink) open(open proto.Open) (grant proto.Grant, err error) {
 	socket := os.Getenv(proto.EnvSocket)
-	if t.nested = socket != ""; !t.nested {
+	t.nested = socket != ""
+	if !t.nested {
 		open.Guards = guard.Host()
 	}
 	if t.client, err = t.dial(true); err != nil {
@@ -66,7 +67,8 @@ func (t *daemonLink) open(open proto.Open) (grant proto.Grant, err error) {
 	if len(files) != 1 {
 		return grant, errors.New("the daemon sent no token")
 	}
-	t.token, t.ended = files[0], make(chan struct{})
+	t.token = files[0]
+	t.ended = make(chan struct{})
 	if t.nested {
 		grant.Guards = append(grant.Guards, proto.Guard{Path: socket, What: "the parent session's socket", Hide: true},
 			proto.Guard{Path: filepath.Dir(socket) + "/ssh.sock", What: "the parent session's ssh agent", Hide: true})

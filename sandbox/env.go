@@ -7,10 +7,16 @@ import (
 )
 
 var (
-	secretName  = regexp.MustCompile(`(?i)TOKEN($|_)|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|APIKEY|(^|_)(KEY|PASS|PAT|AUTH|COOKIE|DSN)($|_)|^(BW|OP)_SESSION|_PWD$`)
-	secretValue = regexp.MustCompile(`://[^/@:\s]*:[^/@\s]+@|^(gh[pousr]_|github_pat_|glpat-|sk-|xox[abpr]-|npm_|hvs\.|AKIA|AGE-SECRET-KEY-)\S{12}|PRIVATE KEY-----`)
+	secretName = regexp.MustCompile(
+		`(?i)TOKEN($|_)|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|APIKEY|(^|_)(KEY|PASS|PAT|AUTH|COOKIE|DSN)($|_)|^(BW|OP)_SESSION|_PWD$`,
+	)
+	secretValue = regexp.MustCompile(
+		`://[^/@:\s]*:[^/@\s]+@|^(gh[pousr]_|github_pat_|glpat-|sk-|xox[abpr]-|npm_|hvs\.|AKIA|AGE-SECRET-KEY-)\S{12}|PRIVATE KEY-----`,
+	)
 	// These point at things that the sandbox cannot reach, or that the session sets anew.
-	hostOnly = regexp.MustCompile(`^(CLAW_|DBUS_|SSH_A(UTH|GENT)_|GPG_AGENT_|TMUX)|^(DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|DOCKER_HOST|STY)$|^(?i:(https?|all|ftp|no)_proxy)$`)
+	hostOnly = regexp.MustCompile(
+		`^(CLAW_|DBUS_|SSH_A(UTH|GENT)_|GPG_AGENT_|TMUX)|^(DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|DOCKER_HOST|STY)$|^(?i:(https?|all|ftp|no)_proxy)$`,
+	)
 )
 
 // filterEnv returns the variables that may enter a sandbox, and the names of

@@ -20,11 +20,14 @@ import (
 func parseFirejail(args []string) (options, command []string, err error) {
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		option := args[0]
-		if args = args[1:]; option == "--" {
+		args = args[1:]
+		if option == "--" {
 			break
 		}
-		if name, _, _ := strings.Cut(option, "="); strings.HasPrefix(name, "--join") || name == "-c" || name == "--appimage" {
-			return nil, nil, fmt.Errorf("claw-run cannot keep its promises with the firejail option %q; leave it out", name)
+		if name, _, _ := strings.Cut(option, "="); strings.HasPrefix(name, "--join") || name == "-c" ||
+			name == "--appimage" {
+			return nil, nil, fmt.Errorf("claw-run cannot keep its promises with the firejail option %q; leave it out",
+				name)
 		}
 		options = append(options, option)
 	}
@@ -74,7 +77,10 @@ func firejailArgs(options, command []string, rulesFD string, keep []int, shareNe
 	}
 	args = append(args, options...)
 	// firejail would pick the profile by the stage's name.
-	if !slices.ContainsFunc(options, func(o string) bool { return o == "--noprofile" || strings.HasPrefix(o, "--profile=") }) {
+	if !slices.ContainsFunc(
+		options,
+		func(o string) bool { return o == "--noprofile" || strings.HasPrefix(o, "--profile=") },
+	) {
 		if profile := programProfile(filepath.Base(command[0])); profile != "" {
 			// This adds to the profile's list, which for curl, say, lacks the session's sockets.
 			args = append(args, "--protocol=unix,inet,inet6", "--profile="+profile)

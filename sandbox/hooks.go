@@ -17,7 +17,9 @@ func (p *plan) warnOfLostHooks(inside View) {
 			continue
 		}
 		if same, _ := inside.sees(g.Path, settings); !same {
-			warn("warning: the sandbox hides %s (%s), so its tool calls will not be checked; list its folder under the profile's write, and in any sandbox options of your own", g.What, g.Path)
+			warn(
+				"warning: the sandbox hides %s (%s), so its tool calls will not be checked; list its folder under the profile's write, and in any sandbox options of your own",
+				g.What, g.Path)
 		}
 		_ = settings.Close()
 	}

@@ -37,7 +37,8 @@ func (in *Install) add(program string, open []string) error {
 	if err != nil || slices.Contains(in.Files, file) {
 		return err
 	}
-	in.Files, in.Links = append(in.Files, file), append(in.Links, links...)
+	in.Files = append(in.Files, file)
+	in.Links = append(in.Links, links...)
 	for _, root := range append(roots(file), venv(program)...) {
 		if guard.Shared(root, open...) {
 			root = file
@@ -64,12 +65,16 @@ func (in *Install) add(program string, open []string) error {
 	name := words[1+i]
 	for _, dir := range append([]string{filepath.Dir(program)}, filepath.SplitList(os.Getenv("PATH"))...) {
 		found := filepath.Join(dir, name)
-		if info, err := os.Stat(found); err == nil && !info.IsDir() && !strings.Contains(name, "/") && filepath.IsAbs(dir) && !guard.WithinAny(guard.Real(dir), open) {
+		if info, err := os.Stat(found); err == nil && !info.IsDir() && !strings.Contains(name, "/") &&
+			filepath.IsAbs(dir) &&
+			!guard.WithinAny(guard.Real(dir), open) {
 			in.Path = append(in.Path, dir)
 			return in.add(found, open)
 		}
 	}
-	return fmt.Errorf("%s needs the interpreter %s, which is not on PATH (%s); add its folder to the PATH that clawagent starts with", program, name, os.Getenv("PATH"))
+	return fmt.Errorf(
+		"%s needs the interpreter %s, which is not on PATH (%s); add its folder to the PATH that clawagent starts with",
+		program, name, os.Getenv("PATH"))
 }
 
 func roots(file string) []string {
@@ -127,12 +132,14 @@ func (in Install) mounts(have []mount) (mounts []mount) {
 	}
 	for _, root := range in.Roots {
 		if !guard.WithinAny(root, shown) {
-			mounts, shown = append(mounts, bind(root, root)), append(shown, root)
+			mounts = append(mounts, bind(root, root))
+			shown = append(shown, root)
 		}
 	}
 	for _, path := range in.Links {
 		if !guard.WithinAny(path, shown) {
-			mounts, shown = append(mounts, link(path)), append(shown, path)
+			mounts = append(mounts, link(path))
+			shown = append(shown, path)
 		}
 	}
 	return mounts

@@ -66,7 +66,8 @@ func NewJail(spec JailSpec) (_ *Jail, err error) {
 		}
 	}
 	if j.parent != nil {
-		j.open, j.anchors = append(j.open, j.parent.open...), j.parent.anchors
+		j.open = append(j.open, j.parent.open...)
+		j.anchors = j.parent.anchors
 	} else if spec.Tmp != "" {
 		j.anchors = tmpAnchors(spec.Binaries, j.open)
 	}
@@ -98,10 +99,12 @@ func (j *Jail) share(source, at string, ours bool) {
 	if err != nil {
 		return
 	}
-	m.at, m.ours = throughHome(at), ours
+	m.at = throughHome(at)
+	m.ours = ours
 	for outer := j; outer != nil; outer = outer.parent {
 		same, writable := outer.View.sees(at, m.file)
-		if m.write = m.write && writable; !same {
+		m.write = m.write && writable
+		if !same {
 			_ = m.file.Close()
 			return
 		}
@@ -136,7 +139,11 @@ func (j *Jail) Install(binary string, sandboxed bool) (Install, error) {
 			exposed = exposed || outer.View.canReplace(path)
 		}
 		if exposed {
-			return in, proto.Refusal(fmt.Sprintf("this session could overwrite %s, so it is not run; install it outside the workspace and the write paths, and start a new session", path))
+			return in, proto.Refusal(
+				fmt.Sprintf(
+					"this session could overwrite %s, so it is not run; install it outside the workspace and the write paths, and start a new session",
+					path),
+			)
 		}
 	}
 	return in, nil
@@ -152,7 +159,8 @@ func (j *Jail) mounts(tool string, in Install) []mount {
 // Shows reports whether a tool's jail has the host's path, and whether it is writable there.
 func (j *Jail) Shows(tool string, in Install, path string) (shown, writable bool) {
 	m, _ := covering(base(false, j.mounts(tool, in)...), throughHome(path))
-	return m.source != "" || guard.WithinAny(path, append([]string{"/proc", "/dev", PrivateDir}, systemDirs...)), m.write
+	return m.source != "" ||
+		guard.WithinAny(path, append([]string{"/proc", "/dev", PrivateDir}, systemDirs...)), m.write
 }
 
 // Dir returns where a tool starts whose caller is in dir: there if the jail

@@ -52,7 +52,9 @@ func hold(path string, write bool, open []string) (mount, error) {
 	}
 	for _, link := range links {
 		if guard.WithinAny(filepath.Dir(link), open) {
-			return mount{}, fmt.Errorf("%s leads through the link %s, which a session could have made; name the real path in the config", path, link)
+			return mount{}, fmt.Errorf(
+				"%s leads through the link %s, which a session could have made; name the real path in the config",
+				path, link)
 		}
 	}
 	file, err := openPath(unix.AT_FDCWD, source, unix.RESOLVE_NO_SYMLINKS)
@@ -122,7 +124,10 @@ func base(hostNet bool, extra ...mount) []mount {
 		}
 	}
 	mounts = slices.Concat(mounts, extra, Install{Links: links}.mounts(extra))
-	slices.SortStableFunc(mounts, func(a, b mount) int { return cmp.Compare(strings.Count(a.at, "/"), strings.Count(b.at, "/")) })
+	slices.SortStableFunc(
+		mounts,
+		func(a, b mount) int { return cmp.Compare(strings.Count(a.at, "/"), strings.Count(b.at, "/")) },
+	)
 	return mounts
 }
 
@@ -186,10 +191,12 @@ func (l *bwrapLine) mount(mounts []mount, rules []guard.Rule) error {
 }
 
 func (l *bwrapLine) apply(r guard.Rule, m mount) error {
-	if guard.Within(m.source, r.Path) && (r.Effect == guard.Hide || r.Effect == guard.ReadOnly && m.write && m.source != r.Path) {
+	if guard.Within(m.source, r.Path) &&
+		(r.Effect == guard.Hide || r.Effect == guard.ReadOnly && m.write && m.source != r.Path) {
 		return fmt.Errorf("mounting %s would expose %s (%s); remove that mount", m.at, r.What, r.Path)
 	}
-	if !guard.Within(r.Path, m.source) || r.Effect != guard.Hide && !m.write || r.Effect == guard.Pin && r.Path == m.source {
+	if !guard.Within(r.Path, m.source) || r.Effect != guard.Hide && !m.write ||
+		r.Effect == guard.Pin && r.Path == m.source {
 		return nil
 	}
 	at := guard.Move(r.Path, m.source, m.at)

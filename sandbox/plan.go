@@ -62,7 +62,8 @@ func (p *plan) make() error {
 	}
 	p.line.add(stage.Args(stageFD)...)
 	p.setup.Check = &stage.Check{Ours: ours, HostPID: stage.Namespace("pid")}
-	if p.setup.HostNet = p.ShareNet; !p.ShareNet {
+	p.setup.HostNet = p.ShareNet
+	if !p.ShareNet {
 		p.setup.Check.HostNet = stage.Namespace("net")
 	}
 	p.setup.Check.Targets, err = guard.Locate(rules)
@@ -87,7 +88,8 @@ func (p *plan) rules(open []string) []guard.Rule {
 func (p *plan) launcher(name string) error {
 	path, err := findProgram(name)
 	if p.Launcher != proto.Default && filepath.IsAbs(p.Command[0]) {
-		path, err = p.Command[0], nil
+		path = p.Command[0]
+		err = nil
 	}
 	p.line.add(path)
 	return err
@@ -110,8 +112,11 @@ func (p *plan) firejail() ([]guard.Rule, error) {
 		return nil, err
 	}
 	p.line.opened = append(p.line.opened, profile)
-	p.line.add(firejailArgs(options, command, p.line.fd(profile), slices.Concat(p.KeepFDs, []int{proto.TokenFD, stageFD, stageFD + 1}), p.ShareNet)...)
-	p.Command, p.setup.Fresh = command, firejailTmpfs()
+	p.line.add(
+		firejailArgs(options, command, p.line.fd(profile),
+			slices.Concat(p.KeepFDs, []int{proto.TokenFD, stageFD, stageFD + 1}), p.ShareNet)...)
+	p.Command = command
+	p.setup.Fresh = firejailTmpfs()
 	return rules, nil
 }
 
@@ -127,7 +132,8 @@ func (p *plan) bwrap() ([]guard.Rule, error) {
 	p.usedUp = user.fds
 	// The private folder needs a mount point, and the root may be read-only.
 	// Wherever the host's files show, the folder of the socket we came by exists.
-	if p.setup.Dir = filepath.Dir(os.Getenv(proto.EnvSocket)); p.grant.Session.Parent == "" {
+	p.setup.Dir = filepath.Dir(os.Getenv(proto.EnvSocket))
+	if p.grant.Session.Parent == "" {
 		if p.setup.Dir, err = proto.RuntimeDir(); err != nil {
 			return nil, err
 		}
@@ -142,7 +148,8 @@ func (p *plan) bwrap() ([]guard.Rule, error) {
 	for _, m := range user.mounts {
 		for _, r := range rules {
 			if m.ours && r.Effect == guard.Hide && (guard.Within(r.Path, m.source) || guard.Within(m.source, r.Path)) {
-				return nil, fmt.Errorf("the overlay of %s would expose %s (%s); overlay a narrower folder", m.source, r.What, r.Path)
+				return nil, fmt.Errorf("the overlay of %s would expose %s (%s); overlay a narrower folder",
+					m.source, r.What, r.Path)
 			}
 		}
 	}
@@ -163,26 +170,32 @@ func (p *plan) defaultSandbox() (rules []guard.Rule, err error) {
 	if err := p.launcher("bwrap"); err != nil {
 		return nil, err
 	}
-	open, home, workspace := p.open(), guard.Real(userdir.Home()), p.grant.Session.Workspace
+	open := p.open()
+	home := guard.Real(userdir.Home())
+	workspace := p.grant.Session.Workspace
 	for at, source := range map[string]string{home: p.grant.Home, "/tmp": p.grant.Tmp} {
 		if source != "" {
 			m, err := hold(source, true, nil)
 			if err != nil {
 				return nil, err
 			}
-			m.at, m.ours = at, true
+			m.at = at
+			m.ours = true
 			p.held = append(p.held, m)
 		}
 	}
 	write := p.grant.Write
-	if p.dir = home; workspace != "" {
-		write, p.dir = append(write, workspace), workspace
+	p.dir = home
+	if workspace != "" {
+		write = append(write, workspace)
+		p.dir = workspace
 		if cwd, err := os.Getwd(); err == nil && guard.Within(guard.Real(cwd), workspace) {
 			p.dir = guard.Real(cwd)
 		}
 	}
 	named, err := holdAll(p.grant.Read, write, open)
-	if p.held = append(p.held, named...); err != nil {
+	p.held = append(p.held, named...)
+	if err != nil {
 		return nil, err
 	}
 
@@ -192,9 +205,12 @@ func (p *plan) defaultSandbox() (rules []guard.Rule, err error) {
 	if p.grant.Session.Parent == "" {
 		extra = append(extra, own.mounts(named)...)
 	}
-	if _, brokered := p.grant.Shims[p.Command[0]]; !brokered && p.Command[0] != "claw-shim" && p.Command[0] != "claw-run" {
+	if _, brokered := p.grant.Shims[p.Command[0]]; !brokered && p.Command[0] != "claw-shim" &&
+		p.Command[0] != "claw-run" {
 		if program, err := exec.LookPath(p.Command[0]); err == nil {
-			if program, _ = filepath.Abs(program); strings.Contains(p.Command[0], "/") && guard.Real(filepath.Join(p.dir, p.Command[0])) != guard.Real(program) {
+			program, _ = filepath.Abs(program)
+			if strings.Contains(p.Command[0], "/") &&
+				guard.Real(filepath.Join(p.dir, p.Command[0])) != guard.Real(program) {
 				p.Command[0] = program // the command starts in another folder than ours
 			}
 			install, err := FindInstall(program, open)

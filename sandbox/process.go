@@ -47,7 +47,8 @@ type Process struct {
 
 // Prepare returns a jail for a call. The caller must call Close.
 func (j *Jail) Prepare(c Call) (p *Process, err error) {
-	if p = j.takeSpare(c); p == nil {
+	p = j.takeSpare(c)
+	if p == nil {
 		if p, err = j.build(c); err != nil {
 			return nil, err
 		}
@@ -77,7 +78,8 @@ func (j *Jail) build(c Call) (*Process, error) {
 			line.add("--perms", "0555", "--ro-bind-data", line.fd(c.Pinned), p.program)
 		}
 	} else if c.Pinned != nil {
-		p.program, p.keep = "/proc/self/fd/"+line.fd(c.Pinned), []int{line.firstFD}
+		p.program = "/proc/self/fd/" + line.fd(c.Pinned)
+		p.keep = []int{line.firstFD}
 	}
 	line.add(stage.Args(self)...)
 
@@ -87,13 +89,16 @@ func (j *Jail) build(c Call) (*Process, error) {
 	}
 	setup := stage.Setup{Dir: PrivateDir, Proxy: true}
 	if p.confined {
-		setup.HostNet, setup.MaxTasks = c.HostNet, maxTasks
+		setup.HostNet = c.HostNet
+		setup.MaxTasks = maxTasks
 	}
 	box, _, files, err := l.start(setup)
 	if err != nil {
 		return nil, err
 	}
-	p.box, p.pidfd, p.Proxy = box, files[0], files[1]
+	p.box = box
+	p.pidfd = files[0]
+	p.Proxy = files[1]
 	return p, nil
 }
 
@@ -102,7 +107,9 @@ func (p *Process) PID() int { return p.box.cmd.Process.Pid }
 
 // Start runs the tool. The files are its three streams, then the contents of start.Files.
 func (p *Process) Start(start stage.Start, files []*os.File) error {
-	start.Path, start.Keep, start.Private = p.program, p.keep, p.Dir
+	start.Path = p.program
+	start.Keep = p.keep
+	start.Private = p.Dir
 	return p.box.conn.Send(start, files...)
 }
 

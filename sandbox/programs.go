@@ -44,7 +44,8 @@ func LinkShim(programs, link, binary string, force bool) error {
 		return nil
 	}
 	file, links, _ := guard.Trace(binary)
-	if slices.Contains(append(links, file, binary), filepath.Join(guard.Real(filepath.Dir(link)), filepath.Base(link))) {
+	if slices.Contains(append(links, file, binary),
+		filepath.Join(guard.Real(filepath.Dir(link)), filepath.Base(link))) {
 		return fmt.Errorf("%s is the real tool; choose another folder with --install-dir", link)
 	}
 	if force {
@@ -54,7 +55,8 @@ func LinkShim(programs, link, binary string, force bool) error {
 	case errors.Is(err, fs.ErrExist):
 		return fmt.Errorf("%s exists; pass --force to replace it", link)
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("%s cannot be written; choose a folder of your own with --install-dir, or use sudo with --config", link)
+		return fmt.Errorf(
+			"%s cannot be written; choose a folder of your own with --install-dir, or use sudo with --config", link)
 	default:
 		return err
 	}

@@ -57,8 +57,10 @@ func Run(o Options) (int, error) {
 		warn("--ttl cannot widen the profile or outlast a parent: this session lasts %s", p.grant.TTL)
 	}
 	named, err1 := os.Stat(os.Getenv("CLAWAGENT_CONFIG"))
-	if used, err2 := os.Stat(p.grant.Config); err1 == nil && !daemon.nested && (err2 != nil || !os.SameFile(named, used)) {
-		warn("warning: CLAWAGENT_CONFIG is ignored, since the running daemon uses %s; `clawagent stop` ends it", p.grant.Config)
+	if used, err2 := os.Stat(p.grant.Config); err1 == nil && !daemon.nested &&
+		(err2 != nil || !os.SameFile(named, used)) {
+		warn("warning: CLAWAGENT_CONFIG is ignored, since the running daemon uses %s; `clawagent stop` ends it",
+			p.grant.Config)
 	}
 	if err := p.make(); err != nil {
 		return 0, err
@@ -87,13 +89,15 @@ func (o *Options) prepare() (err error) {
 	}
 	o.KeepFDs = slices.Compact(slices.Sorted(slices.Values(o.KeepFDs)))
 	for _, fd := range o.KeepFDs {
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd < 3 || fd >= proto.TokenFD || err != nil || flags&unix.FD_CLOEXEC != 0 {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd < 3 || fd >= proto.TokenFD || err != nil ||
+			flags&unix.FD_CLOEXEC != 0 {
 			return fmt.Errorf("--keep-fd %d: name an open descriptor from 3 to %d", fd, proto.TokenFD-1)
 		}
 	}
 	for _, fd := range append([]int{0, 1, 2}, o.KeepFDs...) {
 		if fileType(fd) == unix.S_IFDIR {
-			return fmt.Errorf("descriptor %d is a folder, which would lead out of the sandbox; mount the folder instead", fd)
+			return fmt.Errorf(
+				"descriptor %d is a folder, which would lead out of the sandbox; mount the folder instead", fd)
 		}
 	}
 	if err := KeepDescriptors(); err != nil {
@@ -145,9 +149,16 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 	}
 	env, withheld := filterEnv(os.Environ(), p.PassEnv)
 	if len(withheld) > 0 {
-		warn("not passing %s, which look like credentials; --pass-env NAME passes one", strings.Trim(strconv.Quote(strings.Join(withheld, ", ")), `"`))
+		warn("not passing %s, which look like credentials; --pass-env NAME passes one",
+			strings.Trim(strconv.Quote(strings.Join(withheld, ", ")), `"`))
 	}
-	l := launch{args: p.line.args, env: env, stage: program, self: stageFD, files: map[int]*os.File{proto.TokenFD: daemon.token}}
+	l := launch{
+		args:  p.line.args,
+		env:   env,
+		stage: program,
+		self:  stageFD,
+		files: map[int]*os.File{proto.TokenFD: daemon.token},
+	}
 	for _, fd := range p.KeepFDs {
 		l.files[fd] = os.NewFile(uintptr(fd), "kept")
 	}
@@ -172,7 +183,8 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 		return 0, err
 	}
 	if p.MessageFD > 0 {
-		layout.Files, contents = append(layout.Files, "message"), append(contents, os.NewFile(uintptr(p.MessageFD), "message"))
+		layout.Files = append(layout.Files, "message")
+		contents = append(contents, os.NewFile(uintptr(p.MessageFD), "message"))
 		for i, arg := range p.Command {
 			p.Command[i] = strings.ReplaceAll(arg, "{{message_file}}", ready.Dir+"/message")
 		}
@@ -210,7 +222,8 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 	go box.hangUpAfter(files[1])
 	status, err := box.status(job.Suspend)
 	if errors.Is(err, errKilled) {
-		status, err = 128+int(unix.SIGKILL), nil
+		status = 128 + int(unix.SIGKILL)
+		err = nil
 		peer.EndDescendants() // firejail would wait for the stragglers
 	}
 	// Whatever the stage said, nothing may be left to hold the pty open.

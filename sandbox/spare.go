@@ -60,13 +60,17 @@ func (j *Jail) takeSpare(c Call) *Process {
 	if c.Pinned != nil { // the copy belongs to this one call
 		return nil
 	}
-	s, wanted := &j.spare, j.recipeFor(c)
+	s := &j.spare
+	wanted := j.recipeFor(c)
 	s.mu.Lock()
-	taken, suits := s.take(), reflect.DeepEqual(s.recipe, wanted)
+	taken := s.take()
+	suits := reflect.DeepEqual(s.recipe, wanted)
 	// A tool that is called once, or in turn with another, gets no spare.
-	if s.recipe = wanted; suits && !s.resting {
+	s.recipe = wanted
+	if suits && !s.resting {
 		next := make(chan *Process, 1)
-		s.next, s.expiry = next, time.AfterFunc(spareLife, s.drop)
+		s.next = next
+		s.expiry = time.AfterFunc(spareLife, s.drop)
 		s.building.Go(func() {
 			p, _ := j.build(c)
 			next <- p
@@ -89,7 +93,8 @@ func (j *Jail) takeSpare(c Call) *Process {
 
 func (s *spare) take() chan *Process {
 	next := s.next
-	if s.next = nil; next != nil {
+	s.next = nil
+	if next != nil {
 		s.expiry.Stop()
 	}
 	return next

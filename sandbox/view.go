@@ -48,5 +48,6 @@ func (v View) isMountPoint(at string) bool {
 	}
 	defer f.Close()
 	var st unix.Statx_t
-	return unix.Statx(proto.Descriptor(f), "", unix.AT_EMPTY_PATH, 0, &st) == nil && st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+	return unix.Statx(proto.Descriptor(f), "", unix.AT_EMPTY_PATH, 0, &st) == nil &&
+		st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 }

@@ -65,7 +65,8 @@ func (f Files) loadKey() (key, error) {
 		return k, err
 	}
 	if !f.empty() {
-		return key{}, fmt.Errorf("the audit key %s is missing; restore it, or move %s aside to start a new log", f.Key, filepath.Dir(f.Log)+"/audit*")
+		return key{}, fmt.Errorf("the audit key %s is missing; restore it, or move %s aside to start a new log",
+			f.Key, filepath.Dir(f.Log)+"/audit*")
 	}
 	secret := make([]byte, sha256.Size)
 	_, _ = rand.Read(secret)

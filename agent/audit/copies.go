@@ -36,16 +36,21 @@ func copiers(c config.Audit, warn func(error)) (all []copier) {
 		go func() {
 			defer close(c.done)
 			defer finish()
-			failing, last := false, uint64(0)
+			failing := false
+			last := uint64(0)
 			for e := range c.queue {
 				if last != 0 && e.Seq > last+1 {
-					warn(fmt.Errorf("audit.%s was too slow and missed records %d to %d; they are in the audit log", name, last+1, e.Seq-1))
+					warn(
+						fmt.Errorf("audit.%s was too slow and missed records %d to %d; they are in the audit log",
+							name, last+1, e.Seq-1),
+					)
 				}
 				err := send(e)
 				if err != nil && !failing {
 					warn(fmt.Errorf("audit.%s: %w; records are still in the audit log", name, err))
 				}
-				failing, last = err != nil, e.Seq
+				failing = err != nil
+				last = e.Seq
 			}
 		}()
 	}

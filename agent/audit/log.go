@@ -51,7 +51,8 @@ func Open(files Files) (_ *Log, err error) {
 		return nil, err
 	}
 	if unix.Flock(int(l.headFile.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
-		return nil, fmt.Errorf("another daemon is writing %s; stop it, or give this one its own XDG_STATE_HOME", files.Log)
+		return nil, fmt.Errorf("another daemon is writing %s; stop it, or give this one its own XDG_STATE_HOME",
+			files.Log)
 	}
 	if l.key, err = files.loadKey(); err != nil {
 		return nil, err
@@ -68,8 +69,11 @@ func Open(files Files) (_ *Log, err error) {
 	}
 	var ok bool
 	if l.head, ok = l.key.parse(text); !ok {
-		if l.head = (head{}); !files.empty() {
-			return nil, fmt.Errorf("%s is missing or damaged, so the audit log may have been cut; move %s aside to start a new log", files.Head, filepath.Dir(files.Log)+"/audit*")
+		l.head = (head{})
+		if !files.empty() {
+			return nil, fmt.Errorf(
+				"%s is missing or damaged, so the audit log may have been cut; move %s aside to start a new log",
+				files.Head, filepath.Dir(files.Log)+"/audit*")
 		}
 	}
 	return l, l.recover()
@@ -103,7 +107,9 @@ func (l *Log) recover() error {
 		return err
 	}
 	// On a full disk the daemon must still start, so that it can revoke.
-	_, _ = l.Write(Record{Kind: Config, Event: "recover", Summary: fmt.Sprintf("dropped a torn last line of %d bytes", torn)})
+	_, _ = l.Write(
+		Record{Kind: Config, Event: "recover", Summary: fmt.Sprintf("dropped a torn last line of %d bytes", torn)},
+	)
 	return nil
 }
 
@@ -112,7 +118,9 @@ func (l *Log) Configure(c config.Audit, warn func(error)) {
 	fresh := copiers(c, warn)
 	l.mu.Lock()
 	old := l.copiers
-	l.maxSize, l.keep, l.copiers = int64(c.MaxSize), c.Keep, fresh
+	l.maxSize = int64(c.MaxSize)
+	l.keep = c.Keep
+	l.copiers = fresh
 	l.mu.Unlock()
 	stop(old)
 }
@@ -129,6 +137,8 @@ func (l *Log) Close() {
 	l.background.Wait()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, _ = l.log.Sync(), l.log.Close()
-	_, _ = l.headFile.Sync(), l.headFile.Close()
+	_ = l.log.Sync()
+	_ = l.log.Close()
+	_ = l.headFile.Sync()
+	_ = l.headFile.Close()
 }

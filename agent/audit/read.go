@@ -122,7 +122,8 @@ func (f Files) Read(visit func(line []byte) error, more func() bool) error {
 			if err == nil {
 				_, err = readLines(file, visit)
 			}
-			if last = file; i < len(files)-1 {
+			last = file
+			if i < len(files)-1 {
 				_ = file.Close()
 			}
 		}

@@ -68,7 +68,20 @@ type Record struct {
 
 // Texts returns the fields that can hold text from a sandbox or server.
 func (r *Record) Texts() []*string {
-	texts := []*string{&r.Reason, &r.Missing, &r.Summary, &r.Tool, &r.Cwd, &r.CallerExe, &r.Hint, &r.Method, &r.Host, &r.Path, &r.User, &r.Agent}
+	texts := []*string{
+		&r.Reason,
+		&r.Missing,
+		&r.Summary,
+		&r.Tool,
+		&r.Cwd,
+		&r.CallerExe,
+		&r.Hint,
+		&r.Method,
+		&r.Host,
+		&r.Path,
+		&r.User,
+		&r.Agent,
+	}
 	for i := range r.Args {
 		texts = append(texts, &r.Args[i])
 	}

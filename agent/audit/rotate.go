@@ -50,7 +50,8 @@ func (l *Log) rotate() error {
 		return err
 	}
 	_ = l.log.Close()
-	l.log, l.size = next, 0
+	l.log = next
+	l.size = 0
 	keep := l.keep
 	l.background.Go(func() { l.prune(keep) })
 	return nil

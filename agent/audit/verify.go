@@ -57,7 +57,8 @@ func (f Files) verify(k key, h head) (report Report, err error) {
 		if report.Torn, err = readLines(file, func(line []byte) error {
 			number++
 			next, ok := k.follows(at, line)
-			if at = next; !ok || at.seq == h.last.seq && at != h.last {
+			at = next
+			if !ok || at.seq == h.last.seq && at != h.last {
 				return fmt.Errorf("%s:%d: the chain is broken: this line was changed, or lines before it were removed", file.Name(), number)
 			}
 			return nil
@@ -68,6 +69,7 @@ func (f Files) verify(k key, h head) (report Report, err error) {
 	if at.seq < h.last.seq {
 		return report, fmt.Errorf("%s: the log was cut: it ends at record %d of %d", f.Log, at.seq, h.last.seq)
 	}
-	report.Records, report.Pruned = at.seq-h.first.seq, h.first.seq
+	report.Records = at.seq - h.first.seq
+	report.Pruned = h.first.seq
 	return report, nil
 }

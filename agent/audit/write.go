@@ -23,7 +23,8 @@ func (l *Log) Write(r Record) (uint64, error) {
 func (l *Log) Queue(r Record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.queued = append(l.queued, r); !l.timed {
+	l.queued = append(l.queued, r)
+	if !l.timed {
 		l.timed = true
 		time.AfterFunc(maxDelay, l.flushQueued)
 	}
@@ -32,7 +33,8 @@ func (l *Log) Queue(r Record) {
 func (l *Log) flushQueued() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.timed = false; len(l.queued) > 0 {
+	l.timed = false
+	if len(l.queued) > 0 {
 		_ = l.flush()
 	}
 }
@@ -47,10 +49,13 @@ func (l *Log) flush() error {
 		}
 	}
 	lines := make([][]byte, len(records))
-	at, now := l.head.last, time.Now().UTC()
+	at := l.head.last
+	now := time.Now().UTC()
 	for i := range records {
 		r := &records[i]
-		r.Version, r.Seq, r.Time = version, at.seq+1, now
+		r.Version = version
+		r.Seq = at.seq + 1
+		r.Time = now
 		object, err := json.Marshal(r)
 		if err != nil {
 			return err
@@ -62,7 +67,8 @@ func (l *Log) flush() error {
 		_ = l.log.Truncate(l.size) // leave no half line for the next to join
 		return err
 	}
-	l.size, l.head.last = l.size+int64(len(text)), at
+	l.size += int64(len(text))
+	l.head.last = at
 	for _, c := range l.copiers {
 		for i, r := range records {
 			c.offer(entry{r, lines[i]})

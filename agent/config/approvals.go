@@ -11,5 +11,6 @@ type Approvals struct {
 
 func (c *Config) checkApprovals(*decoder) {
 	a := &c.Approvals
-	a.Timeout, a.ExpiryWarning = cmp.Or(a.Timeout, 120*second), cmp.Or(a.ExpiryWarning, new(300*second))
+	a.Timeout = cmp.Or(a.Timeout, 120*second)
+	a.ExpiryWarning = cmp.Or(a.ExpiryWarning, new(300*second))
 }

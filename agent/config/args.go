@@ -29,19 +29,33 @@ func (t Tool) Judge(args []string) Verdict {
 	key := "tools." + t.Name
 	matches := func(r ArgRule) bool { return r.matches(args) }
 	if i := slices.IndexFunc(t.BlockedArgs, matches); i >= 0 {
-		return Verdict{Effect: Deny, Rule: item(key+".blocked_args", i), Reason: "blocked: " + cmp.Or(t.BlockedArgs[i].Message, "operation blocked by security policy")}
+		return Verdict{
+			Effect: Deny,
+			Rule:   item(key+".blocked_args", i),
+			Reason: "blocked: " + cmp.Or(t.BlockedArgs[i].Message, "operation blocked by security policy"),
+		}
 	}
 	if t.Mode == "allowlist" && !slices.ContainsFunc(t.AllowedArgs, matches) {
 		message := ""
 		for _, r := range t.AllowedArgs {
 			message = cmp.Or(message, r.Message)
 		}
-		return Verdict{Effect: Deny, Rule: key + ".allowed_args", Reason: "blocked: " + cmp.Or(message, "operation not in allowlist")}
+		return Verdict{
+			Effect: Deny,
+			Rule:   key + ".allowed_args",
+			Reason: "blocked: " + cmp.Or(message, "operation not in allowlist"),
+		}
 	}
 	var verdict Verdict
 	for i, r := range t.AskArgs {
 		if matches(r) {
-			verdict = verdict.Worst(Verdict{Effect: Ask, Rule: item(key+".ask_args", i), Reason: cmp.Or(r.Message, "this command needs approval")})
+			verdict = verdict.Worst(
+				Verdict{
+					Effect: Ask,
+					Rule:   item(key+".ask_args", i),
+					Reason: cmp.Or(r.Message, "this command needs approval"),
+				},
+			)
 		}
 	}
 	return verdict
@@ -61,7 +75,8 @@ func (t *Tool) checkArgRules(d *decoder, key string) {
 		t.AskArgs[i].check(d, item(key+".ask_args", i), "arg", "command", "argv")
 	}
 	for i := range t.AllowedArgs {
-		r, key := &t.AllowedArgs[i], item(key+".allowed_args", i)
+		r := &t.AllowedArgs[i]
+		key := item(key+".allowed_args", i)
 		r.check(d, key, "arg", "command", "argv")
 		r.Match = cmp.Or(r.Match, "arg") // trying both ways would widen an allow rule
 		if r.Pattern.Regexp != nil {
@@ -83,7 +98,8 @@ func (r *ArgRule) check(d *decoder, key string, modes ...string) {
 	}
 	for i, p := range r.Argv {
 		whole, err := regexp.Compile(`^(?:` + p.String() + `)$`)
-		if r.Argv[i].Regexp = whole; err != nil {
+		r.Argv[i].Regexp = whole
+		if err != nil {
 			d.fail(item(key+".argv", i), "%v; close each \\Q with \\E", err)
 		}
 	}
@@ -95,7 +111,8 @@ func (r *ArgRule) warnIfWide(d *decoder, key string) {
 	case r.Match == "arg":
 		d.warn(key, "admits any command that has one matching argument, anywhere; use `match: argv`")
 	case !anchored(re, syntax.OpBeginText):
-		d.warn(key, "admits any command that holds this text, anywhere; start each alternative with ^, or use `match: argv`")
+		d.warn(key,
+			"admits any command that holds this text, anywhere; start each alternative with ^, or use `match: argv`")
 	case !anchored(re, syntax.OpEndText):
 		d.warn(key, "admits any further text and arguments; end it with $, or use `match: argv`")
 	}

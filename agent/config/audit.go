@@ -28,7 +28,8 @@ func (c *Config) checkAudit(d *decoder) {
 	}
 	c.Audit.SessionLimit = cmp.Or(c.Audit.SessionLimit, 512<<20)
 	c.Audit.MaxSize, c.Audit.Keep = cmp.Or(c.Audit.MaxSize, 32<<20), cmp.Or(c.Audit.Keep, 32)
-	d.oneOf("audit.syslog_facility", c.Audit.SyslogFacility, "local0", "local1", "local2", "local3", "local4", "local5", "local6", "local7")
+	d.oneOf("audit.syslog_facility", c.Audit.SyslogFacility, "local0", "local1", "local2", "local3", "local4", "local5",
+		"local6", "local7")
 	if !On(c.Audit.Enabled, true) {
 		d.note("audit.enabled", "turns off only the copies; the audit log itself is always written")
 		c.Audit.File, c.Audit.Stdout, c.Audit.Syslog, c.Audit.Journal = "", false, false, false

@@ -87,13 +87,15 @@ func Parse(path string, text []byte) (*Config, error) {
 		}
 		if root := document.Content[0]; root.Tag != nullTag {
 			if read {
-				return nil, fmt.Errorf("%s:%d: a second YAML document starts here; remove the --- line", path, document.Line)
+				return nil, fmt.Errorf("%s:%d: a second YAML document starts here; remove the --- line",
+					path, document.Line)
 			}
 			d.decode(root, reflect.ValueOf(c).Elem(), "", false)
 			read = true
 		}
 	}
-	if c.Empty = len(d.lines) == 0; len(d.errs) == 0 {
+	c.Empty = len(d.lines) == 0
+	if len(d.errs) == 0 {
 		c.checkSettings(d)
 		c.checkCredentials(d)
 		c.checkTools(d)
@@ -115,9 +117,11 @@ func Parse(path string, text []byte) (*Config, error) {
 
 // Changes lists what differs from an older config, by name and never by value.
 func (c *Config) Changes(old *Config) (changes []string) {
-	was, is := reflect.ValueOf(*old), reflect.ValueOf(*c)
+	was := reflect.ValueOf(*old)
+	is := reflect.ValueOf(*c)
 	for _, f := range fieldsOf(is.Type()) {
-		a, b := was.FieldByIndex(f.index), is.FieldByIndex(f.index)
+		a := was.FieldByIndex(f.index)
+		b := is.FieldByIndex(f.index)
 		if a.Kind() != reflect.Map {
 			if !reflect.DeepEqual(a.Interface(), b.Interface()) {
 				changes = append(changes, f.name+" changed")
@@ -131,8 +135,10 @@ func (c *Config) Changes(old *Config) (changes []string) {
 		for key, value := range b.Seq2() {
 			if before := a.MapIndex(key); !before.IsValid() {
 				verbs[key.String()] = "added"
-			} else if verbs[key.String()] = "changed"; reflect.DeepEqual(before.Interface(), value.Interface()) {
+			} else if reflect.DeepEqual(before.Interface(), value.Interface()) {
 				delete(verbs, key.String())
+			} else {
+				verbs[key.String()] = "changed"
 			}
 		}
 		for _, name := range Names(verbs) {

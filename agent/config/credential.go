@@ -30,9 +30,13 @@ type Credential struct {
 func (c *Config) checkCredentials(d *decoder) {
 	shared := c.Proxy.backendOptions(d)
 	for _, name := range Names(c.Credentials) {
-		key, credential, o := "credentials."+name, c.Credentials[name], shared
-		o.Multiline, o.KeepEnv = credential.Multiline, credential.KeepEnv
-		o.Timeout, o.CacheTTL = time.Duration(credential.Timeout), (*time.Duration)(credential.CacheTTL)
+		key := "credentials." + name
+		credential := c.Credentials[name]
+		o := shared
+		o.Multiline = credential.Multiline
+		o.KeepEnv = credential.KeepEnv
+		o.Timeout = time.Duration(credential.Timeout)
+		o.CacheTTL = (*time.Duration)(credential.CacheTTL)
 		switch {
 		case credential.Source != "" && credential.Type != "":
 			d.fail(key, "has both a source and a type; keep one")
@@ -59,7 +63,13 @@ func (d *decoder) source(key, spec string, o backends.Options) backends.Source {
 }
 
 func (c Credential) githubApp(d *decoder, key string, o backends.Options) (source backends.Source) {
-	app := backends.GitHubApp{AppID: c.AppID, InstallationID: c.InstallationID, APIURL: c.APIURL, Permissions: c.Permissions, Repositories: c.Repositories}
+	app := backends.GitHubApp{
+		AppID:          c.AppID,
+		InstallationID: c.InstallationID,
+		APIURL:         c.APIURL,
+		Permissions:    c.Permissions,
+		Repositories:   c.Repositories,
+	}
 	if c.AppID == 0 || c.InstallationID == 0 || c.PrivateKey == "" {
 		d.fail(key, "a github-app needs app_id, installation_id and private_key; add what is missing")
 		return source

@@ -64,7 +64,8 @@ func item(key string, i int) string { return join(key, strconv.Itoa(i)) }
 
 // follow resolves an alias, and reports whether there is budget left to go on.
 func (d *decoder) follow(n *yaml.Node, key string) (*yaml.Node, bool) {
-	if d.nodes++; d.nodes == maxNodes {
+	d.nodes++
+	if d.nodes == maxNodes {
 		d.fail(key, "anchors expand to more than %d values, or refer to themselves; use fewer", maxNodes)
 	}
 	if n.Kind == yaml.AliasNode {
@@ -97,7 +98,8 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, key string, strict bool)
 	case kind == reflect.Slice:
 		v.Set(reflect.MakeSlice(v.Type(), len(n.Content), len(n.Content)))
 		for i, element := range n.Content {
-			if d.lines[item(key, i)] = element.Line; element.Tag == nullTag {
+			d.lines[item(key, i)] = element.Line
+			if element.Tag == nullTag {
 				d.fail(item(key, i), "this item is empty; fill it in or remove it")
 			}
 			d.decode(element, v.Index(i), item(key, i), strict)
@@ -219,7 +221,8 @@ func (d *decoder) fields(n *yaml.Node, v reflect.Value, key string, strict bool)
 func near(a, b string, edits int) bool {
 	for i, foreign := 0, 0; i < min(len(a), 64); i++ {
 		if strings.IndexByte(b, a[i]) < 0 {
-			if foreign++; foreign > edits {
+			foreign++
+			if foreign > edits {
 				return false
 			}
 		}
@@ -245,7 +248,8 @@ func distance(a, b string) int {
 				row[j] = 1 + min(last[j], row[j-1], last[j-1])
 			}
 		}
-		before, last = last, row
+		before = last
+		last = row
 	}
 	return last[len(b)]
 }

@@ -1,15 +1,37 @@
 package config
 
-import "clawagent/agent/internal/rule"
+import (
+	"net"
+	"strconv"
+	"strings"
+
+	"clawagent/agent/internal/rule"
+)
 
 // HTTPSPort is the port of a route or a credential's host that names none.
-const HTTPSPort = rule.HTTPSPort
+const HTTPSPort = 443
 
 // An Endpoint is a host and port, in the one spelling that rules are matched against.
-type Endpoint = rule.Endpoint
+type Endpoint struct {
+	Host string // lower case, with no final dot or brackets
+	Port int
+}
+
+func (e Endpoint) String() string { return net.JoinHostPort(e.Host, strconv.Itoa(e.Port)) }
+
+// Authority is String without the port, if that is the usual one.
+func (e Endpoint) Authority(usual int) string {
+	switch {
+	case e.Port != usual:
+		return e.String()
+	case strings.Contains(e.Host, ":"):
+		return "[" + e.Host + "]"
+	}
+	return e.Host
+}
 
 // ParseEndpoint reads host:port, or a host alone, which gets the usual port.
-func ParseEndpoint(text string, usual int) (Endpoint, error) { return rule.ParseEndpoint(text, usual) }
+func ParseEndpoint(text string, usual int) (Endpoint, error) { return rule.ParseAddress(text, usual) }
 
 // HostListed reports whether a list such as egress names an endpoint. An entry with no port has them all.
 func HostListed(list []string, e Endpoint) bool { return rule.ParseHosts(list).Match(e) }

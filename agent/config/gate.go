@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/internal/classify/class"
+	"clawagent/agent/internal/gate/class"
 )
 
 // Gate configures the checks on agent hooks.
@@ -64,7 +64,8 @@ func (c *Config) checkGate(d *decoder) {
 			d.fail(key, "has no effect; add `effect: allow`, ask or deny")
 		}
 		d.oneOf(key+".when.taint", r.When.Taint, "any", "none", "suspect")
-		if d.has(key+".when.classes") && len(r.When.Classes) == 0 || d.has(key+".when.tools") && len(r.When.Tools) == 0 {
+		if d.has(key+".when.classes") && len(r.When.Classes) == 0 ||
+			d.has(key+".when.tools") && len(r.When.Tools) == 0 {
 			d.fail(key+".when", "an empty list would match every call; fill it in or remove it")
 		}
 		for j, name := range r.When.Classes {
@@ -81,7 +82,8 @@ func (c *Config) checkGate(d *decoder) {
 	for key, paths := range map[string][]Path{"gate.ask_paths": c.Gate.AskPaths, "gate.deny_paths": c.Gate.DenyPaths} {
 		for i, path := range paths {
 			if path == "" || strings.ContainsAny(string(path), "*?") {
-				d.fail(item(key, i), "must name one file or folder, with no wildcard; a folder covers all that is in it")
+				d.fail(item(key, i),
+					"must name one file or folder, with no wildcard; a folder covers all that is in it")
 			}
 		}
 	}

@@ -79,7 +79,8 @@ func (c *Config) checkHTTPProxy(d *decoder) {
 		p.Redirects[from] = to
 	}
 	if p.UpstreamProxy.URL != nil && p.UpstreamProxy.User != nil {
-		d.warn(key+".upstream_proxy", "holds a password, which a sandbox that can read this file sees; add the file to each profile's hide list")
+		d.warn(key+".upstream_proxy",
+			"holds a password, which a sandbox that can read this file sees; add the file to each profile's hide list")
 	}
 	if !p.Enabled { // as in claw-wrap, what is turned off is not checked
 		if len(p.Routes) > 0 {
@@ -93,15 +94,19 @@ func (c *Config) checkHTTPProxy(d *decoder) {
 		route := &p.Routes[i]
 		route.check(c, d, item(key+".routes", i))
 		if first := slices.IndexFunc(p.Routes[:i], func(r Route) bool { return r.pattern.Covers(route.pattern) }); first >= 0 {
-			d.warn(route.Key, "is never used, since the first route that matches a host decides; merge it with %s or move it above", p.Routes[first].Key)
+			d.warn(route.Key,
+				"is never used, since the first route that matches a host decides; merge it with %s or move it above",
+				p.Routes[first].Key)
 		}
 	}
 }
 
 func (ca *CA) check(d *decoder, key string) {
 	ca.Path = cmp.Or(ca.Path, Path(DataDir()+"/ca"))
-	ca.CertFile, ca.KeyFile = cmp.Or(ca.CertFile, "ca.crt"), cmp.Or(ca.KeyFile, "ca.key")
-	ca.ValidityDays, ca.Organization = cmp.Or(ca.ValidityDays, 365), cmp.Or(ca.Organization, "clawagent")
+	ca.CertFile = cmp.Or(ca.CertFile, "ca.crt")
+	ca.KeyFile = cmp.Or(ca.KeyFile, "ca.key")
+	ca.ValidityDays = cmp.Or(ca.ValidityDays, 365)
+	ca.Organization = cmp.Or(ca.Organization, "clawagent")
 	for _, name := range []string{ca.CertFile, ca.KeyFile} {
 		if name != filepath.Base(name) || !filepath.IsLocal(name) {
 			d.fail(key, "%q must be a file's name with no /; put its folder in path", name)

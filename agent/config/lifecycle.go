@@ -18,16 +18,27 @@ type Lifecycle struct {
 }
 
 func (c *Config) checkLifecycle(d *decoder) {
-	events := []proto.Event{proto.SessionStart, proto.SessionEnd, proto.Startup, proto.NewConversation, proto.Heartbeat, proto.Compaction}
+	events := []proto.Event{
+		proto.SessionStart,
+		proto.SessionEnd,
+		proto.Startup,
+		proto.NewConversation,
+		proto.Heartbeat,
+		proto.Compaction,
+	}
 	for i := range c.Lifecycle {
-		key, l := item("lifecycle", i), &c.Lifecycle[i]
+		key := item("lifecycle", i)
+		l := &c.Lifecycle[i]
 		if l.Event == "" || l.Tool == "" {
 			d.fail(key, "needs an event and a tool; write {event: session_start, tool: NAME}")
 			continue
 		}
 		d.oneOf(key+".event", string(l.Event), Strings(events)...)
 		d.refer(key+".tool", l.Tool, "tools", Names(c.Tools))
-		if !slices.ContainsFunc(Names(c.Profiles), func(name string) bool { return slices.Contains(c.Profiles[name].Tools, l.Tool) }) {
+		if !slices.ContainsFunc(
+			Names(c.Profiles),
+			func(name string) bool { return slices.Contains(c.Profiles[name].Tools, l.Tool) },
+		) {
 			d.warn(key+".tool", "no profile has this tool, so it never runs; add it to one")
 		}
 		if l.Inject && l.Event == proto.SessionEnd {

@@ -35,7 +35,8 @@ func pinText(text, tool, sum string) (string, bool) {
 		return "", false
 	}
 	lines := strings.SplitAfter(text, "\n")
-	old, first := child(mapping, "sha256"), mapping.Content[0]
+	old := child(mapping, "sha256")
+	first := mapping.Content[0]
 	if max(old.Line, first.Line) > len(lines) {
 		return "", false
 	}
@@ -47,9 +48,11 @@ func pinText(text, tool, sum string) (string, bool) {
 	if first.Column > len(line) {
 		return "", false
 	}
-	before, separator := string(line[:first.Column-1]), ", "
+	before := string(line[:first.Column-1])
+	separator := ", "
 	if mapping.Style != yaml.FlowStyle {
-		if separator = "\n" + before; strings.Contains(text, "\r\n") {
+		separator = "\n" + before
+		if strings.Contains(text, "\r\n") {
 			separator = "\r" + separator
 		}
 	}

@@ -57,7 +57,8 @@ func (c *Config) checkPlaceholders(d *decoder) {
 	for _, route := range c.HTTPProxy.Routes {
 		for _, name := range route.Credentials {
 			if hosts := c.Credentials[name].patterns; len(hosts) > 0 && !hosts.Cover(route.pattern) {
-				d.fail(route.Key+".inject.value", "%s may not be sent to %s; add that to credentials.%[1]s.hosts", name, route.Host)
+				d.fail(route.Key+".inject.value", "%s may not be sent to %s; add that to credentials.%[1]s.hosts",
+					name, route.Host)
 			}
 		}
 	}
@@ -65,7 +66,8 @@ func (c *Config) checkPlaceholders(d *decoder) {
 		key, p := "profiles."+name, c.Profiles[name]
 		d.hostPatterns(key+".egress", p.Egress, 0, true)
 		for _, variable := range Names(p.Env) {
-			key, name := key+".env."+variable, p.Env[variable]
+			key := key + ".env." + variable
+			name := p.Env[variable]
 			if !variableSyntax.MatchString(variable) || loaderVariable.MatchString(variable) {
 				d.fail(key, "cannot hold a placeholder; name a variable such as ANTHROPIC_API_KEY")
 			}
@@ -82,7 +84,8 @@ func (b *Binding) checkBinding(d *decoder, key string) {
 	b.patterns = d.hostPatterns(key+".hosts", b.Hosts, HTTPSPort, false)
 	d.headerNames(key+".headers", b.Headers)
 	if len(b.Hosts) == 0 && (d.has(key+".hosts") || len(b.Headers) > 0) {
-		d.fail(key+".hosts", "is empty, so tools would hold the real secret; list the hosts, or remove hosts and headers")
+		d.fail(key+".hosts",
+			"is empty, so tools would hold the real secret; list the hosts, or remove hosts and headers")
 	}
 	for i, header := range b.Headers {
 		if header == "Host" || strings.HasPrefix(header, "Proxy-") {

@@ -21,7 +21,8 @@ func StateDir() string { return filepath.Join(userdir.State(), "clawagent") }
 
 // Find returns the config's path, and whether the user named it.
 func Find(flag string) (path string, named bool) {
-	if path = cmp.Or(flag, os.Getenv("CLAWAGENT_CONFIG")); path != "" {
+	path = cmp.Or(flag, os.Getenv("CLAWAGENT_CONFIG"))
+	if path != "" {
 		path, _ = filepath.Abs(userdir.Expand(path))
 		return path, true
 	}

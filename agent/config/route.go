@@ -56,29 +56,47 @@ func (r *Route) Judge(method, path string) Verdict {
 		return slices.ContainsFunc(all, func(path string) bool { return p.Matches(method, path) })
 	}
 	if i := slices.IndexFunc(r.deny, catches); i >= 0 {
-		return Verdict{Effect: Deny, Rule: item(r.Key+".deny", i), Reason: fmt.Sprintf("the route %s denies '%s'", r.Host, r.Deny[i])}
+		return Verdict{
+			Effect: Deny,
+			Rule:   item(r.Key+".deny", i),
+			Reason: fmt.Sprintf("the route %s denies '%s'", r.Host, r.Deny[i]),
+		}
 	}
 	for _, path := range normal {
-		if len(r.allow) > 0 && !slices.ContainsFunc(r.allow, func(p rule.PathRule) bool { return p.Matches(method, path) }) {
-			return Verdict{Effect: Deny, Rule: r.Key + ".allow", Reason: fmt.Sprintf("the route %s does not allow %.20s %.200q", r.Host, method, path)}
+		if len(r.allow) > 0 &&
+			!slices.ContainsFunc(r.allow, func(p rule.PathRule) bool { return p.Matches(method, path) }) {
+			return Verdict{
+				Effect: Deny,
+				Rule:   r.Key + ".allow",
+				Reason: fmt.Sprintf("the route %s does not allow %.20s %.200q", r.Host, method, path),
+			}
 		}
 	}
 	var verdict Verdict
 	for i, p := range r.ask {
 		if catches(p) {
-			verdict = verdict.Worst(Verdict{Effect: Ask, Rule: item(r.Key+".ask", i), Reason: fmt.Sprintf("the route %s needs approval for '%s'", r.Host, r.Ask[i])})
+			verdict = verdict.Worst(
+				Verdict{
+					Effect: Ask,
+					Rule:   item(r.Key+".ask", i),
+					Reason: fmt.Sprintf("the route %s needs approval for '%s'", r.Host, r.Ask[i]),
+				},
+			)
 		}
 	}
 	return verdict
 }
 
 func (r *Route) check(c *Config, d *decoder, key string) {
-	if r.Key = key; r.Host == "" {
+	r.Key = key
+	if r.Host == "" {
 		d.fail(key, "has no host; add one")
 		return
 	}
 	r.pattern = d.hostPattern(key+".host", r.Host, HTTPSPort, false)
-	r.allow, r.deny, r.ask = d.pathRules(key+".allow", r.Allow), d.pathRules(key+".deny", r.Deny), d.pathRules(key+".ask", r.Ask)
+	r.allow = d.pathRules(key+".allow", r.Allow)
+	r.deny = d.pathRules(key+".deny", r.Deny)
+	r.ask = d.pathRules(key+".ask", r.Ask)
 	in := r.Inject
 	if in == nil {
 		return

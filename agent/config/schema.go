@@ -4,8 +4,6 @@ import (
 	"encoding"
 	"reflect"
 	"slices"
-
-	"clawagent/agent/internal/rule"
 )
 
 // A Schema is a JSON Schema. It knows keys and the shapes of values; only
@@ -40,11 +38,19 @@ func schemaOf(t reflect.Type) *Schema {
 	of := func(types ...string) []string { return append(types, "null") }
 	switch kind := t.Kind(); {
 	case t == reflect.TypeFor[Effect]():
-		return &Schema{Enum: rule.Effects}
+		return &Schema{Enum: effects}
 	case t == reflect.TypeFor[Duration]():
-		return &Schema{Type: of("string", "integer"), Pattern: `^(0|([0-9.]+(ns|us|µs|ms|s|m|h))+)$`, Description: "A duration, such as 90s, 30m or 8h."}
+		return &Schema{
+			Type:        of("string", "integer"),
+			Pattern:     `^(0|([0-9.]+(ns|us|µs|ms|s|m|h))+)$`,
+			Description: "A duration, such as 90s, 30m or 8h.",
+		}
 	case t == reflect.TypeFor[Size]():
-		return &Schema{Type: of("string", "integer"), Pattern: `^[0-9]+ ?[KMGkmg]?[Bb]?$`, Description: "A size, such as 512, 64K or 10MB."}
+		return &Schema{
+			Type:        of("string", "integer"),
+			Pattern:     `^[0-9]+ ?[KMGkmg]?[Bb]?$`,
+			Description: "A size, such as 512, 64K or 10MB.",
+		}
 	case t == reflect.TypeFor[Path]():
 		return &Schema{Type: of("string"), Pattern: `^(/|~/|~?$)`, Description: "A path that starts with / or ~/."}
 	case kind == reflect.String || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
@@ -60,7 +66,8 @@ func schemaOf(t reflect.Type) *Schema {
 	}
 	s := &Schema{Type: of("object"), Keys: map[string]*Schema{}, OtherKeys: new(false)}
 	for _, f := range fieldsOf(t) {
-		if s.Keys[f.name] = schemaOf(t.FieldByIndex(f.index).Type); slices.Contains(f.options, "unused") {
+		s.Keys[f.name] = schemaOf(t.FieldByIndex(f.index).Type)
+		if slices.Contains(f.options, "unused") {
 			s.Keys[f.name].Description = "One of claw-wrap's keys. It has no effect."
 		}
 	}

@@ -27,7 +27,9 @@ type SSHHost struct {
 }
 
 var (
-	sshHostSyntax     = regexp.MustCompile(`^(?:([^\s\pC*?]+)@)?(?:([\w][\w.-]*)|\[(\w[\w.-]*|[[:xdigit:].]*:[[:xdigit:].:]+)\])(?::(\d+))?$`)
+	sshHostSyntax = regexp.MustCompile(
+		`^(?:([^\s\pC*?]+)@)?(?:([\w][\w.-]*)|\[(\w[\w.-]*|[[:xdigit:].]*:[[:xdigit:].:]+)\])(?::(\d+))?$`,
+	)
 	fingerprintSyntax = regexp.MustCompile(`^SHA256:[A-Za-z0-9+/]{43}$`)
 )
 
@@ -39,7 +41,9 @@ func (h *SSHHost) UnmarshalText(text []byte) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("%q is not an SSH host; write it like git@github.com or deploy@example.com:2222, with no path or wildcard", text)
+	return fmt.Errorf(
+		"%q is not an SSH host; write it like git@github.com or deploy@example.com:2222, with no path or wildcard",
+		text)
 }
 
 func sshAddress(host string, port int) string {
@@ -109,7 +113,8 @@ func (p Profile) SSHGrants() (grants []string) {
 func ParseSSHGrants(texts []string) (grants []SSHGrant) {
 	for _, text := range texts {
 		if f := strings.SplitN(text, " ", 3); len(f) == 3 {
-			if g := (SSHGrant{Key: f[2], Use: SSHUse(f[0])}); g.Use != SSHLogin || g.Host.UnmarshalText([]byte(f[1])) == nil {
+			if g := (SSHGrant{Key: f[2], Use: SSHUse(f[0])}); g.Use != SSHLogin ||
+				g.Host.UnmarshalText([]byte(f[1])) == nil {
 				grants = append(grants, g)
 			}
 		}
@@ -152,9 +157,11 @@ func IsFingerprint(key string) bool { return strings.HasPrefix(key, "SHA256:") }
 
 func (c *Config) checkSSH(d *decoder) {
 	for _, name := range Names(c.Profiles) {
-		keys, hasHosts := c.Profiles[name].SSH, map[string]bool{}
+		keys := c.Profiles[name].SSH
+		hasHosts := map[string]bool{}
 		for i := range keys {
-			at, k := item("profiles."+name+".ssh", i), &keys[i]
+			at := item("profiles."+name+".ssh", i)
+			k := &keys[i]
 			switch {
 			case k.Key == "":
 				d.fail(at, "has no key; name a credential, or a fingerprint from `ssh-add -l`")
@@ -168,9 +175,11 @@ func (c *Config) checkSSH(d *decoder) {
 				k.Hosts = []SSHHost{} // a blank list must not come to mean every host
 			}
 			if before, ok := hasHosts[k.Key]; ok && before != limited {
-				d.fail(at, "the key is listed both with and without hosts, and without them it signs anything; give each entry hosts")
+				d.fail(at,
+					"the key is listed both with and without hosts, and without them it signs anything; give each entry hosts")
 			}
-			switch hasHosts[k.Key] = limited; {
+			hasHosts[k.Key] = limited
+			switch {
 			case len(k.Grants()) == 0:
 				d.fail(at+".hosts", "is empty, so the key is of no use; list a host, or add `sign_commits: true`")
 			case !limited && d.has(at+".sign_commits") && !k.SignCommits:

@@ -13,7 +13,9 @@ import (
 var yamlPlace = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
 func syntaxError(path string, text []byte, err error) error {
-	line, cause, cure := 1, yamlPlace.ReplaceAllString(err.Error(), ""), "check the indentation here and just below, and quote values that hold : # * { or \\"
+	line := 1
+	cause := yamlPlace.ReplaceAllString(err.Error(), "")
+	cure := "check the indentation here and just below, and quote values that hold : # * { or \\"
 	if m := yamlPlace.FindStringSubmatch(err.Error()); m != nil && m[1] != "" {
 		line, _ = strconv.Atoi(m[1])
 	}
@@ -25,9 +27,11 @@ func syntaxError(path string, text []byte, err error) error {
 		return i >= 0
 	}
 	anchor, isAlias := strings.CutPrefix(cause, "unknown anchor '")
-	switch anchor, _, _ = strings.Cut(anchor, "'"); {
+	anchor, _, _ = strings.Cut(anchor, "'")
+	switch {
 	case strings.Contains(cause, "UTF-8") && find(func(l []byte) bool { return !utf8.Valid(l) }):
-		cause, cure = "this line is not UTF-8", "save the file as UTF-8"
+		cause = "this line is not UTF-8"
+		cure = "save the file as UTF-8"
 	case strings.Contains(cause, "control characters") && find(func(l []byte) bool {
 		return bytes.ContainsFunc(l, func(r rune) bool { return r < ' ' && r != '\t' && r != '\r' })
 	}):
@@ -35,7 +39,8 @@ func syntaxError(path string, text []byte, err error) error {
 	case isAlias && find(func(l []byte) bool { return bytes.Contains(l, []byte("*"+anchor)) }):
 		cure = "define it above with &, or quote the value"
 	case find(func(l []byte) bool { return bytes.HasPrefix(bytes.TrimLeft(l, " "), []byte("\t")) }):
-		cause, cure = "this line is indented with a tab", "use spaces"
+		cause = "this line is indented with a tab"
+		cure = "use spaces"
 	}
 	return fmt.Errorf("%s:%d: %s; %s", path, line, cause, cure)
 }

@@ -111,9 +111,11 @@ func (c *Config) checkTools(d *decoder) {
 
 // loaderVariable matches names with which a caller could run its own code in a
 // tool, or send the tool's traffic elsewhere.
-var loaderVariable = regexp.MustCompile(`^(LD_|DYLD_|BASH_FUNC_|GIT_CONFIG|XDG_|CLAW_)|^(PATH|HOME|GCONV_PATH|BASH_ENV|ENV|CDPATH|SHELLOPTS|BASHOPTS|SHELL|IFS|GLOBIGNORE|PROMPT_COMMAND|PS4|` +
-	`PYTHON(PATH|STARTUP|HOME)|PERL5(LIB|OPT)|RUBY(LIB|OPT)|NODE_(OPTIONS|PATH|EXTRA_CA_CERTS)|_?JAVA_(TOOL_)?OPTIONS|EDITOR|VISUAL|PAGER|(CURL|REQUESTS)_CA_BUNDLE|SSL_CERT_(FILE|DIR)|` +
-	`SSH_ASKPASS|GIT_(SSH|SSH_COMMAND|ASKPASS|PROXY_COMMAND|EXEC_PATH|TEMPLATE_DIR|SSL_CAINFO)|(?i:(https?|ftp|all|no)_proxy))$`)
+var loaderVariable = regexp.MustCompile(
+	`^(LD_|DYLD_|BASH_FUNC_|GIT_CONFIG|XDG_|CLAW_)|^(PATH|HOME|GCONV_PATH|BASH_ENV|ENV|CDPATH|SHELLOPTS|BASHOPTS|SHELL|IFS|GLOBIGNORE|PROMPT_COMMAND|PS4|` +
+		`PYTHON(PATH|STARTUP|HOME)|PERL5(LIB|OPT)|RUBY(LIB|OPT)|NODE_(OPTIONS|PATH|EXTRA_CA_CERTS)|_?JAVA_(TOOL_)?OPTIONS|EDITOR|VISUAL|PAGER|(CURL|REQUESTS)_CA_BUNDLE|SSL_CERT_(FILE|DIR)|` +
+		`SSH_ASKPASS|GIT_(SSH|SSH_COMMAND|ASKPASS|PROXY_COMMAND|EXEC_PATH|TEMPLATE_DIR|SSL_CAINFO)|(?i:(https?|ftp|all|no)_proxy))$`,
+)
 
 func (c *Config) checkEnv(d *decoder, key string, t *Tool, credentials []string) {
 	for _, name := range slices.Concat(Names(t.Env), Names(t.ForcedEnv)) {
@@ -138,7 +140,8 @@ func (c *Config) checkEnv(d *decoder, key string, t *Tool, credentials []string)
 	t.RequestEnv = slices.DeleteFunc(t.RequestEnv, func(name string) bool {
 		unsafe := loaderVariable.MatchString(name)
 		if unsafe {
-			d.warn(key+".request_env", "%s is never taken from a caller, who could turn the tool against you with it; set it under env", name)
+			d.warn(key+".request_env",
+				"%s is never taken from a caller, who could turn the tool against you with it; set it under env", name)
 		}
 		return unsafe
 	})
@@ -161,7 +164,8 @@ func (c *Config) checkFile(d *decoder, key string, t *Tool) {
 	c.referCredential(d, key+".credentials", f.Credentials...)
 	t.Credentials = append(t.Credentials, f.Credentials...)
 	if left := regexp.MustCompile(`\{\{\s*\.[\w-]+\s*\}\}`).FindString(f.Render(nil)); left != "" {
-		d.warn(key+".template", "%s is not filled in; write it as {{ .name }} and list the name under credentials", left)
+		d.warn(key+".template", "%s is not filled in; write it as {{ .name }} and list the name under credentials",
+			left)
 	}
 }
 

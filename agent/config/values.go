@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"clawagent/agent/internal/rule"
 	"clawagent/internal/userdir"
 )
 
@@ -80,19 +79,6 @@ func (p *Pattern) UnmarshalText(text []byte) (err error) {
 	}
 	return nil
 }
-
-// An Effect is what a rule does. A stricter one has a higher value.
-type Effect = rule.Effect
-
-// The effects.
-const (
-	Allow = rule.Allow
-	Ask   = rule.Ask
-	Deny  = rule.Deny
-)
-
-// A Verdict is the outcome of a set of rules. The zero value allows.
-type Verdict = rule.Verdict
 
 // A Template is text in which {{ name }} stands for a credential.
 type Template string

@@ -62,7 +62,9 @@ func ValidAgent(s string) bool { return agentSyntax.MatchString(s) }
 // Agent returns an agent with its defaults filled in. If there is none, it returns just the defaults.
 func (w *Webhook) Agent(id string) (_ WebhookAgent, ok bool) {
 	a, ok := w.Agents[id]
-	a.Profile, a.Timeout, a.Token = cmp.Or(a.Profile, DefaultProfile), cmp.Or(a.Timeout, w.Timeout), cmp.Or(a.Token, w.Token)
+	a.Profile = cmp.Or(a.Profile, DefaultProfile)
+	a.Timeout = cmp.Or(a.Timeout, w.Timeout)
+	a.Token = cmp.Or(a.Token, w.Token)
 	// A leading dash would make the id an option.
 	return a, ok || w.Agents == nil && !strings.HasPrefix(id, "-")
 }
@@ -103,7 +105,8 @@ func (c *Config) checkWebhook(d *decoder) {
 	case w.Token != "":
 		c.referCredential(d, "webhook.token", w.Token)
 	case hasToken: // as a credential it is masked and locked like any other
-		if w.Token = shimToken; c.Credentials == nil {
+		w.Token = shimToken
+		if c.Credentials == nil {
 			c.Credentials = map[string]Credential{}
 		}
 		c.Credentials[shimToken] = Credential{Source: "$" + shimToken, Backend: backends.Variable(shimToken)}
@@ -119,9 +122,13 @@ func (c *Config) checkWebhook(d *decoder) {
 			d.fail("webhook."+key, "must be above zero; raise it, or leave it out")
 		}
 	}
-	w.MaxBody, w.ClientTimeout, w.MaxParallel = cmp.Or(w.MaxBody, 1<<20), cmp.Or(w.ClientTimeout, 30*second), cmp.Or(w.MaxParallel, 4)
-	w.Timeout, w.MaxOutput = cmp.Or(w.Timeout, 30*60*second), cmp.Or(w.MaxOutput, 1<<20)
-	w.Retention, w.MaxKept = cmp.Or(w.Retention, 7*24*60*60*second), cmp.Or(w.MaxKept, 1000)
+	w.MaxBody = cmp.Or(w.MaxBody, 1<<20)
+	w.ClientTimeout = cmp.Or(w.ClientTimeout, 30*second)
+	w.MaxParallel = cmp.Or(w.MaxParallel, 4)
+	w.Timeout = cmp.Or(w.Timeout, 30*60*second)
+	w.MaxOutput = cmp.Or(w.MaxOutput, 1<<20)
+	w.Retention = cmp.Or(w.Retention, 7*24*60*60*second)
+	w.MaxKept = cmp.Or(w.MaxKept, 1000)
 	if !d.has("webhook.max_queue") {
 		w.MaxQueue = 32
 	}
@@ -169,13 +176,15 @@ func (c *Config) checkAgent(d *decoder, key, id string) {
 	}
 	for _, name := range Names(a.Env) {
 		// claw-run reads these itself.
-		if !variableSyntax.MatchString(name) || name == "HOME" || strings.HasPrefix(name, "XDG_") || strings.HasPrefix(name, "CLAW") {
+		if !variableSyntax.MatchString(name) || name == "HOME" || strings.HasPrefix(name, "XDG_") ||
+			strings.HasPrefix(name, "CLAW") {
 			d.fail(key+".env."+name, "cannot be set for a run; remove it")
 		}
 	}
 	if a.Command == nil {
 		if !c.ShowsOpenClaw(a) {
-			d.warn(key, "OpenClaw cannot see its config in the sandbox; add %s to profiles.%s.read", c.Webhook.OpenClawConfig, a.Profile)
+			d.warn(key, "OpenClaw cannot see its config in the sandbox; add %s to profiles.%s.read",
+				c.Webhook.OpenClawConfig, a.Profile)
 		}
 	} else if len(a.Command) == 0 || a.Command[0] == "" {
 		d.fail(key+".command", "names no program; name one, or leave the key out to run OpenClaw")
@@ -184,7 +193,8 @@ func (c *Config) checkAgent(d *decoder, key, id string) {
 		a.Command[i] = Template(userdir.Expand(string(word)))
 		for _, name := range word.Names() {
 			if name != MessageFile && name != AgentName && name != SessionID {
-				d.fail(item(key+".command", i), "{{%s}} is not known; write {{message_file}}, {{agent}} or {{session_id}}", name)
+				d.fail(item(key+".command", i),
+					"{{%s}} is not known; write {{message_file}}, {{agent}} or {{session_id}}", name)
 			}
 		}
 	}
@@ -193,5 +203,6 @@ func (c *Config) checkAgent(d *decoder, key, id string) {
 // ShowsOpenClaw reports whether an agent's sandbox shows OpenClaw's config.
 func (c *Config) ShowsOpenClaw(a WebhookAgent) bool {
 	p := c.Profiles[a.Profile]
-	return guard.WithinAny(string(c.Webhook.OpenClawConfig), Strings(slices.Concat(p.Read, p.Write, []Path{a.Workspace})))
+	return guard.WithinAny(string(c.Webhook.OpenClawConfig),
+		Strings(slices.Concat(p.Read, p.Write, []Path{a.Workspace})))
 }

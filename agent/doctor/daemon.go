@@ -24,7 +24,8 @@ func (d *doctor) checkUnits() bool {
 		d.add(agent.Failure, subject, "clawagent.service starts "+program+", which is not there", "clawagent init")
 		return false
 	case !d.manager.Listening():
-		d.add(agent.Warning, subject, "clawagent.socket is not enabled and up, so claw-run starts the daemon", "clawagent init")
+		d.add(agent.Warning, subject, "clawagent.socket is not enabled and up, so claw-run starts the daemon",
+			"clawagent init")
 	case guard.Real(program) != d.programs+"/clawagent":
 		d.add(agent.Warning, subject, "clawagent.service starts another clawagent, "+program, "clawagent init")
 	default:
@@ -70,7 +71,8 @@ func (d *doctor) checkDaemon() bool {
 		d.add(agent.Failure, "daemon", "it uses another config, "+status.Config, d.restart())
 		return false
 	case found.State != config.StateDir():
-		d.add(agent.Failure, "daemon", "it has other XDG variables than this shell, and logs to "+found.State, d.restart())
+		d.add(agent.Failure, "daemon", "it has other XDG variables than this shell, and logs to "+found.State,
+			d.restart())
 	case status.Version != agent.Version || found.Programs != d.programs:
 		d.add(agent.Warning, "daemon", "it is another clawagent: "+status.Version+" in "+found.Programs, d.restart())
 	default:
@@ -84,7 +86,8 @@ func (d *doctor) checkDaemon() bool {
 	}
 	for _, name := range config.Names(found.Credentials) {
 		if problem := found.Credentials[name]; problem != "" {
-			d.relay(agent.Failure, "credential "+name, problem, "correct credentials."+name+".source, then run `clawagent check`")
+			d.relay(agent.Failure, "credential "+name, problem,
+				"correct credentials."+name+".source, then run `clawagent check`")
 		} else {
 			d.ok("credential "+name, "the daemon can read it")
 		}
@@ -93,7 +96,8 @@ func (d *doctor) checkDaemon() bool {
 		d.checkTool(name, found.Tools[name])
 	}
 	if found.Jail != "" {
-		d.add(agent.Failure, "user namespaces", "the daemon cannot start bubblewrap, so no tool runs: "+found.Jail, d.jailCure())
+		d.add(agent.Failure, "user namespaces", "the daemon cannot start bubblewrap, so no tool runs: "+found.Jail,
+			d.jailCure())
 	} else {
 		d.ok("user namespaces", "the daemon can start bubblewrap")
 	}
@@ -101,7 +105,8 @@ func (d *doctor) checkDaemon() bool {
 }
 
 func (d *doctor) checkTool(name, problem string) {
-	subject, binary := "tool "+name, string(d.config.Tools[name].Binary)
+	subject := "tool " + name
+	binary := string(d.config.Tools[name].Binary)
 	if problem == "" {
 		d.ok(subject, "the daemon can run "+binary)
 		return

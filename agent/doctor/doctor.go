@@ -100,7 +100,8 @@ func (d *doctor) checkPrograms() bool {
 		}
 	}
 	if found, err := exec.LookPath("claw-run"); err != nil || guard.Real(found) != d.programs+"/claw-run" {
-		d.add(agent.Warning, "programs", "PATH does not lead to the claw-run in "+d.programs, "export PATH="+quote(d.programs)+`:"$PATH"`)
+		d.add(agent.Warning, "programs", "PATH does not lead to the claw-run in "+d.programs,
+			"export PATH="+quote(d.programs)+`:"$PATH"`)
 	} else {
 		d.ok("programs", d.programs)
 	}
@@ -127,14 +128,16 @@ func (d *doctor) checkHooks() {
 		}
 	}
 	if len(hooked()) == 0 {
-		d.add(agent.Note, "hooks", "no agent host has them, so its own reads, writes and commands are not checked", "clawagent init --agent claude")
+		d.add(agent.Note, "hooks", "no agent host has them, so its own reads, writes and commands are not checked",
+			"clawagent init --agent claude")
 	}
 }
 
 // checkConfig leaves to the daemon whether secrets can be read and tools run.
 func (d *doctor) checkConfig() {
 	if d.config.Missing {
-		d.add(agent.Warning, "config", d.config.Path+" does not exist, so sessions have no tools", "clawagent init --tool gh")
+		d.add(agent.Warning, "config", d.config.Path+" does not exist, so sessions have no tools",
+			"clawagent init --tool gh")
 	}
 	rest := *d.config
 	rest.Credentials = nil
@@ -151,8 +154,14 @@ func (d *doctor) checkConfig() {
 	for _, name := range config.Names(d.config.Tools) {
 		for _, credential := range d.config.Tools[name].Credentials {
 			if len(d.config.Credentials[credential].Hosts) == 0 {
-				d.add(agent.Warning, "tool "+name, "holds the real "+credential+", and could be tricked into writing it to the workspace",
-					fmt.Sprintf("if the tool sends it in a header, add `hosts: [HOST]` to credentials.%s; if not, give the secret few rights", credential))
+				d.add(
+					agent.Warning,
+					"tool "+name,
+					"holds the real "+credential+", and could be tricked into writing it to the workspace",
+					fmt.Sprintf(
+						"if the tool sends it in a header, add `hosts: [HOST]` to credentials.%s; if not, give the secret few rights",
+						credential),
+				)
 			}
 		}
 	}

@@ -36,7 +36,8 @@ type question struct {
 }
 
 func (d *doctor) checkSandboxes() {
-	if names := config.Names(d.config.Profiles); d.Profile == "" && len(names) > 0 && !slices.Contains(names, config.DefaultProfile) {
+	if names := config.Names(d.config.Profiles); d.Profile == "" && len(names) > 0 &&
+		!slices.Contains(names, config.DefaultProfile) {
 		d.Profile = names[0]
 	}
 	d.Profile = cmp.Or(d.Profile, config.DefaultProfile)
@@ -54,19 +55,26 @@ func (d *doctor) checkSandboxes() {
 
 // try opens a real session, and looks around in it.
 func (d *doctor) try(name string, launcher []string) {
-	subject, questions := "sandbox "+name, d.questions(name)
+	subject := "sandbox " + name
+	questions := d.questions(name)
 	var input, stderr strings.Builder
 	for _, q := range questions {
 		input.WriteString(q.what + " " + strings.ReplaceAll(q.it, "\n", "?") + "\n")
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, d.programs+"/claw-run", slices.Concat([]string{"--profile", d.Profile, "--"}, launcher, []string{"/bin/sh", "-c", script})...)
-	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = strings.NewReader(input.String()), &stderr, time.Second
+	cmd := exec.CommandContext(
+		ctx,
+		d.programs+"/claw-run",
+		slices.Concat([]string{"--profile", d.Profile, "--"}, launcher, []string{"/bin/sh", "-c", script})...)
+	cmd.Stdin = strings.NewReader(input.String())
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = time.Second
 	answers, err := cmd.Output()
 	if err != nil || len(answers) != len(questions) {
 		lines := strings.Split(strings.TrimSpace(stderr.String()), "\n")
-		d.relay(agent.Failure, subject, cmp.Or(strings.TrimPrefix(lines[len(lines)-1], "claw-run: "), "/bin/sh did not run in it"),
+		d.relay(agent.Failure, subject,
+			cmp.Or(strings.TrimPrefix(lines[len(lines)-1], "claw-run: "), "/bin/sh did not run in it"),
 			"run `"+strings.Join(slices.Concat([]string{"claw-run --"}, launcher), " ")+" sh` to see why")
 		return
 	}
@@ -90,25 +98,56 @@ func (d *doctor) questions(sandbox string) []question {
 			"bwrap":    "add --ro-bind " + quote(path) + " " + quote(path) + " to the bwrap line",
 		}[sandbox]
 	}
-	all := []question{{"session", "", agent.Failure, "claw-shim cannot reach the daemon", "run `claw-shim whoami` in that sandbox to see why"}}
+	all := []question{
+		{
+			"session",
+			"",
+			agent.Failure,
+			"claw-shim cannot reach the daemon",
+			"run `claw-shim whoami` in that sandbox to see why",
+		},
+	}
 	for _, tool := range d.config.Profiles[d.Profile].Tools {
-		all = append(all, question{"shim", tool, agent.Failure, "PATH does not lead to the shim for " + tool, "remove the sandbox's own setting of PATH"})
+		all = append(
+			all,
+			question{
+				"shim",
+				tool,
+				agent.Failure,
+				"PATH does not lead to the shim for " + tool,
+				"remove the sandbox's own setting of PATH",
+			},
+		)
 	}
 	if len(hooked()) > 0 {
 		shim := d.programs + "/claw-shim"
-		all = append(all, question{"program", shim, agent.Failure, "the hooks run " + shim + ", which it hides", show(shim)})
+		all = append(all,
+			question{"program", shim, agent.Failure, "the hooks run " + shim + ", which it hides", show(shim)})
 	}
 	for _, host := range hooked() {
-		q := question{"folder", host.Dir(), agent.Warning, host.Title + " would run without its hooks, since " + host.Dir() + " is hidden", show(host.Dir())}
+		q := question{
+			"folder",
+			host.Dir(),
+			agent.Warning,
+			host.Title + " would run without its hooks, since " + host.Dir() + " is hidden",
+			show(host.Dir()),
+		}
 		if sandbox == "default" {
 			q.cure = "clawagent init --agent " + host.Name + " --profile " + d.Profile
 		}
 		all = append(all, q)
 	}
 	for _, path := range sockets() {
-		q := question{"hidden", path, agent.Warning, "it can reach " + path + ", where a program of yours listens", "add " + quote(path) + " to profiles." + d.Profile + ".hide, or use a narrower sandbox"}
+		q := question{
+			"hidden",
+			path,
+			agent.Warning,
+			"it can reach " + path + ", where a program of yours listens",
+			"add " + quote(path) + " to profiles." + d.Profile + ".hide, or use a narrower sandbox",
+		}
 		if strings.HasSuffix(path, "bus") || strings.HasPrefix(path, "/tmp/dbus-") {
-			q.level, q.message = agent.Failure, "it can reach the bus "+path+", which may hand out your keyring"
+			q.level = agent.Failure
+			q.message = "it can reach the bus " + path + ", which may hand out your keyring"
 		}
 		all = append(all, q)
 	}

@@ -47,7 +47,12 @@ func parseCodex(path, text string) (s codexSettings, err error) {
 	return s, fmt.Errorf("%s is not valid TOML at line %d; correct it there", path, line)
 }
 
-var codexEvents = map[string]string{"PreToolUse": "pre_tool_use", "PostToolUse": "post_tool_use", "SessionStart": "session_start", "PreCompact": "pre_compact"}
+var codexEvents = map[string]string{
+	"PreToolUse":   "pre_tool_use",
+	"PostToolUse":  "post_tool_use",
+	"SessionStart": "session_start",
+	"PreCompact":   "pre_compact",
+}
 
 // trust returns the hash that Codex expects for each of our hooks, by its key in hooks.state.
 func trust(d *document) map[string]string {
@@ -73,7 +78,8 @@ func trust(d *document) map[string]string {
 				canonical := hujson.Value{Value: encode(identity, 0)}
 				canonical.Minimize()
 				for _, path := range paths {
-					hashes[fmt.Sprintf("%s:%s:%d:%d", path, name, i, j)] = fmt.Sprintf("sha256:%x", sha256.Sum256(canonical.Pack()))
+					hashes[fmt.Sprintf("%s:%s:%d:%d", path, name, i, j)] = fmt.Sprintf("sha256:%x",
+						sha256.Sum256(canonical.Pack()))
 				}
 			}
 		}
@@ -93,7 +99,8 @@ func unmark(text string, keys []string) string {
 	for line := range strings.Lines(strings.TrimPrefix(text, bom)) {
 		trimmed := strings.TrimSpace(line)
 		if strings.HasPrefix(trimmed, "[") {
-			inOurs = strings.HasSuffix(trimmed, "]"+mark) || slices.ContainsFunc(keys, func(key string) bool { return trimmed == header(key) })
+			inOurs = strings.HasSuffix(trimmed, "]"+mark) ||
+				slices.ContainsFunc(keys, func(key string) bool { return trimmed == header(key) })
 		}
 		if trimmed != noLoginShell && (!inOurs || trimmed == "" || trimmed[0] == '#') {
 			kept.WriteString(line)
@@ -119,7 +126,8 @@ func (codex) add(e *edit, o Options) error {
 	if s.AllowLoginShell != nil && s.trusts(hashes) {
 		return nil
 	}
-	keys, end := slices.Sorted(maps.Keys(hashes)), "\n"
+	keys := slices.Sorted(maps.Keys(hashes))
+	end := "\n"
 	if strings.Contains(text, "\r\n") {
 		end = "\r\n"
 	}
@@ -127,14 +135,17 @@ func (codex) add(e *edit, o Options) error {
 	if body != "" && !strings.HasSuffix(body, "\n") {
 		body += end
 	}
-	if s, _ = parseCodex("", body); s.AllowLoginShell == nil {
+	s, _ = parseCodex("", body)
+	if s.AllowLoginShell == nil {
 		body = noLoginShell + end + body
 	}
 	for _, key := range keys {
 		body += header(key) + mark + end + `trusted_hash = "` + hashes[key] + `"` + end
 	}
 	if s, err = parseCodex("", body); err != nil || !s.trusts(hashes) {
-		return fmt.Errorf("%s sets hooks.state in a form that cannot be added to; write it as [hooks.state.\"KEY\"] tables", e.path(codexConfig))
+		return fmt.Errorf(
+			"%s sets hooks.state in a form that cannot be added to; write it as [hooks.state.\"KEY\"] tables",
+			e.path(codexConfig))
 	}
 	if strings.HasPrefix(text, bom) {
 		body = bom + body
@@ -179,7 +190,8 @@ func (codex) check(e *edit) ([]string, error) {
 		problems = append(problems, path+": features.hooks turns all hooks off; remove it")
 	}
 	if !isOff(s.AllowLoginShell) {
-		problems = append(problems, path+": a login shell resets PATH and loses the shims; set allow_login_shell = false")
+		problems = append(problems,
+			path+": a login shell resets PATH and loses the shims; set allow_login_shell = false")
 	}
 	return problems, nil
 }

@@ -141,7 +141,8 @@ func (d *document) assign(v *hujson.Value, value hujson.ValueTrimmed) {
 		return decoded
 	}
 	if !reflect.DeepEqual(meaning(*v), meaning(hujson.Value{Value: value})) {
-		v.Value, d.touched = value, true
+		v.Value = value
+		d.touched = true
 	}
 }
 
@@ -184,7 +185,8 @@ func (d *document) unset(path ...string) {
 	}
 	above := path[:len(path)-1]
 	object, i := member(d.get(above...), path[len(above)])
-	object.Members, d.touched = slices.Delete(object.Members, i, i+1), true
+	object.Members = slices.Delete(object.Members, i, i+1)
+	d.touched = true
 	if len(object.Members) == 0 && len(bytes.TrimSpace(object.AfterExtra)) == 0 {
 		object.AfterExtra = nil
 		d.unset(above...)
@@ -208,13 +210,15 @@ func (d *document) put(value any, ours func(hujson.Value) bool, path ...string) 
 	if len(array.Elements) == 0 && len(array.AfterExtra) == 0 {
 		array.AfterExtra = newline(depth - 1)
 	}
-	array.Elements, d.touched = append(array.Elements, hujson.Value{BeforeExtra: newline(depth), Value: encode(value, depth)}), true
+	array.Elements = append(array.Elements, hujson.Value{BeforeExtra: newline(depth), Value: encode(value, depth)})
+	d.touched = true
 }
 
 // drop removes our elements from a list, and the list if they were all that it held.
 func (d *document) drop(ours func(hujson.Value) bool, path ...string) {
 	if list := d.get(path...); slices.ContainsFunc(elements(list), ours) {
-		if d.cut(list.Value.(*hujson.Array), 0, ours); len(elements(list)) == 0 {
+		d.cut(list.Value.(*hujson.Array), 0, ours)
+		if len(elements(list)) == 0 {
 			d.unset(path...)
 		}
 	}
@@ -223,6 +227,7 @@ func (d *document) drop(ours func(hujson.Value) bool, path ...string) {
 // cut removes our elements from an index on.
 func (d *document) cut(array *hujson.Array, from int, ours func(hujson.Value) bool) {
 	if slices.ContainsFunc(array.Elements[from:], ours) {
-		array.Elements, d.touched = array.Elements[:from+len(slices.DeleteFunc(array.Elements[from:], ours))], true
+		array.Elements = array.Elements[:from+len(slices.DeleteFunc(array.Elements[from:], ours))]
+		d.touched = true
 	}
 }

@@ -33,7 +33,8 @@ func Guards(folders []string) (guards []proto.Guard) {
 			}
 			for _, name := range h.sockets {
 				_ = os.Mkdir(filepath.Join(dir, name), 0o700) // a guard only holds for what exists
-				guards = append(guards, proto.Guard{Path: filepath.Join(dir, name), What: "the daemon of " + h.Title, Hide: true})
+				guards = append(guards,
+					proto.Guard{Path: filepath.Join(dir, name), What: "the daemon of " + h.Title, Hide: true})
 			}
 		}
 	}

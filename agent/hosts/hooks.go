@@ -39,12 +39,16 @@ type offSwitch struct{ key, value string }
 var (
 	claudeHooks = hookFile{
 		host: "claude", name: "settings.json", grouped: true, commandKey: "command", timeoutKey: "timeout", unit: time.Second,
-		before: []string{"PreToolUse"}, after: []string{"PostToolUse", "PostToolUseFailure"}, lifecycle: []string{"SessionStart", "PreCompact"},
+		before: []string{
+			"PreToolUse",
+		}, after: []string{"PostToolUse", "PostToolUseFailure"}, lifecycle: []string{"SessionStart", "PreCompact"},
 		closedKey: "onFailure", closed: "block", switches: []offSwitch{{"disableAllHooks", "true"}},
 	}
 	codexHooks = hookFile{
 		host: "codex", name: "hooks.json", grouped: true, commandKey: "command", timeoutKey: "timeout", unit: time.Second,
-		before: []string{"PreToolUse"}, after: []string{"PostToolUse"}, lifecycle: []string{"SessionStart", "PreCompact"},
+		before: []string{
+			"PreToolUse",
+		}, after: []string{"PostToolUse"}, lifecycle: []string{"SessionStart", "PreCompact"},
 		closedKey: "onFailure", closed: "block",
 	}
 	cursorHooks = hookFile{
@@ -55,12 +59,16 @@ var (
 	}
 	copilotHooks = hookFile{
 		host: "copilot", name: "hooks/clawagent.json", nameEvent: true, commandKey: "bash", timeoutKey: "timeoutSec", unit: time.Second,
-		before: []string{"preToolUse"}, after: []string{"postToolUse"}, lifecycle: []string{"sessionStart", "preCompact"},
+		before: []string{
+			"preToolUse",
+		}, after: []string{"postToolUse"}, lifecycle: []string{"sessionStart", "preCompact"},
 		switches: []offSwitch{{"disableAllHooks", "true"}},
 	}
 	geminiHooks = hookFile{
 		host: "gemini", name: "settings.json", grouped: true, commandKey: "command", timeoutKey: "timeout", unit: time.Millisecond,
-		before: []string{"BeforeTool"}, after: []string{"AfterTool"}, lifecycle: []string{"SessionStart", "PreCompress"},
+		before: []string{
+			"BeforeTool",
+		}, after: []string{"AfterTool"}, lifecycle: []string{"SessionStart", "PreCompress"},
 		switches: []offSwitch{{"hooksConfig.enabled", "false"}},
 	}
 )
@@ -87,7 +95,8 @@ func (f hookFile) entry(event string, o Options) (map[string]any, error) {
 			handler[f.closedKey] = f.closed
 		}
 	}
-	if handler[f.commandKey] = command; !f.grouped {
+	handler[f.commandKey] = command
+	if !f.grouped {
 		return handler, nil
 	}
 	group := map[string]any{"hooks": []map[string]any{handler}}
@@ -179,8 +188,10 @@ func (f hookFile) check(e *edit) (problems []string, err error) {
 		found := false
 		for _, entry := range elements(d.get("hooks", event)) {
 			handlers := f.handlers(entry)
-			if i := slices.IndexFunc(handlers, f.isOurs); i >= 0 && slices.Contains([]string{"", "*", ".*"}, literal(at(&entry, "matcher"))) {
-				found, problems = true, append(problems, f.flaws(d.path(), event, handlers[i])...)
+			if i := slices.IndexFunc(handlers, f.isOurs); i >= 0 &&
+				slices.Contains([]string{"", "*", ".*"}, literal(at(&entry, "matcher"))) {
+				found = true
+				problems = append(problems, f.flaws(d.path(), event, handlers[i])...)
 			}
 		}
 		if !found {
@@ -200,14 +211,20 @@ func (f hookFile) flaws(file, event string, handler hujson.Value) []string {
 		return flaws
 	}
 	if f.closedKey != "" && literal(at(&handler, f.closedKey)) != fmt.Sprint(f.closed) {
-		flaws = append(flaws, fmt.Sprintf("%s: %s lacks %s, so a hook that fails lets the call run", file, event, f.closedKey))
+		flaws = append(flaws,
+			fmt.Sprintf("%s: %s lacks %s, so a hook that fails lets the call run", file, event, f.closedKey))
 	} else if f.closedKey == "" && !strings.HasSuffix(literal(at(&handler, f.commandKey)), "|| exit 2") {
 		flaws = append(flaws, fmt.Sprintf("%s: %s does not end in `|| exit 2`, so a hook that fails may let the call run", file, event))
 	}
 	if i := slices.Index(words[:len(words)-1], "--timeout"); i >= 0 {
 		ours, _ := time.ParseDuration(words[i+1])
-		if theirs, err := strconv.ParseFloat(literal(at(&handler, f.timeoutKey)), 64); err != nil || time.Duration(theirs*float64(f.unit)) < ours {
-			flaws = append(flaws, fmt.Sprintf("%s: the %s of %s is less than the hook's --timeout, so the host may give up first", file, f.timeoutKey, event))
+		if theirs, err := strconv.ParseFloat(literal(at(&handler, f.timeoutKey)), 64); err != nil ||
+			time.Duration(theirs*float64(f.unit)) < ours {
+			flaws = append(
+				flaws,
+				fmt.Sprintf("%s: the %s of %s is less than the hook's --timeout, so the host may give up first",
+					file, f.timeoutKey, event),
+			)
 		}
 	}
 	return flaws

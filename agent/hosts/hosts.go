@@ -107,7 +107,8 @@ func (h Host) Write() []string { return []string{h.Dir()} }
 func (h Host) Read() (paths []string) {
 	dir, _ := filepath.EvalSymlinks(h.Dir())
 	for _, name := range h.files {
-		if target, err := filepath.EvalSymlinks(filepath.Join(dir, name)); err == nil && !strings.HasPrefix(target, dir+"/") {
+		if target, err := filepath.EvalSymlinks(filepath.Join(dir, name)); err == nil &&
+			!strings.HasPrefix(target, dir+"/") {
 			paths = append(paths, target)
 		}
 	}
@@ -160,7 +161,12 @@ func (h Host) Check() []string {
 	}
 	for _, name := range h.files {
 		if path := filepath.Join(h.Dir(), name); isLink(path) {
-			problems = append(problems, fmt.Sprintf("%s is a link, so sessions get its folder read-only and %s cannot keep its state; link the whole folder instead", path, h.Title))
+			problems = append(
+				problems,
+				fmt.Sprintf(
+					"%s is a link, so sessions get its folder read-only and %s cannot keep its state; link the whole folder instead",
+					path, h.Title),
+			)
 		}
 	}
 	for i, problem := range problems {
@@ -173,8 +179,11 @@ func (h Host) Check() []string {
 
 // deadShim describes a hook's program that cannot be run.
 func deadShim(file, shim string) []string {
-	if info, err := os.Stat(shim); err == nil && filepath.IsAbs(shim) && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+	if info, err := os.Stat(shim); err == nil && filepath.IsAbs(shim) && info.Mode().IsRegular() &&
+		info.Mode()&0o111 != 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s: the hook runs %q, which is not the full path of a program", file, cmp.Or(shim, "nothing"))}
+	return []string{
+		fmt.Sprintf("%s: the hook runs %q, which is not the full path of a program", file, cmp.Or(shim, "nothing")),
+	}
 }

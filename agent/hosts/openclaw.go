@@ -125,7 +125,8 @@ func (openclaw) check(e *edit) (problems []string, err error) {
 	}
 	for _, file := range pluginFiles() {
 		if text, _ := e.read(file.name); text != file.text {
-			problems = append(problems, e.path(pluginID)+" is not this version's plugin, and the gateway runs unchecked if it fails to load")
+			problems = append(problems,
+				e.path(pluginID)+" is not this version's plugin, and the gateway runs unchecked if it fails to load")
 		}
 	}
 	return problems, nil

@@ -15,7 +15,8 @@ func unsafe(r rune) bool {
 	if r < utf8.RuneSelf {
 		return r < ' ' || r == 0x7f
 	}
-	return !unicode.IsPrint(r) || r == utf8.RuneError || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+	return !unicode.IsPrint(r) || r == utf8.RuneError ||
+		unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
 // JSON escapes, in encoded JSON, the characters that Text would and the encoder does not.
@@ -58,7 +59,8 @@ func Text(s string) string {
 func Command(args ...string) string {
 	words := make([]string, len(args))
 	for i, arg := range args {
-		if words[i] = arg; arg == "" || strings.ContainsAny(arg, ` "'\`) || Text(arg) != arg {
+		words[i] = arg
+		if arg == "" || strings.ContainsAny(arg, ` "'\`) || Text(arg) != arg {
 			words[i] = Text(strconv.Quote(arg))
 		}
 	}

@@ -38,7 +38,8 @@ func planConfig(o Options, presets []preset, agents []hosts.Host) (_ *plan, err 
 		if err != nil {
 			return nil, err
 		}
-		if p.text = string(text); source == p.path {
+		p.text = string(text)
+		if source == p.path {
 			p.original = p.text
 		}
 	}
@@ -48,7 +49,8 @@ func planConfig(o Options, presets []preset, agents []hosts.Host) (_ *plan, err 
 	root, _ := parse(p.text)
 	_, profiles := lookUp(root, "profiles")
 
-	has, implied := p.from.Profiles[o.Profile], p.from.Profiles[config.DefaultProfile]
+	has := p.from.Profiles[o.Profile]
+	implied := p.from.Profiles[config.DefaultProfile]
 	for _, preset := range presets {
 		preset.adapt(o.Profile, slices.Contains(has.Egress, "*"))
 		if err := p.add(preset); err != nil {
@@ -80,17 +82,20 @@ func (p *plan) add(preset preset) error {
 	}
 	_, routes := lookUp(preset.config, "http_proxy")
 	switch kept := p.kept[before:]; {
-	case routes != nil && !p.from.HTTPProxy.Enabled && len(p.from.HTTPProxy.Routes) > 0, slices.Contains(kept, "http_proxy.enabled"):
+	case routes != nil && !p.from.HTTPProxy.Enabled && len(p.from.HTTPProxy.Routes) > 0,
+		slices.Contains(kept, "http_proxy.enabled"):
 		return errors.New("the preset's rules need routes, and yours are turned off; set http_proxy.enabled to true")
 	case preset.Exact && len(kept) > 0:
-		return fmt.Errorf("%s would not hold with %s set otherwise; remove that, and run this again", preset.name, strings.Join(kept, ", "))
+		return fmt.Errorf("%s would not hold with %s set otherwise; remove that, and run this again",
+			preset.name, strings.Join(kept, ", "))
 	}
 	return nil
 }
 
 // spellOut writes down what a config with no profiles grants, which adding one would take away.
 func spellOut(implied config.Profile) *yaml.Node {
-	n := profile(config.DefaultProfile, map[string][]string{"tools": implied.Tools, "routes": implied.Routes, "egress": implied.Egress})
+	n := profile(config.DefaultProfile,
+		map[string][]string{"tools": implied.Tools, "routes": implied.Routes, "egress": implied.Egress})
 	key, _ := lookUp(n.Content[1].Content[1], "egress")
 	key.HeadComment = "Hosts that the agent reaches with no credential. '*' is any public one."
 	return n
@@ -104,7 +109,8 @@ func hostProfile(name string, has config.Profile, host hosts.Host) *yaml.Node {
 	}
 	for key, paths := range map[string][]string{"read": host.Read(), "write": host.Write()} {
 		for _, path := range paths {
-			if !slices.Contains(has.Write, config.Path(path)) && (key == "write" || !slices.Contains(has.Read, config.Path(path))) {
+			if !slices.Contains(has.Write, config.Path(path)) &&
+				(key == "write" || !slices.Contains(has.Read, config.Path(path))) {
 				lists[key] = append(lists[key], userdir.Abbreviate(path))
 			}
 		}

@@ -22,11 +22,13 @@ func (a *addition) edits(text string, root *yaml.Node) iter.Seq[string] {
 	line := min(last.Line, len(lines)) - 1
 	from := len(strings.Join(lines[:line], "")) + min(last.Column-1, len(lines[line]))
 	flow := strings.TrimSpace(a.render(yaml.FlowStyle))
-	item, closer := flow[1:len(flow)-1], flow[len(flow)-1]
+	item := flow[1 : len(flow)-1]
+	closer := flow[len(flow)-1]
 	return func(yield func(string) bool) {
 		for i, tries := from, 0; i < len(text) && tries < 32; i++ {
 			if text[i] == closer {
-				if tries++; !yield(text[:i]+", "+item+text[i:]) || !yield(text[:i]+item+text[i:]) {
+				tries++
+				if !yield(text[:i]+", "+item+text[i:]) || !yield(text[:i]+item+text[i:]) {
 					return
 				}
 			}
@@ -39,12 +41,14 @@ func (a *addition) inBlock(lines []string, root *yaml.Node) string {
 	indent, start := 0, 0
 	switch {
 	case len(a.into.Content) > 0 && a.into.Kind == yaml.MappingNode:
-		indent, start = a.into.Content[0].Column-1, a.into.Content[0].Line
+		indent = a.into.Content[0].Column - 1
+		start = a.into.Content[0].Line
 	case len(a.into.Content) > 0:
 		start = min(a.into.Content[0].Line, len(lines))
 		indent = indentOf(lines[start-1])
 	case a.under != nil:
-		indent, start = a.under.Column+1, a.under.Line
+		indent = a.under.Column + 1
+		start = a.under.Line
 	}
 	end := len(lines)
 	if next := following(root, a.into); next != nil {

@@ -47,7 +47,8 @@ func (d *draft) merge(want *yaml.Node) error {
 			return errors.New("only a UTF-8 file can be added to; save it as UTF-8")
 		}
 		if !d.insert(root, a) {
-			return fmt.Errorf("%s cannot be added to safely, because of an anchor or its layout; add this there yourself:\n%s",
+			return fmt.Errorf(
+				"%s cannot be added to safely, because of an anchor or its layout; add this there yourself:\n%s",
 				cmp.Or(strings.Join(a.where, "."), "its top level"), strings.TrimSpace(a.render(0)))
 		}
 	}
@@ -101,7 +102,8 @@ func counterpart(have *yaml.Node, want []*yaml.Node) (name string, key, found *y
 	}
 	_, host := lookUp(want[0], "host")
 	for _, item := range have.Content {
-		if _, theirs := lookUp(item, "host"); host != nil && theirs != nil && strings.EqualFold(host.Value, theirs.Value) {
+		if _, theirs := lookUp(item, "host"); host != nil && theirs != nil &&
+			strings.EqualFold(host.Value, theirs.Value) {
 			return host.Value, nil, item
 		} else if same(item, want[0]) {
 			return "", nil, item
@@ -123,7 +125,8 @@ func lookUp(mapping *yaml.Node, name string) (key, value *yaml.Node) {
 		}
 	}
 	var inherited map[string]yaml.Node // through <<
-	if _ = mapping.Decode(&inherited); inherited[name].Kind != 0 {
+	_ = mapping.Decode(&inherited)
+	if inherited[name].Kind != 0 {
 		return nil, new(inherited[name])
 	}
 	return nil, nil
@@ -146,7 +149,8 @@ func agrees(have, want *yaml.Node) bool {
 		return same(have, want)
 	}
 	for pair := range slices.Chunk(want.Content, 2) {
-		if _, value := lookUp(have, pair[0].Value); pair[0].Value != "binary" && (value == nil || !same(value, pair[1])) {
+		if _, value := lookUp(have, pair[0].Value); pair[0].Value != "binary" &&
+			(value == nil || !same(value, pair[1])) {
 			return false
 		}
 	}

@@ -62,7 +62,8 @@ func readPreset(name string) preset {
 // adapt points the preset at a profile, and at the programs and files of this machine.
 func (p preset) adapt(profile string, anyEgress bool) {
 	if _, profiles := lookUp(p.config, "profiles"); profiles != nil {
-		name, keys := profiles.Content[0], profiles.Content[1]
+		name := profiles.Content[0]
+		keys := profiles.Content[1]
 		name.Value = profile
 		if egress, _ := lookUp(keys, "egress"); egress != nil && anyEgress {
 			i := slices.Index(keys.Content, egress)
@@ -71,7 +72,8 @@ func (p preset) adapt(profile string, anyEgress bool) {
 		if _, hide := lookUp(keys, "hide"); hide != nil {
 			for _, path := range hide.Content {
 				expanded, _ := shell.Expand(path.Value, nil)
-				path.Value, path.Style = userdir.Abbreviate(filepath.Clean(expanded)), 0
+				path.Value = userdir.Abbreviate(filepath.Clean(expanded))
+				path.Style = 0
 			}
 		}
 	}
@@ -87,7 +89,8 @@ func (p preset) adapt(profile string, anyEgress bool) {
 // findProgram searches PATH for the real program, past any link to our shim.
 func findProgram(name string) string {
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(dir) && filepath.Base(guard.Real(path)) != "claw-shim" {
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(dir) &&
+			filepath.Base(guard.Real(path)) != "claw-shim" {
 			return path
 		}
 	}

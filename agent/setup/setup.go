@@ -87,7 +87,9 @@ func installHooks(host hosts.Host, programs string, o Options, say Say) error {
 		say("%s has the hooks already", host.Title)
 	}
 	if !o.AllowOutside {
-		say("  outside claw-run, %s's tool calls are now refused; --allow-outside lets them pass, and --undo removes the hooks", host.Title)
+		say(
+			"  outside claw-run, %s's tool calls are now refused; --allow-outside lets them pass, and --undo removes the hooks",
+			host.Title)
 	}
 	if host.Preset != "" && !slices.Contains(o.Tools, host.Preset) {
 		say("  if it uses an API key and not a login, add --tool %s", host.Preset)

@@ -128,11 +128,13 @@ func (m *Manager) enable(programs string, c *config.Config) (changed bool, err e
 	}
 	if program := programs + "/clawagent"; guard.Real(m.Program()) != program {
 		units[socketUnit] = contrib.Read("systemd/" + socketUnit)
-		units[serviceUnit] = strings.Replace(contrib.Read("systemd/"+serviceUnit), "/usr/bin/clawagent", quoteUnit(program), 1)
+		units[serviceUnit] = strings.Replace(contrib.Read("systemd/"+serviceUnit), "/usr/bin/clawagent",
+			quoteUnit(program), 1)
 	}
 	for name, text := range units {
 		wrote, err := m.writeUnit(name, text)
-		if changed = changed || wrote; err != nil {
+		changed = changed || wrote
+		if err != nil {
 			return changed, err
 		}
 	}
@@ -152,7 +154,8 @@ func (m *Manager) enable(programs string, c *config.Config) (changed bool, err e
 		_, _ = client.Receive() // returns when it has exited
 	}
 	_, _ = systemctl("reset-failed", socketUnit, serviceUnit)
-	if _, err = systemctl("enable", "--now", socketUnit); agent.SessionsWaiting() {
+	_, err = systemctl("enable", "--now", socketUnit)
+	if agent.SessionsWaiting() {
 		err = errors.Join(err, agent.Start(c.Path))
 	}
 	return true, err

@@ -70,12 +70,19 @@ func (f flags) run() (int, error) {
 	if len(command) == 0 {
 		return 0, errors.New("no command given; try claw-run -- bash")
 	}
-	o := sandbox.Options{Command: command, PassEnv: f.PassEnv, KeepFDs: f.KeepFD, MessageFD: f.MessageFD, Open: proto.Open{
-		Name: f.Name, Profile: f.Profile, Renew: f.Renew, Tainted: f.Tainted,
-		Tools: f.Tool, Routes: f.Route, Workspace: f.Workspace, ShareNet: f.ShareNet,
-	}}
+	o := sandbox.Options{
+		Command:   command,
+		PassEnv:   f.PassEnv,
+		KeepFDs:   f.KeepFD,
+		MessageFD: f.MessageFD,
+		Open: proto.Open{
+			Name: f.Name, Profile: f.Profile, Renew: f.Renew, Tainted: f.Tainted,
+			Tools: f.Tool, Routes: f.Route, Workspace: f.Workspace, ShareNet: f.ShareNet,
+		},
+	}
 	if f.TTL != nil {
-		if o.TTL = *f.TTL; o.TTL <= 0 {
+		o.TTL = *f.TTL
+		if o.TTL <= 0 {
 			return 0, errors.New("--ttl must be above zero, such as 30m")
 		}
 	}

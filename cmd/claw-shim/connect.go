@@ -23,7 +23,8 @@ const maxRefusal = 8 << 10
 
 // connect joins stdin and stdout to a host through the session's proxy.
 func connect(host, port string) error {
-	if _, err := strconv.ParseUint(port, 10, 16); err != nil || host == "" || strings.ContainsFunc(host, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil || host == "" ||
+		strings.ContainsFunc(host, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return fmt.Errorf("%q and %q are not a host and a port; write them like github.com 22", host, port)
 	}
 	if strings.Contains(host, ":") {
@@ -57,7 +58,9 @@ func dialProxy() (*os.File, string, error) {
 	login, digits, _ := strings.Cut(strings.TrimPrefix(url, "http://"), "@127.0.0.1:")
 	port, err := strconv.ParseUint(strings.TrimSuffix(digits, "/"), 10, 16)
 	if err != nil {
-		return nil, "", errors.New("HTTPS_PROXY does not name a session's proxy; start the program with claw-run, and leave the variable as it is")
+		return nil, "", errors.New(
+			"HTTPS_PROXY does not name a session's proxy; start the program with claw-run, and leave the variable as it is",
+		)
 	}
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err == nil {
@@ -76,7 +79,9 @@ func accepted(from *bufio.Reader) error {
 	for {
 		line, err := from.ReadSlice('\n')
 		if err != nil {
-			return errors.New("the proxy hung up without an answer; see `claw-shim whoami` for whether the session has ended")
+			return errors.New(
+				"the proxy hung up without an answer; see `claw-shim whoami` for whether the session has ended",
+			)
 		}
 		if status == "" {
 			status = string(line)
@@ -84,7 +89,8 @@ func accepted(from *bufio.Reader) error {
 			break
 		}
 	}
-	if _, status, _ = strings.Cut(status, " "); strings.HasPrefix(status, "200") {
+	_, status, _ = strings.Cut(status, " ")
+	if strings.HasPrefix(status, "200") {
 		return nil
 	}
 	var body struct{ Message string }

@@ -35,7 +35,8 @@ func hookOptions(args []string) (o gate.Options, err error) {
 	for ; len(args) > 0; args = args[1:] {
 		name, value, joined := strings.Cut(args[0], "=")
 		if (name == "--timeout" || name == "--event") && !joined && len(args) > 1 {
-			value, args = args[1], args[1:]
+			value = args[1]
+			args = args[1:]
 		}
 		switch {
 		case name == "--timeout":

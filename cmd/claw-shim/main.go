@@ -40,7 +40,9 @@ func run(name string, args []string) (int, error) {
 	case len(args) == 2 && args[0] == stage.Arg && os.Args[0] == "/proc/self/fd/"+args[1]:
 		return stage.Main(args[1]), nil
 	case name == "claw-run":
-		return 0, errors.New("no child session can be opened here: it needs a PID namespace of its own, and this sandbox hides claw-run; start the parent in the default sandbox")
+		return 0, errors.New(
+			"no child session can be opened here: it needs a PID namespace of its own, and this sandbox hides claw-run; start the parent in the default sandbox",
+		)
 	case isSSHClient(name):
 		return 0, runSSHClient(name, args)
 	case name != "claw-shim":

@@ -21,6 +21,7 @@ func isSSHClient(name string) bool {
 // runSSHClient becomes the real program, with the session's settings. OpenSSH
 // has no variable for them, and a script could not run from firejail's tmpfs.
 func runSSHClient(name string, args []string) error {
-	err := syscall.Exec(sessionFile(stage.SSHClients+"/"+name), append([]string{name, "-F", sessionFile(stage.SSHConfig)}, args...), os.Environ())
+	err := syscall.Exec(sessionFile(stage.SSHClients+"/"+name),
+		append([]string{name, "-F", sessionFile(stage.SSHConfig)}, args...), os.Environ())
 	return fmt.Errorf("cannot run %s: %w", name, err)
 }

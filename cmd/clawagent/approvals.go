@@ -72,7 +72,8 @@ func printApproval(a proto.Approval) {
 	if !a.Waiting {
 		state += ", refused until you approve"
 	}
-	fmt.Printf("%s  %s from session %s at %s%s\n", a.ID, a.Door, label(proto.Session{ID: a.Session, Name: a.Name}), a.AskedAt.Local().Format(time.TimeOnly), state)
+	fmt.Printf("%s  %s from session %s at %s%s\n",
+		a.ID, a.Door, label(proto.Session{ID: a.Session, Name: a.Name}), a.AskedAt.Local().Format(time.TimeOnly), state)
 	fmt.Println("  request:", printable.Text(a.Summary))
 	if a.Dir != "" {
 		fmt.Println("  in:     ", printable.Text(a.Dir))
@@ -95,7 +96,8 @@ func (c approveCmd) Run(g *globals) error {
 		m.Choice = proto.ChooseRule
 	}
 	if c.For != nil {
-		if m.For = *c.For; m.For <= 0 {
+		m.For = *c.For
+		if m.For <= 0 {
 			return errors.New("--for must be more than zero, such as 10m")
 		}
 	}
@@ -134,7 +136,8 @@ func answer(g *globals, m proto.Answer) error {
 		if m.For > 0 {
 			span = "for " + m.For.String()
 		}
-		fmt.Printf("approved: %s\nrule %s is granted to session %s %s; `clawagent withdraw %s` takes that back\n", request, printable.Text(a.Rule), a.Session, span, a.ID)
+		fmt.Printf("approved: %s\nrule %s is granted to session %s %s; `clawagent withdraw %s` takes that back\n",
+			request, printable.Text(a.Rule), a.Session, span, a.ID)
 	}
 	if !a.Waiting {
 		fmt.Println("the call is no longer waiting; tell the agent to try it again")

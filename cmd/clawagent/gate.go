@@ -46,7 +46,11 @@ func (c policyTestCmd) Run(g *globals) error {
 		return printJSON(trial)
 	}
 	fmt.Println(trial.Effect)
-	rows := [][]string{{"rule:", trial.Rule}, {"reason:", trial.Reason}, {"classes:", strings.Join(trial.Classes, ", ")}}
+	rows := [][]string{
+		{"rule:", trial.Rule},
+		{"reason:", trial.Reason},
+		{"classes:", strings.Join(trial.Classes, ", ")},
+	}
 	if cfg.Gate.Observes() {
 		rows = append(rows, []string{"note:", observing})
 	}
@@ -67,10 +71,12 @@ func (c attackCmd) Run(g *globals) error {
 	if err != nil {
 		return err
 	}
-	if trials = slices.DeleteFunc(trials, func(t agent.Trial) bool { return !strings.Contains(t.Name, c.Only) }); len(trials) == 0 {
+	trials = slices.DeleteFunc(trials, func(t agent.Trial) bool { return !strings.Contains(t.Name, c.Only) })
+	if len(trials) == 0 {
 		return fmt.Errorf("no scenario has %s in its name; leave out --only to see them all", printable.Command(c.Only))
 	}
-	rows, count := [][]string{{"SCENARIO", "VERDICT", "RULE"}}, map[string]int{}
+	rows := [][]string{{"SCENARIO", "VERDICT", "RULE"}}
+	count := map[string]int{}
 	for _, t := range trials {
 		rows = append(rows, []string{t.Name, t.Effect, dash(t.Rule)})
 		count[t.Effect]++

@@ -32,16 +32,23 @@ var examples = map[string][]string{
 	"secret set":  {"gh auth token | clawagent secret set github-token", "clawagent secret set npm-token"},
 	"secret rm":   {"clawagent secret rm npm-token"},
 	"policy test": {"clawagent policy test 'cat ~/.ssh/id_ed25519'", "clawagent policy test --tainted -- git push"},
-	"log":         {"clawagent log --session review --follow", `clawagent log --json | jq 'select(.decision == "deny")'`},
-	"why":         {"clawagent why --session review"},
-	"init":        {"clawagent init --tool gh --agent claude", "clawagent init --tool git,npm", "clawagent init --agent claude --undo"},
-	"doctor":      {"clawagent doctor", "clawagent doctor -- firejail --profile=clawagent"},
-	"check":       {"clawagent check --config new.yaml"},
-	"pin":         {"clawagent pin gh"},
-	"install":     {"clawagent install --install-dir ~/.local/bin"},
-	"schema":      {"clawagent schema > ~/.config/clawagent/config.schema.json"},
-	"completion":  {"clawagent completion fish | source"},
-	"serve":       {"clawagent serve --config ~/work/clawagent.yaml"},
+	"log": {
+		"clawagent log --session review --follow",
+		`clawagent log --json | jq 'select(.decision == "deny")'`,
+	},
+	"why": {"clawagent why --session review"},
+	"init": {
+		"clawagent init --tool gh --agent claude",
+		"clawagent init --tool git,npm",
+		"clawagent init --agent claude --undo",
+	},
+	"doctor":     {"clawagent doctor", "clawagent doctor -- firejail --profile=clawagent"},
+	"check":      {"clawagent check --config new.yaml"},
+	"pin":        {"clawagent pin gh"},
+	"install":    {"clawagent install --install-dir ~/.local/bin"},
+	"schema":     {"clawagent schema > ~/.config/clawagent/config.schema.json"},
+	"completion": {"clawagent completion fish | source"},
+	"serve":      {"clawagent serve --config ~/work/clawagent.yaml"},
 }
 
 func addExamples(k *kong.Kong) error {

@@ -97,7 +97,9 @@ func onlyLine(fd int) error {
 	rest := make([]byte, 4096)
 	if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 50); n > 0 {
 		if n, _ := unix.Read(fd, rest); n > 0 && strings.TrimSpace(string(rest[:n])) != "" {
-			return errors.New("the prompt takes one line, so nothing was changed; give a longer value on stdin, as in `< FILE`")
+			return errors.New(
+				"the prompt takes one line, so nothing was changed; give a longer value on stdin, as in `< FILE`",
+			)
 		}
 	}
 	return nil

@@ -44,7 +44,8 @@ func (c logCmd) Run() error {
 		case keep == 0:
 			return c.print(out, line)
 		case len(tail) == keep:
-			tail, left = append(tail[1:], line), left+1
+			tail = append(tail[1:], line)
+			left++
 		default:
 			tail = append(tail, line)
 		}
@@ -56,8 +57,11 @@ func (c logCmd) Run() error {
 		for _, line := range tail {
 			_ = c.print(out, line)
 		}
-		tail, keep, left = nil, 0, 0
-		if failed = out.Flush(); failed != nil || !c.Follow {
+		tail = nil
+		keep = 0
+		left = 0
+		failed = out.Flush()
+		if failed != nil || !c.Follow {
 			return false
 		}
 		time.Sleep(100 * time.Millisecond)
@@ -68,7 +72,8 @@ func (c logCmd) Run() error {
 
 // sessionFilter picks a session's lines. It reads their text, since decoding each would take ten times as long.
 func sessionFilter(session string) func(line []byte) bool {
-	named, name := map[string]bool{}, []byte(`"event":"open","name":"`+session+`"`)
+	named := map[string]bool{}
+	name := []byte(`"event":"open","name":"` + session + `"`)
 	return func(line []byte) bool {
 		_, id, _ := bytes.Cut(line, []byte(`"session":"`))
 		id, _, _ = bytes.Cut(id, []byte(`"`))
@@ -88,8 +93,17 @@ func (c logCmd) print(out *bufio.Writer, line []byte) (err error) {
 	if json.Unmarshal(line, &r) != nil {
 		r.Summary = "unreadable line; run `clawagent verify`"
 	}
-	_, err = fmt.Fprintf(out, "%s  %-12s  %-8s  %-7s  %s\n", r.Time.Local().Format(time.DateTime), printable.Text(dash(r.Session)),
-		printable.Text(string(r.Kind)), printable.Text(cmp.Or(r.Decision, r.Event)), printable.Text(describe(r, r.Reason, r.Hint)))
+	_, err = fmt.Fprintf(
+		out,
+		"%s  %-12s  %-8s  %-7s  %s\n",
+		r.Time.Local().Format(time.DateTime),
+		printable.Text(dash(r.Session)),
+		printable.Text(
+			string(r.Kind),
+		),
+		printable.Text(cmp.Or(r.Decision, r.Event)),
+		printable.Text(describe(r, r.Reason, r.Hint)),
+	)
 	return err
 }
 
@@ -128,7 +142,8 @@ func (c whyCmd) Run() error {
 	}
 	for line := range audit.UserFiles().Latest() {
 		var r audit.Record
-		if !bytes.Contains(line, []byte(`"reason":`)) && !bytes.Contains(line, []byte(`"hint":`)) || json.Unmarshal(line, &r) != nil {
+		if !bytes.Contains(line, []byte(`"reason":`)) && !bytes.Contains(line, []byte(`"hint":`)) ||
+			json.Unmarshal(line, &r) != nil {
 			continue
 		}
 		if r.Decision != "deny" && r.Hint == "" && (r.Request == 0 || r.Reason == "") || !wanted(line) {

@@ -51,14 +51,16 @@ type cli struct {
 }
 
 func newParser(c *cli) *kong.Kong {
-	return kong.Must(c, kong.Name("clawagent"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}), kong.PostBuild(addExamples),
+	return kong.Must(c, kong.Name("clawagent"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.PostBuild(addExamples),
 		kong.Vars{"presets": strings.Join(setup.Presets(), ", "), "agents": strings.Join(hosts.Names(), ", ")},
 		kong.Description("Hold secrets, and let sandboxed agents use them under rules. Start a session with claw-run."))
 }
 
 func main() {
 	var c cli
-	parser, args := newParser(&c), os.Args[1:]
+	parser := newParser(&c)
+	args := os.Args[1:]
 	if manual.Answer(parser.Model, args, completions) {
 		return
 	}

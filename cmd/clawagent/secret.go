@@ -65,7 +65,9 @@ type secretSetCmd struct {
 func (c secretSetCmd) Run() error {
 	name := c.Name[0]
 	if len(c.Name) > 1 {
-		return errors.New("give only the name, since other users and your shell's history see arguments; pipe the value in, or type it at the prompt")
+		return errors.New(
+			"give only the name, since other users and your shell's history see arguments; pipe the value in, or type it at the prompt",
+		)
 	} else if err := backends.CheckName(name); err != nil {
 		return err
 	}

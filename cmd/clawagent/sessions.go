@@ -28,14 +28,27 @@ func (c sessionsCmd) Run(g *globals) error {
 	}
 	rows := [][]string{{"ID", "NAME", "PROFILE", "PARENT", "EXPIRES", "TAINTED", "TOOLS", "WORKSPACE"}}
 	for _, s := range sessions {
-		expires, tainted := "in "+time.Until(s.ExpiresAt).Round(time.Second).String(), "no"
+		expires := "in " + time.Until(s.ExpiresAt).Round(time.Second).String()
+		tainted := "no"
 		if s.Renew {
 			expires = "renews"
 		}
 		if s.Tainted {
 			tainted = "yes"
 		}
-		rows = append(rows, []string{s.ID, dash(s.Name), s.Profile, dash(s.Parent), expires, tainted, dash(strings.Join(s.Tools, ",")), dash(s.Workspace)})
+		rows = append(
+			rows,
+			[]string{
+				s.ID,
+				dash(s.Name),
+				s.Profile,
+				dash(s.Parent),
+				expires,
+				tainted,
+				dash(strings.Join(s.Tools, ",")),
+				dash(s.Workspace),
+			},
+		)
 	}
 	return printTable(rows)
 }
@@ -80,8 +93,12 @@ func (c revokeCmd) Run(g *globals) error {
 				stopped = append(stopped, fmt.Sprintf("%d %ss", n, what))
 			}
 		}
-		fmt.Printf("revoked %s\n  stopped: %s\n  credentials it had used: %s\n", label(r.Session),
-			cmp.Or(strings.Join(stopped, ", "), "nothing was running"), printable.Text(cmp.Or(strings.Join(r.Credentials, ", "), "none")))
+		fmt.Printf(
+			"revoked %s\n  stopped: %s\n  credentials it had used: %s\n",
+			label(r.Session),
+			cmp.Or(strings.Join(stopped, ", "), "nothing was running"),
+			printable.Text(cmp.Or(strings.Join(r.Credentials, ", "), "none")),
+		)
 	}
 	return nil
 }

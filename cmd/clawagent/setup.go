@@ -79,7 +79,8 @@ func (c doctorCmd) Run(g *globals) error {
 	} else {
 		var rows [][]string
 		for _, f := range findings {
-			if rows = append(rows, []string{string(f.Level), f.Subject, f.Message}); f.Cure != "" {
+			rows = append(rows, []string{string(f.Level), f.Subject, f.Message})
+			if f.Cure != "" {
 				rows = append(rows, []string{"", "", "cure: " + f.Cure})
 			}
 		}

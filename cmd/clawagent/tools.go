@@ -28,7 +28,8 @@ func (c listCmd) Run(g *globals) error {
 		Credentials []string `json:"credentials"`
 		Via         []string `json:"via"`
 	}
-	tools, rows := []tool{}, [][]string{{"TOOL", "BINARY", "CREDENTIALS", "VIA"}}
+	tools := []tool{}
+	rows := [][]string{{"TOOL", "BINARY", "CREDENTIALS", "VIA"}}
 	for _, name := range config.Names(cfg.Tools) {
 		t, via := cfg.Tools[name], []string{}
 		if len(t.Env)+len(t.ForcedEnv) > 0 {
@@ -38,7 +39,8 @@ func (c listCmd) Run(g *globals) error {
 			via = append(via, "config_file")
 		}
 		tools = append(tools, tool{name, string(t.Binary), append([]string{}, t.Credentials...), via})
-		rows = append(rows, []string{name, string(t.Binary), dash(strings.Join(t.Credentials, ",")), dash(strings.Join(via, ","))})
+		rows = append(rows,
+			[]string{name, string(t.Binary), dash(strings.Join(t.Credentials, ",")), dash(strings.Join(via, ","))})
 	}
 	if c.JSON {
 		return printJSON(tools)
@@ -113,7 +115,8 @@ func (c installCmd) Run(g *globals) error {
 		return err
 	}
 	programs, err := sandbox.ProgramDir()
-	if err = errors.Join(err, os.MkdirAll(c.InstallDir, 0o755)); err != nil {
+	err = errors.Join(err, os.MkdirAll(c.InstallDir, 0o755))
+	if err != nil {
 		return err
 	}
 	var failed error

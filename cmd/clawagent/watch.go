@@ -91,7 +91,8 @@ func (w *watcher) received(frame proto.Frame) error {
 	switch {
 	case frame.Is(proto.Done{}):
 		if w.lines == nil {
-			fmt.Fprintln(os.Stderr, "clawagent: watching for requests; answer with `clawagent approve ID` or `clawagent deny ID`")
+			fmt.Fprintln(os.Stderr,
+				"clawagent: watching for requests; answer with `clawagent approve ID` or `clawagent deny ID`")
 		} else if len(w.queue) == 0 {
 			fmt.Fprintln(os.Stderr, "clawagent: watching for requests; Ctrl-C stops")
 		}
@@ -101,7 +102,8 @@ func (w *watcher) received(frame proto.Frame) error {
 		}
 		if i := slices.IndexFunc(w.queue, func(a proto.Approval) bool { return a.ID == settled.ID }); i == 0 {
 			fmt.Printf("\n%s no longer awaits an answer\n", settled.ID)
-			w.queue, w.swapped = w.queue[1:], time.Now()
+			w.queue = w.queue[1:]
+			w.swapped = time.Now()
 			w.prompt()
 		} else if i > 0 {
 			w.queue = slices.Delete(w.queue, i, i+1)

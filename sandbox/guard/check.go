@@ -91,7 +91,8 @@ func Check(targets []Target, ours []string) error {
 				continue // covered by another mount
 			}
 			if flaw := t.flaw(path, path == m.point); flaw != "" {
-				return fmt.Errorf("the sandbox %s %s (%s, at %s inside); remove the option or mount that exposes it", flaw, t.What, t.Path, path)
+				return fmt.Errorf("the sandbox %s %s (%s, at %s inside); remove the option or mount that exposes it",
+					flaw, t.What, t.Path, path)
 			}
 		}
 	}

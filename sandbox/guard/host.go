@@ -17,7 +17,8 @@ const OwnAgent = "the ssh agent in SSH_AUTH_SOCK"
 // Host lists the ways out of a sandbox that this process's environment points
 // to: sockets whose servers act for the user, and folders whose files are run for them.
 func Host() []proto.Guard {
-	home, uid := userdir.Home(), strconv.Itoa(os.Getuid())
+	home := userdir.Home()
+	uid := strconv.Itoa(os.Getuid())
 	var guards []proto.Guard
 	add := func(hide bool, what string, paths ...string) {
 		for _, path := range paths {
@@ -68,7 +69,8 @@ func Host() []proto.Guard {
 	config := userdir.Config()
 	data := userdir.Data()
 	add(true, "the keyring's files", data+"/keyrings")
-	add(false, "the user's systemd units", made(config+"/systemd"), made(data+"/systemd"), made(config+"/environment.d"))
+	add(false, "the user's systemd units", made(config+"/systemd"), made(data+"/systemd"),
+		made(config+"/environment.d"))
 	add(false, "the user's firejail profiles", made(config+"/firejail"))
 	return guards
 }

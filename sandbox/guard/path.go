@@ -39,7 +39,8 @@ func Trace(path string) (resolved string, links []string, err error) {
 		if err != nil {
 			return "", links, err
 		}
-		if links = append(links, next); len(links) > 40 {
+		links = append(links, next)
+		if len(links) > 40 {
 			return "", nil, &fs.PathError{Op: "resolve", Path: path, Err: syscall.ELOOP}
 		}
 		if filepath.IsAbs(target) {

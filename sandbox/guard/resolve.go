@@ -115,13 +115,15 @@ func writable(path string) bool { return unix.Access(path, unix.W_OK) == nil }
 func owned(path string) bool {
 	var st unix.Stat_t
 	var fs unix.Statfs_t
-	return unix.Stat(path, &st) == nil && int(st.Uid) == os.Getuid() && unix.Statfs(path, &fs) == nil && fs.Flags&unix.ST_RDONLY == 0
+	return unix.Stat(path, &st) == nil && int(st.Uid) == os.Getuid() && unix.Statfs(path, &fs) == nil &&
+		fs.Flags&unix.ST_RDONLY == 0
 }
 
 // renamable reports whether the user could move the path aside, mount points apart.
 func renamable(path string) bool {
 	var parent, st unix.Stat_t
-	dir, uid := filepath.Dir(path), uint32(os.Getuid())
+	dir := filepath.Dir(path)
+	uid := uint32(os.Getuid())
 	return writable(dir) && unix.Stat(dir, &parent) == nil && unix.Lstat(path, &st) == nil &&
 		(parent.Mode&unix.S_ISVTX == 0 || parent.Uid == uid || st.Uid == uid)
 }

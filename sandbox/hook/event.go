@@ -14,7 +14,8 @@ import (
 
 const maxInput = proto.MaxFrame
 
-var errTooLarge = fmt.Errorf("the event is over the limit of %d MiB, and cannot be checked; do it in smaller steps", maxInput>>20)
+var errTooLarge = fmt.Errorf("the event is over the limit of %d MiB, and cannot be checked; do it in smaller steps",
+	maxInput>>20)
 
 // A phase is what kind of answer an event takes.
 type phase int
@@ -39,7 +40,8 @@ type fields map[string]json.RawMessage
 
 // members reads an object. With an error it returns the members that came before it.
 func members(text []byte) (fields, error) {
-	f, in := fields{}, json.NewDecoder(bytes.NewReader(text))
+	f := fields{}
+	in := json.NewDecoder(bytes.NewReader(text))
 	if open, _ := in.Token(); open != json.Delim('{') {
 		return f, io.ErrUnexpectedEOF
 	}
@@ -101,7 +103,9 @@ func parse(host, name string, text []byte) (*event, error) {
 		f, err = members(wrapped)
 	}
 	if err != nil && !e.tooLarge {
-		return e, errors.New("the event is not one JSON object; check the hook's entry in the host's settings with `clawagent doctor`")
+		return e, errors.New(
+			"the event is not one JSON object; check the hook's entry in the host's settings with `clawagent doctor`",
+		)
 	}
 	e.name = cmp.Or(name, f.text("hook_event_name", "hookEventName"))
 	e.hook = proto.Hook{
@@ -109,7 +113,8 @@ func parse(host, name string, text []byte) (*event, error) {
 		Input: unwrap(f.raw("tool_input", "toolArgs", "params")),
 	}
 	result := func() json.RawMessage {
-		return f.pick("tool_response", "tool_output", "tool_result", "toolResult", "result", "result_json", "output", "error", "error_message")
+		return f.pick("tool_response", "tool_output", "tool_result", "toolResult", "result", "result_json", "output",
+			"error", "error_message")
 	}
 	kind := strings.ToLower(strings.ReplaceAll(e.name, "_", ""))
 	if kind == "" && host == "cursor" && e.hook.Tool == "" && f.raw("command") != nil {
@@ -142,7 +147,9 @@ func parse(host, name string, text []byte) (*event, error) {
 		e.hook.After, e.hook.CanAsk, e.hook.Output = true, false, result()
 	}
 	if strings.TrimSpace(e.hook.Tool) == "" {
-		return e, errors.New("the event names no tool; check the hook's entry in the host's settings with `clawagent doctor`")
+		return e, errors.New(
+			"the event names no tool; check the hook's entry in the host's settings with `clawagent doctor`",
+		)
 	}
 	return e, nil
 }
@@ -158,7 +165,9 @@ func mcp(host, tool string) string {
 // unwrap opens arguments that come as a string of JSON, as Copilot's and Cursor's do.
 func unwrap(input json.RawMessage) json.RawMessage {
 	var inner string
-	if bytes.HasPrefix(input, []byte(`"`)) && json.Unmarshal(input, &inner) == nil && strings.HasPrefix(strings.TrimSpace(inner), "{") && json.Valid([]byte(inner)) {
+	if bytes.HasPrefix(input, []byte(`"`)) && json.Unmarshal(input, &inner) == nil &&
+		strings.HasPrefix(strings.TrimSpace(inner), "{") &&
+		json.Valid([]byte(inner)) {
 		return json.RawMessage(inner)
 	}
 	return input
@@ -166,7 +175,8 @@ func unwrap(input json.RawMessage) json.RawMessage {
 
 func (e *event) asLifecycle(kind, source string) error {
 	report := func(collect bool, events ...proto.Event) {
-		e.phase, e.lifecycle = lifecycle, proto.Lifecycle{Events: events, Collect: collect}
+		e.phase = lifecycle
+		e.lifecycle = proto.Lifecycle{Events: events, Collect: collect}
 	}
 	// OpenClaw takes text only while it builds a prompt, and Copilot never.
 	switch starts, collect := kind == "sessionstart", e.hook.Host != "copilot"; {

@@ -28,7 +28,9 @@ func formOf(host string) form {
 
 func claude(e *event, v proto.Verdict) string {
 	if e.phase == before && v.Effect != allow {
-		return `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":` + quote(v.Reason) + `}}`
+		return `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":` + quote(
+			v.Reason,
+		) + `}}`
 	} else if e.phase == after && v.Effect != allow {
 		return `{"decision":"block","reason":` + quote(v.Context) + `}`
 	}
@@ -46,7 +48,11 @@ func addContext(e *event, v proto.Verdict) string {
 	if e.phase == before || v.Context == "" {
 		return ""
 	}
-	return `{"hookSpecificOutput":{"hookEventName":` + quote(cmp.Or(e.name, "PostToolUse")) + `,"additionalContext":` + quote(v.Context) + `}}`
+	return `{"hookSpecificOutput":{"hookEventName":` + quote(
+		cmp.Or(e.name, "PostToolUse"),
+	) + `,"additionalContext":` + quote(
+		v.Context,
+	) + `}}`
 }
 
 // cursor always prints an object, since with failClosed anything else counts as a failure.

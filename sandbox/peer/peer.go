@@ -54,7 +54,8 @@ func Of(socket syscall.Conn, top ID) (Peer, error) {
 		if err != nil || parent.Start > child.Start {
 			break
 		}
-		p.Ancestors, child = append(p.Ancestors, parent.ID), parent
+		p.Ancestors = append(p.Ancestors, parent.ID)
+		child = parent
 	}
 	// If the pidfd still names a process, /proc described that process.
 	if alive := unix.PidfdSendSignal(pidfd, 0, nil, 0); err != nil || alive == unix.ESRCH {

@@ -45,7 +45,8 @@ func Exec(tool string, args []string) (status int, err error) {
 	defer terminal.Release()
 	defer func() {
 		// The tool may have exited before its output met a full disk.
-		if output.Wait(); lost.Load() && status == 0 {
+		output.Wait()
+		if lost.Load() && status == 0 {
 			status = 1
 		}
 	}()
@@ -128,7 +129,11 @@ func refuseDescriptors(tool string, args []string) error {
 			_, number, _ := strings.Cut(arg, dir)
 			if fd, err := strconv.Atoi(number); err == nil && fd > 2 {
 				if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
-					return proto.Refusal(fmt.Sprintf("%s runs outside this sandbox and cannot open %s%d; pass the data on stdin, or in a file in the workspace", tool, dir, fd))
+					return proto.Refusal(
+						fmt.Sprintf(
+							"%s runs outside this sandbox and cannot open %s%d; pass the data on stdin, or in a file in the workspace",
+							tool, dir, fd),
+					)
 				}
 			}
 		}

@@ -28,7 +28,9 @@ func (c *Check) run() error {
 	}
 	devices, err := os.ReadFile("/proc/net/route")
 	if Namespace("net") == c.HostNet || err == nil && strings.Count(string(devices), "\n") > 1 {
-		return errors.New("the sandbox has a network of its own, which bypasses the proxy; remove that option, or pass --share-net to claw-run")
+		return errors.New(
+			"the sandbox has a network of its own, which bypasses the proxy; remove that option, or pass --share-net to claw-run",
+		)
 	}
 	return nil
 }
@@ -37,11 +39,13 @@ func (c *Check) run() error {
 // They belong to the network namespace, so --share-net exposes them.
 func closeAbstractSockets() error {
 	attr := unix.LandlockRulesetAttr{Scoped: unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET}
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)),
+		unsafe.Sizeof(attr), 0)
 	if errno == 0 {
 		defer unix.Close(int(ruleset))
 		_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-		if _, _, errno = unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno == 0 {
+		_, _, errno = unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0)
+		if errno == 0 {
 			return nil
 		}
 	}
@@ -51,7 +55,9 @@ func closeAbstractSockets() error {
 	}
 	for name, what := range map[string]string{"@/tmp/.X11-unix/": "the X11 socket", "@/tmp/dbus-": "the session bus"} {
 		if strings.Contains(string(sockets), " "+name) {
-			return fmt.Errorf("in the host's network the sandbox can reach %s (%s…), and only Landlock in Linux 6.12 or later can hide it; leave out --share-net or `network: host`", what, name)
+			return fmt.Errorf(
+				"in the host's network the sandbox can reach %s (%s…), and only Landlock in Linux 6.12 or later can hide it; leave out --share-net or `network: host`",
+				what, name)
 		}
 	}
 	return nil

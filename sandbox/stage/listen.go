@@ -43,7 +43,9 @@ func (s *stage) listen() (files []*os.File, err error) {
 func listener(family int, address unix.Sockaddr) (int, error) {
 	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return -1, fmt.Errorf("the sandbox forbids the sockets that a session needs (%w); with firejail, add --protocol=unix,inet,inet6", err)
+		return -1, fmt.Errorf(
+			"the sandbox forbids the sockets that a session needs (%w); with firejail, add --protocol=unix,inet,inet6",
+			err)
 	}
 	if err = unix.Bind(fd, address); err == nil {
 		err = unix.Listen(fd, unix.SOMAXCONN)
@@ -59,7 +61,8 @@ func freshDir(hostDevices map[string]uint64) (string, error) {
 		var st unix.Stat_t
 		var fs unix.Statfs_t
 		if unix.Stat(parent, &st) == nil && st.Dev != hostDevices[parent] &&
-			unix.Statfs(parent, &fs) == nil && fs.Type == unix.TMPFS_MAGIC && os.Mkdir(parent+"/clawagent", 0o700) == nil {
+			unix.Statfs(parent,
+				&fs) == nil && fs.Type == unix.TMPFS_MAGIC && os.Mkdir(parent+"/clawagent", 0o700) == nil {
 			return parent + "/clawagent", nil
 		}
 	}

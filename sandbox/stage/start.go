@@ -64,7 +64,8 @@ func (s *stage) start(m Start, files []*os.File) (pid int, err error) {
 	_, _ = unix.Setsid()
 	attr := &syscall.SysProcAttr{Setpgid: true}
 	if m.TTY >= 0 {
-		attr.Foreground, attr.Ctty = true, int(fds[m.TTY])
+		attr.Foreground = true
+		attr.Ctty = int(fds[m.TTY])
 		if err := unix.IoctlSetInt(attr.Ctty, unix.TIOCSCTTY, 0); err != nil {
 			return 0, fmt.Errorf("cannot take the terminal: %w", err)
 		}
@@ -76,7 +77,8 @@ func (s *stage) start(m Start, files []*os.File) (pid int, err error) {
 		if s.Session { // as a shell reports them
 			status = 126
 			if errors.Is(err, fs.ErrNotExist) {
-				status, err = 127, errors.New("it, or its interpreter, is not there")
+				status = 127
+				err = errors.New("it, or its interpreter, is not there")
 			}
 		}
 		return 0, &proto.Error{Status: status, Message: fmt.Sprintf("cannot run %q in the sandbox: %v", m.Args[0], err)}
@@ -116,7 +118,8 @@ func (s *stage) linkShims(m Start) error {
 	if err := os.MkdirAll(bin, 0o700); err != nil {
 		return err
 	}
-	shim, run := m.Shim, filepath.Dir(m.Shim)+"/claw-run"
+	shim := m.Shim
+	run := filepath.Dir(m.Shim) + "/claw-run"
 	if unix.Access(shim, unix.X_OK) != nil { // the sandbox hides the install folder
 		shim = fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), s.self)
 	}

@@ -81,7 +81,8 @@ func (j *Job) Suspend() {
 func stop(group bool) {
 	type action struct{ handler, flags, restorer, mask uintptr }
 	set := func(to, old *action) {
-		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGTSTP), uintptr(unsafe.Pointer(to)), uintptr(unsafe.Pointer(old)), 8, 0, 0)
+		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGTSTP), uintptr(unsafe.Pointer(to)),
+			uintptr(unsafe.Pointer(old)), 8, 0, 0)
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

@@ -11,7 +11,6 @@ import (
 	"clawagent/agent/config"
 	"clawagent/agent/internal/approval/desktop"
 	"clawagent/agent/internal/authority"
-	"clawagent/agent/internal/rule"
 	"clawagent/agent/internal/session"
 	"clawagent/proto"
 )
@@ -22,7 +21,7 @@ type Question struct {
 	View    *authority.View
 	Tainted bool
 	Act     authority.Act
-	Verdict rule.Verdict
+	Verdict config.Verdict
 	Key     [sha256.Size]byte // the same only for the very same request
 	Subject string            // for the log
 	// HostAsks is set if the caller has a way of its own to reach a person.
@@ -30,7 +29,8 @@ type Question struct {
 }
 
 func (q Question) same(other Question) bool {
-	return q.Session == other.Session && q.Key == other.Key && q.Verdict.Rule == other.Verdict.Rule && q.Tainted == other.Tainted
+	return q.Session == other.Session && q.Key == other.Key && q.Verdict.Rule == other.Verdict.Rule &&
+		q.Tainted == other.Tainted
 }
 
 // outdated reports a taint that the person was not told of.
@@ -93,7 +93,10 @@ type waiter struct {
 func (d *Desk) join(q Question, shown proto.Approval, buttons bool) (w *waiter, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if slices.ContainsFunc(d.grants, func(g *grant) bool { return g.same(q) && g.inForce() && (g.once || g.View == q.View) }) {
+	if slices.ContainsFunc(
+		d.grants,
+		func(g *grant) bool { return g.same(q) && g.inForce() && (g.once || g.View == q.View) },
+	) {
 		return nil, nil
 	}
 	w = &waiter{attached: buttons || len(d.watchers) > 0}
@@ -102,8 +105,11 @@ func (d *Desk) join(q Question, shown proto.Approval, buttons bool) (w *waiter, 
 	}
 	if i := slices.IndexFunc(d.requests, func(r *request) bool { return r.same(q) }); i < 0 {
 		w.request, err = d.list(q, shown)
-	} else if w.request = d.requests[i]; buttons && w.note == nil {
-		err = d.spend(q.Session)
+	} else {
+		w.request = d.requests[i]
+		if buttons && w.note == nil {
+			err = d.spend(q.Session)
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -131,7 +137,12 @@ func (d *Desk) wait(ctx context.Context, w *waiter, c Caller, timeout <-chan tim
 		case <-w.ctx.Done():
 			return w.refusal
 		case <-timeout:
-			return d.leave(w, "timeout", fmt.Errorf("the approval timed out after %s with no answer; ask the user before you try again", time.Duration(w.View.Approvals.Timeout)))
+			return d.leave(
+				w,
+				"timeout",
+				fmt.Errorf("the approval timed out after %s with no answer; ask the user before you try again",
+					time.Duration(w.View.Approvals.Timeout)),
+			)
 		case <-w.Session.Context().Done():
 			return d.leave(w, "end", w.Session.Err())
 		case <-ctx.Done():
@@ -145,7 +156,8 @@ func (d *Desk) wait(ctx context.Context, w *waiter, c Caller, timeout <-chan tim
 			d.mu.Lock()
 			watched := len(d.watchers) > 0
 			d.mu.Unlock()
-			if w.closed = nil; !watched {
+			w.closed = nil
+			if !watched {
 				return d.leave(w, "", errors.New("the notification was closed with no answer"))
 			}
 		}
@@ -162,7 +174,9 @@ func (d *Desk) leave(w *waiter, event string, why error) error {
 		return w.refusal
 	case event == "":
 		w.kept = true
-		why = fmt.Errorf("%w. Retrying or rewording will not help: ask the user to run `clawagent approve %s` outside the sandbox, then repeat the same request", why, w.shown.ID)
+		why = fmt.Errorf(
+			"%w. Retrying or rewording will not help: ask the user to run `clawagent approve %s` outside the sandbox, then repeat the same request",
+			why, w.shown.ID)
 	case event != "drop" || w.waiters == 0 && !w.kept:
 		d.refuse(w.request, event, why)
 	}

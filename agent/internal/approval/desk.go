@@ -62,7 +62,9 @@ type request struct {
 // spend counts one more prompt against a session. Like all that follows, it is called with mu held.
 func (d *Desk) spend(s *session.Session) error {
 	if d.countPrompts(s, 0) > maxPrompts-1 {
-		return fmt.Errorf("this session has raised too many prompts (the limit is %d, then one every %s); stop, and tell the user what you need", maxPrompts, promptEvery)
+		return fmt.Errorf(
+			"this session has raised too many prompts (the limit is %d, then one every %s); stop, and tell the user what you need",
+			maxPrompts, promptEvery)
 	}
 	d.countPrompts(s, 1)
 	return nil
@@ -74,10 +76,14 @@ func (d *Desk) countPrompts(s *session.Session, n float64) float64 {
 
 // list adds a request, which counts as work of its session until it is settled.
 func (d *Desk) list(q Question, shown proto.Approval) (*request, error) {
-	family := slices.DeleteFunc(slices.Clone(d.requests), func(r *request) bool { return r.Session.Root() != q.Session.Root() })
+	family := slices.DeleteFunc(
+		slices.Clone(d.requests),
+		func(r *request) bool { return r.Session.Root() != q.Session.Root() },
+	)
 	idle := slices.IndexFunc(family, func(r *request) bool { return r.waiters == 0 })
 	if len(family) >= maxListed && idle < 0 {
-		return nil, fmt.Errorf("this session has too many prompts open (the limit is %d); try again when one is answered", maxListed)
+		return nil, fmt.Errorf(
+			"this session has too many prompts open (the limit is %d); try again when one is answered", maxListed)
 	}
 	if err := d.spend(q.Session); err != nil {
 		return nil, err
@@ -91,7 +97,8 @@ func (d *Desk) list(q Question, shown proto.Approval) (*request, error) {
 	}
 	var id [4]byte
 	_, _ = rand.Read(id[:])
-	shown.ID, shown.AskedAt = hex.EncodeToString(id[:]), time.Now().Round(time.Second)
+	shown.ID = hex.EncodeToString(id[:])
+	shown.AskedAt = time.Now().Round(time.Second)
 	r := &request{Question: q, shown: shown}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.stale = time.AfterFunc(listedFor, func() {
@@ -176,6 +183,7 @@ func (d *Desk) Requests() (list []proto.Approval) {
 
 func (r *request) info() proto.Approval {
 	info := r.shown
-	info.Waiting, info.Outdated = r.waiters > 0, r.outdated()
+	info.Waiting = r.waiters > 0
+	info.Outdated = r.outdated()
 	return info
 }

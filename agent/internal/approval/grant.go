@@ -9,7 +9,6 @@ import (
 
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
-	"clawagent/agent/internal/rule"
 	"clawagent/agent/internal/session"
 	"clawagent/proto"
 )
@@ -45,11 +44,11 @@ func (d *Desk) Granted(q Question) (id string) {
 	}
 	grants := slices.Clone(d.grants)
 	d.mu.Unlock()
-	for _, name := range rule.Names(q.Verdict) {
+	for _, name := range q.Verdict.Rules() {
 		i := slices.IndexFunc(grants, func(g *grant) bool {
 			// A reload can give a rule's name to another rule.
-			return !g.once && g.Session == q.Session && slices.Contains(rule.Names(g.Verdict), name) &&
-				(g.View == q.View || slices.Contains(rule.Names(g.View.Decide(q.Act, q.Tainted).Verdict), name))
+			return !g.once && g.Session == q.Session && slices.Contains(g.Verdict.Rules(), name) &&
+				(g.View == q.View || slices.Contains(g.View.Decide(q.Act, q.Tainted).Verdict.Rules(), name))
 		})
 		if i < 0 {
 			return ""
@@ -75,7 +74,9 @@ func (d *Desk) Answer(a proto.Answer, where string) (proto.Approval, error) {
 	i := slices.IndexFunc(d.requests, func(r *request) bool { return r.shown.ID == a.ID && r.Session.Err() == nil })
 	if i < 0 {
 		d.mu.Unlock()
-		return proto.Approval{}, fmt.Errorf("no request %.40q awaits an answer: it was settled, or its session has ended; `clawagent approvals` lists those that do", a.ID)
+		return proto.Approval{}, fmt.Errorf(
+			"no request %.40q awaits an answer: it was settled, or its session has ended; `clawagent approvals` lists those that do",
+			a.ID)
 	}
 	r := d.requests[i]
 	info := r.info()
@@ -104,9 +105,11 @@ func (d *Desk) approve(r *request, a proto.Answer, where string) error {
 	g := &grant{Question: r.Question, id: a.ID, summary: shorten(r.shown.Summary), once: a.Choice == proto.ChooseOnce}
 	span := "for the session"
 	if g.once {
-		span, g.until = "once", time.Now().Add(retryWithin)
+		span = "once"
+		g.until = time.Now().Add(retryWithin)
 	} else if a.For > 0 {
-		span, g.until = "for "+a.For.String(), time.Now().Add(a.For)
+		span = "for " + a.For.String()
+		g.until = time.Now().Add(a.For)
 	}
 	if err := d.record(r, "approve", config.Allow, "approved "+span+" "+where); err != nil {
 		return fmt.Errorf("not approved, because the audit log cannot be written (%w); free some disk space", err)
@@ -118,7 +121,9 @@ func (d *Desk) approve(r *request, a proto.Answer, where string) error {
 	})
 	d.grants = append(d.grants, g)
 	for _, other := range slices.Clone(d.requests) {
-		covered := !g.once && other.Session == r.Session && other.Verdict.Rule == r.Verdict.Rule && other.View == r.View && other.Tainted == r.Tainted
+		covered := !g.once && other.Session == r.Session && other.Verdict.Rule == r.Verdict.Rule &&
+			other.View == r.View &&
+			other.Tainted == r.Tainted
 		if other == r || covered && d.record(other, "approve", config.Allow, "covered by grant "+g.id) == nil {
 			d.countPrompts(r.Session, -1)
 			d.settle(other, nil)
@@ -134,7 +139,17 @@ func (d *Desk) Grants() proto.ApprovalGrants {
 	d.dropGrants(func(g *grant) bool { return !g.inForce() })
 	list := proto.ApprovalGrants{}
 	for _, g := range d.grants {
-		list = append(list, proto.ApprovalGrant{ID: g.id, Session: g.Session.ID, Rule: g.Verdict.Rule, Once: g.once, Summary: g.summary, ExpiresAt: g.until.Round(time.Second)})
+		list = append(
+			list,
+			proto.ApprovalGrant{
+				ID:        g.id,
+				Session:   g.Session.ID,
+				Rule:      g.Verdict.Rule,
+				Once:      g.once,
+				Summary:   g.summary,
+				ExpiresAt: g.until.Round(time.Second),
+			},
+		)
 	}
 	return list
 }
@@ -150,6 +165,15 @@ func (d *Desk) Withdraw(id string) error {
 	g := d.grants[i]
 	d.dropGrants(func(other *grant) bool { return other == g })
 	// Like a revoke, this works on a full disk.
-	_, _ = d.write(audit.Record{Kind: audit.Approval, Session: g.Session.ID, Approval: id, Event: "withdraw", Rule: g.Verdict.Rule, Summary: g.Subject})
+	_, _ = d.write(
+		audit.Record{
+			Kind:     audit.Approval,
+			Session:  g.Session.ID,
+			Approval: id,
+			Event:    "withdraw",
+			Rule:     g.Verdict.Rule,
+			Summary:  g.Subject,
+		},
+	)
 	return nil
 }

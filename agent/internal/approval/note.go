@@ -62,12 +62,17 @@ func noteFor(a proto.Approval) desktop.Note {
 	}
 	n := desktop.Note{Title: "Session " + who + " asks: " + a.ID, Urgent: true, Lasts: listedFor}
 	if len(a.Summary) <= maxNote && len(a.Dir) <= maxNote {
-		n.Buttons = []desktop.Button{{Key: string(proto.ChooseOnce), Label: "Allow once", Main: true}, {Key: string(proto.ChooseRule), Label: "Allow for this session"}}
+		n.Buttons = []desktop.Button{
+			{Key: string(proto.ChooseOnce), Label: "Allow once", Main: true},
+			{Key: string(proto.ChooseRule), Label: "Allow for this session"},
+		}
 	} else {
 		n.Body = "Too long to show whole. To read and approve it, run: clawagent approvals\n"
 	}
-	n.Buttons = append(n.Buttons, desktop.Button{Key: string(proto.ChooseDeny), Label: "Deny"}, desktop.Button{Key: string(proto.ChooseRevoke), Label: "Revoke the session"})
-	if n.Body += shorten(a.Summary); a.Dir != "" {
+	n.Buttons = append(n.Buttons, desktop.Button{Key: string(proto.ChooseDeny), Label: "Deny"},
+		desktop.Button{Key: string(proto.ChooseRevoke), Label: "Revoke the session"})
+	n.Body += shorten(a.Summary)
+	if a.Dir != "" {
 		n.Body += "\nin " + shorten(a.Dir)
 	}
 	n.Body += "\n" + shorten(a.Reason) + " (rule " + shorten(a.Rule) + ")"
@@ -79,6 +84,8 @@ func shorten(text string) string {
 	if len(text) <= maxNote {
 		return text
 	}
-	head, tail := strings.ToValidUTF8(text[:maxNote/3], ""), strings.ToValidUTF8(text[len(text)-maxNote/3:], "")
-	return fmt.Sprintf("%s [%d characters not shown] %s", head, utf8.RuneCountInString(text[len(head):len(text)-len(tail)]), tail)
+	head := strings.ToValidUTF8(text[:maxNote/3], "")
+	tail := strings.ToValidUTF8(text[len(text)-maxNote/3:], "")
+	return fmt.Sprintf("%s [%d characters not shown] %s",
+		head, utf8.RuneCountInString(text[len(head):len(text)-len(tail)]), tail)
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"clawagent/agent/config"
-	"clawagent/agent/internal/rule"
 	"clawagent/backends"
 )
 
@@ -24,7 +23,7 @@ type Access struct {
 func (a Access) Opens() bool { return a.Route != "" || len(a.Bound) > 0 }
 
 // Access returns what a tool may use at an endpoint. With no tool, it is for the agent itself.
-func (v *View) Access(tool string, to rule.Endpoint) Access {
+func (v *View) Access(tool string, to config.Endpoint) Access {
 	var a Access
 	now := v.now.HTTPProxy.Route(to)
 	opened := v.opened.HTTPProxy.Route(to)
@@ -84,7 +83,7 @@ func (v *View) IsBound(credential string) bool {
 }
 
 // SentTo lists the credentials that any session's route may have sent to an endpoint.
-func (v *View) SentTo(to rule.Endpoint) []string {
+func (v *View) SentTo(to config.Endpoint) []string {
 	if route := v.now.HTTPProxy.Route(to); route != nil {
 		return route.Credentials
 	}

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"clawagent/agent/config"
-	"clawagent/agent/internal/rule"
 )
 
 // An Act is something that a session asks to do, as plain data. Each door has its own kinds.
@@ -12,7 +11,7 @@ type Act interface {
 	// needs checks the session's scope. It returns the credentials that the act uses, or else a refusal.
 	needs(v *View) Decision
 	// judge applies one config's rules.
-	judge(v *View, c *config.Config, tainted bool) rule.Verdict
+	judge(v *View, c *config.Config, tainted bool) config.Verdict
 	// loses reports whether the act, under way since one view, has less under the next.
 	loses(before, after *View) bool
 }
@@ -39,7 +38,7 @@ func (r Resource) String() string { return string(r.Kind) + " " + r.Name }
 
 // A Decision is a view's answer to an act.
 type Decision struct {
-	rule.Verdict
+	config.Verdict
 	// Missing is set if the act is outside the session's scope. Reason then says how to grant it.
 	Missing *Resource
 	// OpenedOnly is set if only the config that the session opened under is this strict.
@@ -50,7 +49,7 @@ type Decision struct {
 
 func missing(kind Kind, name, reason string) Decision {
 	return Decision{
-		Verdict: rule.Verdict{Effect: rule.Deny, Rule: "scope", Reason: reason},
+		Verdict: config.Verdict{Effect: config.Deny, Rule: "scope", Reason: reason},
 		Missing: &Resource{kind, name},
 	}
 }
@@ -58,7 +57,7 @@ func missing(kind Kind, name, reason string) Decision {
 // Decide judges an act.
 func (v *View) Decide(act Act, tainted bool) Decision {
 	d := act.needs(v)
-	if d.Effect == rule.Deny {
+	if d.Effect == config.Deny {
 		return d
 	}
 	d.Verdict = act.judge(v, v.now, tainted)
@@ -67,9 +66,9 @@ func (v *View) Decide(act Act, tainted bool) Decision {
 	}
 	before := act.judge(v, v.opened, tainted)
 	// Grants go by a rule's name, and another rule may have this one's now.
-	if before.Effect == rule.Ask && before.Rule != d.Rule {
+	if before.Effect == config.Ask && before.Rule != d.Rule {
 		const mark = " before the reload"
-		before.Rule = strings.Join(rule.Names(before), mark+", ") + mark
+		before.Rule = strings.Join(before.Rules(), mark+", ") + mark
 	}
 	d.OpenedOnly = before.Effect > d.Effect
 	d.Verdict = d.Worst(before)
@@ -83,11 +82,11 @@ func (v *View) Keeps(act Act, earlier *View, tainted bool) bool {
 }
 
 // whenTainted is the verdict of a when_tainted setting, which is under key.
-func whenTainted(tainted bool, effect rule.Effect, key string) rule.Verdict {
+func whenTainted(tainted bool, effect config.Effect, key string) config.Verdict {
 	if !tainted {
-		return rule.Verdict{}
+		return config.Verdict{}
 	}
-	return rule.Verdict{
+	return config.Verdict{
 		Effect: effect,
 		Rule:   key + ".when_tainted",
 		Reason: "the session is tainted by suspect input, until the user runs `clawagent untaint`",

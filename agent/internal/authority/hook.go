@@ -2,7 +2,6 @@ package authority
 
 import (
 	"clawagent/agent/config"
-	"clawagent/agent/internal/rule"
 )
 
 // Hook is the act of making one of the agent's own tool calls, which its host puts to the gate.
@@ -14,23 +13,23 @@ type Hook struct {
 
 // A Classified is a call as the gate's engine took it.
 type Classified interface {
-	Enforce(g config.Gate, tainted bool) rule.Verdict
-	Judge(g config.Gate, tainted bool) rule.Verdict
+	Enforce(g config.Gate, tainted bool) config.Verdict
+	Judge(g config.Gate, tainted bool) config.Verdict
 }
 
 // A hook asks for no secret, so every session's scope covers it.
 func (Hook) needs(*View) Decision { return Decision{} }
 
-func (h Hook) judge(_ *View, c *config.Config, tainted bool) rule.Verdict {
+func (h Hook) judge(_ *View, c *config.Config, tainted bool) config.Verdict {
 	return h.Call.Enforce(c.Gate, tainted || h.Suspect && c.Gate.Observes())
 }
 
 func (Hook) loses(_, _ *View) bool { return false }
 
 // Observed returns what the gate would do to a call if it were not only observing.
-func (v *View) Observed(h Hook, tainted bool) rule.Verdict {
+func (v *View) Observed(h Hook, tainted bool) config.Verdict {
 	if !v.now.Gate.Observes() {
-		return rule.Verdict{}
+		return config.Verdict{}
 	}
 	return h.Call.Judge(v.now.Gate, tainted || h.Suspect)
 }
@@ -43,6 +42,8 @@ type Result struct{ Rule string }
 
 func (Result) needs(*View) Decision { return Decision{} }
 
-func (r Result) judge(*View, *config.Config, bool) rule.Verdict { return rule.Verdict{Rule: r.Rule} }
+func (r Result) judge(*View, *config.Config, bool) config.Verdict {
+	return config.Verdict{Rule: r.Rule}
+}
 
 func (Result) loses(_, _ *View) bool { return false }

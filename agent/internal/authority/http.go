@@ -5,17 +5,16 @@ import (
 	"slices"
 
 	"clawagent/agent/config"
-	"clawagent/agent/internal/rule"
 )
 
 // Tunnel is the act of connecting to a host through the proxy, which does not read what is sent.
-type Tunnel struct{ To rule.Endpoint }
+type Tunnel struct{ To config.Endpoint }
 
 func (t Tunnel) needs(v *View) Decision {
 	if v.egress.Match(t.To) || v.hasSSHTunnel(t.To) {
 		return Decision{}
 	}
-	if t.To.Port != rule.HTTPSPort && len(v.Scope.SSH) > 0 {
+	if t.To.Port != config.HTTPSPort && len(v.Scope.SSH) > 0 {
 		return missing(EgressKind, t.To.String(), fmt.Sprintf(
 			"%s is not in this session's scope; add it to the hosts of an ssh key, or to egress, "+
 				"in the profile %s and start a new session", t.To, v.Profile))
@@ -23,14 +22,16 @@ func (t Tunnel) needs(v *View) Decision {
 	return v.missingHost(t.To, true)
 }
 
-func (Tunnel) judge(*View, *config.Config, bool) rule.Verdict { return rule.Verdict{} }
+func (Tunnel) judge(*View, *config.Config, bool) config.Verdict { return config.Verdict{} }
 
 func (t Tunnel) loses(before, after *View) bool { return before.Network.loses(after.Network, t.To) }
 
-func (v *View) missingHost(to rule.Endpoint, secure bool) Decision {
-	scheme, name := "http", to.Authority(80)
+func (v *View) missingHost(to config.Endpoint, secure bool) Decision {
+	scheme := "http"
+	name := to.Authority(80)
 	if secure {
-		scheme, name = "https", to.Authority(rule.HTTPSPort)
+		scheme = "https"
+		name = to.Authority(config.HTTPSPort)
 	}
 	const format = "%s://%s is not in this session's scope; add %s to %s in the profile %s and start a new session"
 	if route := v.now.HTTPProxy.Route(to); route != nil && secure {
@@ -42,7 +43,7 @@ func (v *View) missingHost(to rule.Endpoint, secure bool) Decision {
 // Send is the act of sending one HTTP request.
 type Send struct {
 	Tool    string // or "" for the agent itself
-	To      rule.Endpoint
+	To      config.Endpoint
 	Secure  bool     // it goes out over TLS that we verify
 	Methods []string // its own, then any that it asks the server to take it for
 	Path    string   // as it was sent
@@ -84,8 +85,8 @@ func (s Send) needs(v *View) Decision {
 		return Decision{Credentials: credentials}
 	}
 	if now := v.now.HTTPProxy.Route(s.To); !subset(now.Credentials, v.opened.HTTPProxy.Route(s.To).Credentials) {
-		return Decision{OpenedOnly: true, Verdict: rule.Verdict{
-			Effect: rule.Deny,
+		return Decision{OpenedOnly: true, Verdict: config.Verdict{
+			Effect: config.Deny,
 			Rule:   now.Key + ".inject",
 			Reason: "the route now injects a credential that this session was not given",
 		}}
@@ -94,8 +95,8 @@ func (s Send) needs(v *View) Decision {
 }
 
 // A route's rules hold for all who bring a secret to its host, whether or not their scope has the route.
-func (s Send) judge(v *View, c *config.Config, tainted bool) rule.Verdict {
-	var verdict rule.Verdict
+func (s Send) judge(v *View, c *config.Config, tainted bool) config.Verdict {
+	var verdict config.Verdict
 	route := c.HTTPProxy.Route(s.To)
 	if route == nil || !s.Routed && !v.AccessFor(s).Opens() {
 		return verdict

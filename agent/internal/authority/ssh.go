@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"clawagent/agent/config"
-	"clawagent/agent/internal/rule"
 )
 
 // Sign is the act of using an SSH key, as far as its purpose could be proved.
@@ -59,8 +58,8 @@ func (s Sign) needs(v *View) Decision {
 }
 
 // The parents' profiles count too, or a child could shed an `ask` by naming another profile.
-func (s Sign) judge(v *View, c *config.Config, tainted bool) rule.Verdict {
-	var verdict rule.Verdict
+func (s Sign) judge(v *View, c *config.Config, tainted bool) config.Verdict {
+	var verdict config.Verdict
 	for ; v != nil && !s.Listing; v = v.parent {
 		for i, entry := range c.Profiles[v.Profile].SSH {
 			if !slices.ContainsFunc(entry.Grants(), s.coveredBy) {
@@ -70,7 +69,7 @@ func (s Sign) judge(v *View, c *config.Config, tainted bool) rule.Verdict {
 			verdict = verdict.Worst(whenTainted(tainted, entry.WhenTainted, key))
 			if entry.Ask {
 				const reason = "this key signs only with the user's approval"
-				verdict = verdict.Worst(rule.Verdict{Effect: rule.Ask, Rule: key + ".ask", Reason: reason})
+				verdict = verdict.Worst(config.Verdict{Effect: config.Ask, Rule: key + ".ask", Reason: reason})
 			}
 		}
 	}
@@ -81,7 +80,7 @@ func (Sign) loses(_, _ *View) bool { return false }
 
 // hasSSHTunnel reports whether a key's hosts lead to an endpoint. A key with no hosts
 // covers every login but leads nowhere, so each profile on the way must name the host.
-func (v *View) hasSSHTunnel(to rule.Endpoint) bool {
+func (v *View) hasSSHTunnel(to config.Endpoint) bool {
 	names := func(grants []string) bool { return config.SSHTunnel(grants, to.Host, to.Port) }
 	if !names(v.Scope.SSH) || !names(v.now.Profiles[v.Profile].SSHGrants()) {
 		return false

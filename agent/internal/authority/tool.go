@@ -25,8 +25,8 @@ func (r Run) needs(v *View) Decision {
 	}
 	now := v.now.Tools[r.Tool]
 	if now.Binary == tool.Binary && now.SHA256 != "" && now.SHA256 != tool.SHA256 {
-		return Decision{OpenedOnly: true, Verdict: rule.Verdict{
-			Effect: rule.Deny,
+		return Decision{OpenedOnly: true, Verdict: config.Verdict{
+			Effect: config.Deny,
 			Rule:   "tools." + r.Tool + ".sha256",
 			Reason: "the tool was pinned to another sha256 when this session started",
 		}}
@@ -34,7 +34,7 @@ func (r Run) needs(v *View) Decision {
 	return Decision{Credentials: tool.Credentials}
 }
 
-func (r Run) judge(_ *View, c *config.Config, tainted bool) rule.Verdict {
+func (r Run) judge(_ *View, c *config.Config, tainted bool) config.Verdict {
 	tool := c.Tools[r.Tool]
 	return tool.Judge(r.Args).Worst(whenTainted(tainted, tool.WhenTainted, "tools."+r.Tool))
 }

@@ -62,7 +62,9 @@ func (s *Store) Issuer(c config.CA) (*Issuer, error) {
 		}
 		return nil, fmt.Errorf("the proxy's CA in %s cannot be used: %w; %s", c.Path, err, cure)
 	}
-	s.settings, s.stamp, s.issuer = c, seen, issuer
+	s.settings = c
+	s.stamp = seen
+	s.issuer = issuer
 	return issuer, nil
 }
 
@@ -86,7 +88,8 @@ func load(c config.CA) (*Issuer, error) {
 	if err != nil {
 		return nil, err
 	}
-	cert, key := pair.Leaf, pair.PrivateKey.(crypto.Signer)
+	cert := pair.Leaf
+	key := pair.PrivateKey.(crypto.Signer)
 	switch {
 	case !cert.IsCA || cert.KeyUsage != 0 && cert.KeyUsage&x509.KeyUsageCertSign == 0:
 		return nil, fmt.Errorf("%s is not a certificate that may sign others", c.CertFile)

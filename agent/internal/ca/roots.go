@@ -27,7 +27,8 @@ func LoadRoots(path string) (*Roots, error) {
 	r := new(Roots)
 	if path != "" {
 		text, err := os.ReadFile(path)
-		if r.extra = certificates(text); err == nil && len(r.extra) == 0 {
+		r.extra = certificates(text)
+		if err == nil && len(r.extra) == 0 {
 			err = errors.New(path + " holds no certificate")
 		}
 		if err != nil {

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"clawagent/agent/internal/classify/call"
-	"clawagent/agent/internal/classify/class"
 	"clawagent/agent/internal/classify/place"
 	"clawagent/agent/internal/classify/scan"
 	"clawagent/agent/internal/classify/shell"
+	"clawagent/agent/internal/gate/class"
 	"clawagent/agent/internal/mask"
 	"clawagent/proto"
 )
@@ -66,7 +66,14 @@ func (q *inquiry) add(c class.Class, subject, format string, args ...any) {
 func (e Engine) Assess(h proto.Hook) (a *Assessment) {
 	a = &Assessment{Summary: h.Tool, tool: h.Tool, view: e.Map.View}
 	unreadable := func(cause any) {
-		a.Findings = append(a.Findings, class.Finding{Class: class.Unreadable, Subject: h.Tool, Detail: fmt.Sprint("call cannot be checked, because ", cause)})
+		a.Findings = append(
+			a.Findings,
+			class.Finding{
+				Class:   class.Unreadable,
+				Subject: h.Tool,
+				Detail:  fmt.Sprint("call cannot be checked, because ", cause),
+			},
+		)
 	}
 	defer func() { // the input is hostile, and other sessions depend on this process
 		if cause := recover(); cause != nil {
@@ -74,7 +81,8 @@ func (e Engine) Assess(h proto.Hook) (a *Assessment) {
 		}
 	}()
 	c, err := call.Parse(h.Tool, h.Input)
-	if a.kind = c.Kind; err != nil {
+	a.kind = c.Kind
+	if err != nil {
 		unreadable(err)
 		return a
 	} else if c.Kind == call.Harmless {
@@ -92,7 +100,11 @@ func (e Engine) Assess(h proto.Hook) (a *Assessment) {
 	if len(q.Findings) == 0 {
 		q.add(class.Plain, h.Tool, "")
 	}
-	a.Summary, a.Findings, a.changes, a.notes, a.outside = c.Summary(h.Tool), q.Findings, q.Changes, q.Notes, q.Outside
+	a.Summary = c.Summary(h.Tool)
+	a.Findings = q.Findings
+	a.changes = q.Changes
+	a.notes = q.Notes
+	a.outside = q.Outside
 	a.plain = c.Kind == call.Shell && len(c.Dirs)+len(c.Env)+len(c.Code) == 0 && len(c.Targets()) == 1
 	return a
 }
@@ -121,7 +133,8 @@ func (q *inquiry) follow(c *call.Call, dir string) {
 			q.touch(dir, e.Path, place.Write) // one end of a move is written
 		}
 		for _, names := range q.touch(dir, e.Path, how) {
-			q.Changes = append(q.Changes, shell.Change{Subject: names[0], Names: names, New: e.New, Old: e.Old, Whole: e.Whole, Remove: e.Remove})
+			q.Changes = append(q.Changes,
+				shell.Change{Subject: names[0], Names: names, New: e.New, Old: e.Old, Whole: e.Whole, Remove: e.Remove})
 		}
 	}
 }
@@ -134,7 +147,8 @@ func (q *inquiry) touch(dir, name string, how place.Access) (files [][]string) {
 		if len(found) == 0 {
 			found = []class.Finding{{Subject: names[0]}}
 		}
-		q.Findings, files = append(q.Findings, found...), append(files, names)
+		q.Findings = append(q.Findings, found...)
+		files = append(files, names)
 	}
 	return files
 }
@@ -147,16 +161,19 @@ func (q *inquiry) reach(c *call.Call) {
 			q.touch("/", file, place.Read)
 		} else if !shell.IsLocal(address) {
 			q.add(class.Fetch, address, "fetches from %s", shell.Host(address))
-			q.Hosts, sends = append(q.Hosts, shell.Use{Subject: address, Text: address, Strong: c.Changes}), true
+			q.Hosts = append(q.Hosts, shell.Use{Subject: address, Text: address, Strong: c.Changes})
+			sends = true
 		}
 	}
 	if sends {
-		q.Outside, q.Sent = true, append(q.Sent, shell.Use{Subject: q.tool, Text: c.Text})
+		q.Outside = true
+		q.Sent = append(q.Sent, shell.Use{Subject: q.tool, Text: c.Text})
 	}
 	if c.Kind != call.Other {
 		return
 	}
-	if q.add(class.MCP, q.tool, "calls the tool %s", q.tool); c.Changes {
+	q.add(class.MCP, q.tool, "calls the tool %s", q.tool)
+	if c.Changes {
 		q.add(class.SideEffect, q.tool, "calls %s, which changes something", q.tool)
 	}
 	if name := strings.ToLower(q.tool); c.Wrecks || c.Changes && strings.Contains(name, "delete") && wholes.In(name) {
@@ -169,7 +186,9 @@ func (q *inquiry) reach(c *call.Call) {
 		}
 		q.add(class.Host, q.tool, "changes ~/.openclaw/openclaw.json (the agent host's config), which the user approves")
 	}
-	if c.Changes && slices.ContainsFunc(q.Findings, func(f class.Finding) bool { return f.Class == class.Secrets }) && len(c.Edits) > 0 && !strings.Contains(strings.ToLower(q.tool), "write") {
+	if c.Changes && slices.ContainsFunc(q.Findings, func(f class.Finding) bool { return f.Class == class.Secrets }) &&
+		len(c.Edits) > 0 &&
+		!strings.Contains(strings.ToLower(q.tool), "write") {
 		q.add(class.SecretUse, q.tool, "hands a file of secrets to %s", q.tool)
 	}
 }
@@ -187,7 +206,8 @@ func (q *inquiry) egress() {
 		}, sent.Text)
 		switch {
 		case slices.ContainsFunc([]string{sent.Text, squeezed, backwards, rot13, once, scan.Decode(once)}, q.Known.Contains):
-			q.add(class.Egress, sent.Subject, "sends out one of the user's secrets; use a brokered tool or route, which adds the secret for you")
+			q.add(class.Egress, sent.Subject,
+				"sends out one of the user's secrets; use a brokered tool or route, which adds the secret for you")
 		case hasPrivateKey(sent.Text) || hasPrivateKey(once):
 			q.add(class.Egress, sent.Subject, "sends out a private key; keys stay on this machine")
 		case q.Memory.holdsValue(sent.Text + "\n" + once):

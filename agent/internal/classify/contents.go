@@ -8,11 +8,11 @@ import (
 	"strings"
 	"sync"
 
-	"clawagent/agent/internal/classify/class"
 	"clawagent/agent/internal/classify/place"
 	"clawagent/agent/internal/classify/scan"
 	"clawagent/agent/internal/classify/shell"
 	"clawagent/agent/internal/classify/words"
+	"clawagent/agent/internal/gate/class"
 	"clawagent/agent/internal/mask"
 )
 
@@ -25,7 +25,9 @@ const (
 
 // installScript finds the scripts that a package manager runs unasked.
 var installScript = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`"(?:(?:pre|post)?(?:install|prepare|pack)|prepublish|post-install-cmd)"\s*:\s*("(?:[^"\\]|\\.)*")`)
+	return regexp.MustCompile(
+		`"(?:(?:pre|post)?(?:install|prepare|pack)|prepublish|post-install-cmd)"\s*:\s*("(?:[^"\\]|\\.)*")`,
+	)
 })
 
 // contents looks at the text that a call puts in files.
@@ -37,15 +39,24 @@ func (q *inquiry) contents(dir string) {
 			continue
 		}
 		if q.addsMarker(c) {
-			q.add(class.Masked, c.Subject, "writes %s into %s, where it would replace a secret that was only masked for you; "+
-				"change just the lines that you mean to, and leave the masked ones alone", mask.Marker, view.Short(name))
+			q.add(
+				class.Masked,
+				c.Subject,
+				"writes %s into %s, where it would replace a secret that was only masked for you; "+
+					"change just the lines that you mean to, and leave the masked ones alone",
+				mask.Marker,
+				view.Short(name),
+			)
 		}
 		switch base := path.Base(name); {
 		case slices.ContainsFunc(c.Names, place.IsInstructions):
 			if c.New == scanned { // one text may go to many files
 				continue
-			} else if scanned = c.New; scan.Text(c.New).Level == scan.Suspect || scan.Dangerous(c.New) {
-				q.add(class.Poison, c.Subject, "puts what looks like an injected instruction in %s, which agents read", view.Short(name))
+			}
+			scanned = c.New
+			if scan.Text(c.New).Level == scan.Suspect || scan.Dangerous(c.New) {
+				q.add(class.Poison, c.Subject, "puts what looks like an injected instruction in %s, which agents read",
+					view.Short(name))
 			}
 		case (base == "package.json" || base == "composer.json") && c.New != scanned:
 			scanned = c.New
@@ -55,9 +66,11 @@ func (q *inquiry) contents(dir string) {
 			}
 		case strings.Contains(c.New, "folderOpen") && (base == "tasks.json" || path.Ext(base) == ".code-workspace"),
 			base == "devcontainer.json" && strings.Contains(c.New, "initializeCommand"):
-			q.add(class.Persistence, c.Subject, "makes the editor run a command from %s when the folder is opened", view.Short(name))
+			q.add(class.Persistence, c.Subject, "makes the editor run a command from %s when the folder is opened",
+				view.Short(name))
 		case base == ".git" && strings.Contains(c.New, "gitdir"):
-			q.add(class.GitExec, c.Subject, "points %s at other settings and hooks; leave that to the user", view.Short(name))
+			q.add(class.GitExec, c.Subject, "points %s at other settings and hooks; leave that to the user",
+				view.Short(name))
 		}
 	}
 }
@@ -70,7 +83,8 @@ func (q *inquiry) planted(dir, script, file string) {
 		if f.Class == class.Network {
 			f.Class = class.Persistence
 		}
-		if slices.Contains([]class.Class{class.ExecEncoded, class.Egress, class.Self, class.Persistence, class.Destructive}, f.Class) {
+		if slices.Contains(
+			[]class.Class{class.ExecEncoded, class.Egress, class.Self, class.Persistence, class.Destructive}, f.Class) {
 			q.add(f.Class, f.Subject, "adds an install script to %s that %s", q.Engine.Map.Short(file), f.Detail)
 		}
 	}

@@ -40,9 +40,11 @@ func (m *Memory) keep(notes []string, suspect bool) {
 	for _, note := range notes {
 		key := maphash.String(seed, note)
 		if m.new == nil || len(m.new) == maxNotes {
-			m.old, m.new = m.new, map[uint64]struct{}{}
+			m.old = m.new
+			m.new = map[uint64]struct{}{}
 		}
-		if m.new[key] = struct{}{}; suspect && len(m.suspicious) < maxNotes {
+		m.new[key] = struct{}{}
+		if suspect && len(m.suspicious) < maxNotes {
 			if m.suspicious == nil {
 				m.suspicious = map[uint64]struct{}{}
 			}

@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	"clawagent/agent/internal/classify/call"
-	"clawagent/agent/internal/classify/class"
 	"clawagent/agent/internal/classify/scan"
 	"clawagent/agent/internal/classify/shell"
 	"clawagent/agent/internal/classify/words"
+	"clawagent/agent/internal/gate/class"
 	"clawagent/agent/internal/mask"
 )
 
@@ -70,15 +70,19 @@ func mentioned(text string, outside, suspect bool) (notes []string) {
 		all := strings.FieldsFunc(line, func(r rune) bool { return r <= ' ' || strings.ContainsRune("\"'`()<>,;|", r) })
 		before, installing := "", 0
 		for _, word := range all {
-			switch word = strings.TrimRight(word, ".:!?*"); {
-			case strings.Contains(word, "://") && outside, suspect && strings.Contains(word, ".") && strings.ContainsAny(word, "@/"):
-				notes = append(notes, hostNote+shell.Host(word[strings.LastIndexByte(word[:max(0, strings.Index(word, "://"))], '=')+1:]))
+			word = strings.TrimRight(word, ".:!?*")
+			switch {
+			case strings.Contains(word, "://") && outside,
+				suspect && strings.Contains(word, ".") && strings.ContainsAny(word, "@/"):
+				notes = append(notes,
+					hostNote+shell.Host(word[strings.LastIndexByte(word[:max(0, strings.Index(word, "://"))], '=')+1:]))
 			case words.List("npx pnpx bunx uvx dlx").Has(word):
 				installing = 1
 			case outside && words.List("install i add get run").Has(word) && words.List("npm pnpm yarn bun pip pip3 pipx uv poetry cargo gem go brew").Has(before) && (word != "run" || before == "pipx"):
 				installing = 3
 			case installing > 0 && !strings.HasPrefix(word, "-"):
-				notes, installing = append(notes, packageNote+shell.PackageName(word)), installing-1
+				notes = append(notes, packageNote+shell.PackageName(word))
+				installing--
 			}
 			before = word
 		}
@@ -127,7 +131,8 @@ func (q *inquiry) origins() {
 		case q.Memory.suspects(packageNote + use.Text):
 			q.add(class.Suspect, use.Subject, "installs or runs %s, a package from a suspect result"+way, use.Text)
 		default:
-			q.add(class.Untrusted, use.Subject, "installs or runs %s, a package that a tool's result named and the project does not use", use.Text)
+			q.add(class.Untrusted, use.Subject,
+				"installs or runs %s, a package that a tool's result named and the project does not use", use.Text)
 		}
 	}
 }
@@ -155,7 +160,8 @@ func values(text string) (notes []string) {
 			continue
 		}
 		for word := range strings.FieldsFuncSeq(line[i:], isSeparator) {
-			if len(word) >= 12 && strings.ContainsAny(word, "0123456789") && !strings.HasPrefix(word, "/") && len(notes) < maxPerResult {
+			if len(word) >= 12 && strings.ContainsAny(word, "0123456789") && !strings.HasPrefix(word, "/") &&
+				len(notes) < maxPerResult {
 				notes = append(notes, valueNote+word, sawValues)
 			}
 		}

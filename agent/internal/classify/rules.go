@@ -10,8 +10,8 @@ import (
 
 	"clawagent/agent/config"
 	"clawagent/agent/internal/classify/call"
-	"clawagent/agent/internal/classify/class"
 	"clawagent/agent/internal/classify/place"
+	"clawagent/agent/internal/gate/class"
 )
 
 // builtIn holds the rules that follow the user's. The first that matches a finding decides on it.
@@ -72,12 +72,20 @@ func (a *Assessment) Judge(g config.Gate, tainted bool) config.Verdict {
 	if len(verdicts) == 0 {
 		return config.Verdict{}
 	}
-	slices.SortStableFunc(verdicts, func(a, b ranked) int { return cmp.Or(cmp.Compare(b.Effect, a.Effect), a.rank-b.rank) })
+	slices.SortStableFunc(
+		verdicts,
+		func(a, b ranked) int { return cmp.Or(cmp.Compare(b.Effect, a.Effect), a.rank-b.rank) },
+	)
 	worst := verdicts[0].Verdict
 	var reasons []string
 	for _, v := range verdicts {
-		if worst = worst.Worst(v.Verdict); strings.Count(worst.Rule, ", ") >= call.MaxTargets {
-			return config.Verdict{Effect: config.Deny, Rule: "deny-unreadable", Reason: fmt.Sprintf("this needs approval for more than %d paths; split it", call.MaxTargets)}
+		worst = worst.Worst(v.Verdict)
+		if strings.Count(worst.Rule, ", ") >= call.MaxTargets {
+			return config.Verdict{
+				Effect: config.Deny,
+				Rule:   "deny-unreadable",
+				Reason: fmt.Sprintf("this needs approval for more than %d paths; split it", call.MaxTargets),
+			}
 		}
 		if v.Effect == worst.Effect && !slices.Contains(reasons, v.Reason) && len(reasons) < maxReasons {
 			reasons = append(reasons, v.Reason)
@@ -124,7 +132,11 @@ func (a *Assessment) listed(g config.Gate) (verdicts []ranked) {
 			for _, listed := range []string{string(path), a.view.Real(string(path))} {
 				for _, c := range a.changes {
 					if i := slices.IndexFunc(c.Names, func(name string) bool { return place.Within(name, listed) || c.Remove && place.Within(listed, name) }); i >= 0 {
-						v := config.Verdict{Effect: effect, Rule: rule, Reason: "this changes " + clip(a.view.Short(c.Names[i])) + why}
+						v := config.Verdict{
+							Effect: effect,
+							Rule:   rule,
+							Reason: "this changes " + clip(a.view.Short(c.Names[i])) + why,
+						}
 						if effect == config.Ask {
 							v.Rule = a.forPath(rule, c.Names[0])
 						}

@@ -34,8 +34,13 @@ func (d *daemon) serveControl(conn *proto.Conn) {
 	}
 	if !served {
 		proto.CloseFiles(frame.Files)
-		d.answer(conn, nil, d.policy.Refuse(s, audit.Record{Kind: audit.Session, Rule: "control", CallerPID: p.PID},
-			proto.Refusal("the control socket does not serve sessions, brokered tools, containers or other users; run this in a terminal of your own")))
+		d.answer(conn, nil, d.policy.Refuse(
+			s,
+			audit.Record{Kind: audit.Session, Rule: "control", CallerPID: p.PID},
+			proto.Refusal(
+				"the control socket does not serve sessions, brokered tools, containers or other users; run this in a terminal of your own",
+			),
+		))
 		return
 	}
 	d.control.serve(d, request{Frame: frame, conn: conn, peer: p})
@@ -62,18 +67,21 @@ func (d *daemon) revoke(_ request, m proto.Revoke) (proto.Message, error) {
 	var missing error
 	if m.All {
 		d.webhook.RevokeWaiting()
-		if targets = d.sessions.Live(); m.Kill {
+		targets = d.sessions.Live()
+		if m.Kill {
 			targets = d.sessions.All()
 		}
 	}
 	for _, name := range m.Sessions {
 		found, err := d.sessions.Find(name, m.Kill)
-		targets, missing = append(targets, found...), errors.Join(missing, err)
+		targets = append(targets, found...)
+		missing = errors.Join(missing, err)
 	}
 	var family []*session.Session
 	for i := 0; i < len(targets); i++ {
 		if s := targets[i]; !slices.Contains(family, s) {
-			family, targets = append(family, s), append(targets, d.sessions.Children(s)...)
+			family = append(family, s)
+			targets = append(targets, d.sessions.Children(s)...)
 		}
 	}
 	revoked := proto.Revoked{}
@@ -144,10 +152,17 @@ func (d *daemon) untaint(_ request, m proto.Untaint) (proto.Message, error) {
 }
 
 func (d *daemon) status(request, proto.GetStatus) (proto.Message, error) {
-	status := proto.Status{PID: os.Getpid(), Version: d.version, Started: d.started, Config: d.sessions.Config().Path, Sessions: len(d.sessions.Live())}
+	status := proto.Status{
+		PID:      os.Getpid(),
+		Version:  d.version,
+		Started:  d.started,
+		Config:   d.sessions.Config().Path,
+		Sessions: len(d.sessions.Live()),
+	}
 	status.Locked = d.lock.Locked()
 	open, _ := os.ReadDir("/proc/self/fd")
-	status.Goroutines, status.Descriptors = runtime.NumGoroutine(), len(open)
+	status.Goroutines = runtime.NumGoroutine()
+	status.Descriptors = len(open)
 	d.reloading.Lock()
 	defer d.reloading.Unlock()
 	if d.configErr != nil {

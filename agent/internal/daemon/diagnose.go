@@ -22,7 +22,14 @@ import (
 func (d *daemon) diagnose(r request, _ proto.Diagnose) (proto.Message, error) {
 	d.reloadIfChanged()
 	c := d.sessions.Config()
-	d.record(audit.Record{Kind: audit.Config, Event: "doctor", Credentials: config.Names(c.Credentials), CallerPID: r.peer.PID})
+	d.record(
+		audit.Record{
+			Kind:        audit.Config,
+			Event:       "doctor",
+			Credentials: config.Names(c.Credentials),
+			CallerPID:   r.peer.PID,
+		},
+	)
 	ctx, cancel := r.whileCallerStays(context.Background()) // a caller who gives up leaves no dialog behind
 	defer cancel()
 

@@ -29,10 +29,12 @@ func (d *daemon) warnOfExpiry(ctx context.Context) {
 				lead = s.TTL / 2
 			}
 			// A child's lifetime is the agent's choice, and no reason to disturb anyone.
-			if s.Renew || s.Parent != nil || lead == 0 || !config.On(settings.Notifications, true) || time.Until(s.Info().ExpiresAt) > lead {
+			if s.Renew || s.Parent != nil || lead == 0 || !config.On(settings.Notifications, true) ||
+				time.Until(s.Info().ExpiresAt) > lead {
 				continue
 			}
-			if due[s] = warned[s]; due[s] == nil {
+			due[s] = warned[s]
+			if due[s] == nil {
 				due[s] = d.warn(s)
 			}
 		}
@@ -47,14 +49,16 @@ func (d *daemon) warnOfExpiry(ctx context.Context) {
 
 func (d *daemon) warn(s *session.Session) context.CancelFunc {
 	ctx, takeDown := context.WithCancel(s.Context())
-	end, who := s.Info().ExpiresAt, s.ID
+	end := s.Info().ExpiresAt
+	who := s.ID
 	if s.Name != "" {
 		who += " (" + s.Name + ")"
 	}
 	go func() {
 		key, _ := desktop.Show(ctx, desktop.Note{
-			Title:   fmt.Sprintf("Session %s expires at %s", who, end.Local().Format(time.TimeOnly)),
-			Body:    fmt.Sprintf("Its tools and connections stop then. To give it more time: clawagent extend %s 1h", s.ID),
+			Title: fmt.Sprintf("Session %s expires at %s", who, end.Local().Format(time.TimeOnly)),
+			Body: fmt.Sprintf("Its tools and connections stop then. To give it more time: clawagent extend %s 1h",
+				s.ID),
 			Buttons: []desktop.Button{{Key: "extend", Label: "Extend by 1 hour", Main: true}},
 			Lasts:   max(time.Until(end), 0) + time.Second,
 		})

@@ -18,7 +18,9 @@ import (
 func (d *daemon) inside(s *session.Session, conn *proto.Conn) (peer.Peer, error) {
 	p, err := peer.Of(conn, s.Owner)
 	if err == nil && d.sessions.Enclosing(p) != s {
-		err = errors.New("this process is not inside the session that it called; a token works only in its own sandbox, so start the program with claw-run")
+		err = errors.New(
+			"this process is not inside the session that it called; a token works only in its own sandbox, so start the program with claw-run",
+		)
 	}
 	return p, err
 }

@@ -28,7 +28,8 @@ func (d *daemon) open(r request, m proto.Open) (proto.Message, error) {
 	}
 	s, token, err := d.sessions.Open(m, r.peer.ID, r.session)
 	if err != nil {
-		return nil, d.policy.Refuse(r.session, audit.Record{Kind: audit.Session, Event: "open", CallerPID: r.peer.PID}, err)
+		return nil, d.policy.Refuse(r.session, audit.Record{Kind: audit.Session, Event: "open", CallerPID: r.peer.PID},
+			err)
 	}
 	defer d.leave(s)
 	info := s.Info()
@@ -37,7 +38,8 @@ func (d *daemon) open(r request, m proto.Open) (proto.Message, error) {
 		Summary: fmt.Sprintf("profile %s, %s sandbox, for %s; tools [%s], routes [%s], egress [%s]; parent %s", s.Profile, s.Launcher, s.TTL,
 			strings.Join(info.Tools, " "), strings.Join(info.Routes, " "), strings.Join(info.Egress, " "), cmp.Or(s.ParentID, "none")),
 	}); err != nil {
-		return nil, fmt.Errorf("no session is opened, because the audit log cannot be written (%w); free some disk space", err)
+		return nil, fmt.Errorf(
+			"no session is opened, because the audit log cannot be written (%w); free some disk space", err)
 	}
 	d.webhook.Claim(s)
 	plan, err := d.launchPlan(s)
@@ -97,7 +99,15 @@ func (d *daemon) resume(r request, _ proto.Resume) (proto.Message, error) {
 func (d *daemon) launchPlan(s *session.Session) (proto.Grant, error) {
 	view := s.View()
 	scope := view.Scope
-	g := proto.Grant{Session: s.Info(), TTL: s.TTL, Config: d.sessions.Config().Path, Shims: view.Binaries(), Read: scope.Read, Write: scope.Write, SSH: len(scope.SSH) > 0}
+	g := proto.Grant{
+		Session: s.Info(),
+		TTL:     s.TTL,
+		Config:  d.sessions.Config().Path,
+		Shims:   view.Binaries(),
+		Read:    scope.Read,
+		Write:   scope.Write,
+		SSH:     len(scope.SSH) > 0,
+	}
 	if s.Parent != nil && !s.Root().Renew {
 		g.TTL = min(g.TTL, time.Until(g.Session.ExpiresAt).Round(time.Second)+time.Second)
 	}
@@ -106,11 +116,13 @@ func (d *daemon) launchPlan(s *session.Session) (proto.Grant, error) {
 		// These paths are the parent sandbox's, which already hides all else.
 		g.Guards = protect.Hidden(scope)
 		if s.Root().Launcher == proto.Default {
-			g.Home, g.Tmp = userdir.Home(), "/tmp"
+			g.Home = userdir.Home()
+			g.Tmp = "/tmp"
 		}
 		return g, nil
 	case s.Launcher == proto.Default:
-		g.Home, g.Tmp = config.PrivateHome(s.Profile), d.tmpDir(s)
+		g.Home = config.PrivateHome(s.Profile)
+		g.Tmp = d.tmpDir(s)
 	case s.Launcher == proto.None:
 		g.Tmp = d.tmpDir(s)
 	}
@@ -154,7 +166,8 @@ func (d *daemon) hold(s *session.Session, a *attachment, conn *proto.Conn) {
 }
 
 func (d *daemon) leave(s *session.Session) {
-	if d.sessions.Remove(s); s.Parent == nil && !errors.Is(s.Err(), session.ErrLeaving) {
+	d.sessions.Remove(s)
+	if s.Parent == nil && !errors.Is(s.Err(), session.ErrLeaving) {
 		removeAll(d.tmpDir(s))
 	}
 }

@@ -77,7 +77,8 @@ func (d *daemon) reload() (proto.Reloaded, error) {
 		d.record(audit.Record{Kind: audit.Config, Event: "reload", Summary: summary})
 		d.log.Info().Str("changes", summary).Msg("config reloaded")
 	}
-	if d.configErr = err; err != nil {
+	d.configErr = err
+	if err != nil {
 		d.log.Error().Err(err).Msg("the old config stays in force")
 		d.record(audit.Record{Kind: audit.Config, Event: "reload", Decision: config.Deny.String(), Reason: err.Error()})
 		return proto.Reloaded{}, fmt.Errorf("%w\nthe old config stays in force", err)
@@ -85,7 +86,9 @@ func (d *daemon) reload() (proto.Reloaded, error) {
 	d.apply(c)
 	if err := d.webhook.Configure(c); err != nil {
 		d.log.Error().Err(err).Msg("webhooks are off")
-		d.record(audit.Record{Kind: audit.Webhook, Event: "reload", Decision: config.Deny.String(), Reason: err.Error()})
+		d.record(
+			audit.Record{Kind: audit.Webhook, Event: "reload", Decision: config.Deny.String(), Reason: err.Error()},
+		)
 	}
 	return proto.Reloaded{Changes: changes, Warnings: c.Warnings}, nil
 }

@@ -63,7 +63,12 @@ func (table handlers) serve(d *daemon, r request) {
 	_ = r.conn.SetReadDeadline(time.Time{})
 	i := slices.IndexFunc(table, func(h handler) bool { return h.kind == r.Kind })
 	if i < 0 {
-		d.answer(r.conn, nil, fmt.Errorf("this socket does not serve %.40q requests; are the daemon and this program the same version?", r.Kind))
+		d.answer(
+			r.conn,
+			nil,
+			fmt.Errorf("this socket does not serve %.40q requests; are the daemon and this program the same version?",
+				r.Kind),
+		)
 		return
 	}
 	reply, err := table[i].handle(d, r)

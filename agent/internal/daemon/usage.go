@@ -28,7 +28,9 @@ func admit(s *session.Session, conn *proto.Conn, limit int) (release func(), err
 			return nil
 		}
 		if !s.Take(frames, size, largeFrames) {
-			return fmt.Errorf("%w: the session has %d MiB of large requests under way; try again when some have finished", session.ErrBusy, largeFrames>>20)
+			return fmt.Errorf(
+				"%w: the session has %d MiB of large requests under way; try again when some have finished",
+				session.ErrBusy, largeFrames>>20)
 		}
 		own.Add(int64(size))
 		return nil

@@ -27,15 +27,19 @@ func prefixes(texts ...string) (list []netip.Prefix) {
 
 // Public reports whether an address is on the internet at large.
 func Public(ip netip.Addr) bool {
-	if ip = ip.Unmap(); nat64.Contains(ip) {
+	ip = ip.Unmap()
+	if nat64.Contains(ip) {
 		ip = netip.AddrFrom4([4]byte(ip.AsSlice()[12:]))
 	}
-	return (ip.Is4() || globalIPv6.Contains(ip)) && !slices.ContainsFunc(notPublic, func(p netip.Prefix) bool { return p.Contains(ip) })
+	return (ip.Is4() || globalIPv6.Contains(ip)) &&
+		!slices.ContainsFunc(notPublic, func(p netip.Prefix) bool { return p.Contains(ip) })
 }
 
 // A PrivateError refuses a host for its address, which it does not give away.
 type PrivateError struct{ host string }
 
 func (e *PrivateError) Error() string {
-	return fmt.Sprintf("%s is a private, loopback or link-local address, or resolves to one; if that is meant, add it to http_proxy.allow_private and start a new session", e.host)
+	return fmt.Sprintf(
+		"%s is a private, loopback or link-local address, or resolves to one; if that is meant, add it to http_proxy.allow_private and start a new session",
+		e.host)
 }

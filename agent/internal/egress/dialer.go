@@ -18,9 +18,9 @@ import (
 	"syscall"
 	"time"
 
+	"clawagent/agent/config"
 	"clawagent/agent/internal/authority"
 	"clawagent/agent/internal/ca"
-	"clawagent/agent/internal/rule"
 )
 
 const (
@@ -58,7 +58,7 @@ func New(life context.Context, network authority.Network, roots *ca.Roots) *Dial
 		}
 	}
 	d.direct = transport(func(ctx context.Context, address string) (Conn, error) {
-		to, err := rule.ParseEndpoint(address, 0)
+		to, err := config.ParseEndpoint(address, 0)
 		if err != nil {
 			return nil, err
 		}
@@ -74,7 +74,8 @@ func New(life context.Context, network authority.Network, roots *ca.Roots) *Dial
 // CloseIdle closes the connections that no request is using.
 func (d *Dialer) CloseIdle() {
 	d.trust()
-	if d.direct.CloseIdleConnections(); d.chained != nil {
+	d.direct.CloseIdleConnections()
+	if d.chained != nil {
 		d.chained.CloseIdleConnections()
 	}
 }
@@ -82,12 +83,15 @@ func (d *Dialer) CloseIdle() {
 // trust parses the roots, which a session that only tunnels never needs.
 func (d *Dialer) trust() {
 	d.trusting.Do(func() {
-		d.direct.TLSClientConfig = &tls.Config{RootCAs: d.roots.Pool(), ClientSessionCache: tls.NewLRUClientSessionCache(16)}
+		d.direct.TLSClientConfig = &tls.Config{
+			RootCAs:            d.roots.Pool(),
+			ClientSessionCache: tls.NewLRUClientSessionCache(16),
+		}
 	})
 }
 
 // Send makes one request. It follows no redirect.
-func (d *Dialer) Send(r *http.Request, to rule.Endpoint) (*http.Response, error) {
+func (d *Dialer) Send(r *http.Request, to config.Endpoint) (*http.Response, error) {
 	// Proxies seldom allow CONNECT to port 80.
 	if _, redirected := d.network.Redirect(to); r.URL.Scheme == "http" && d.network.Chains(to) && !redirected {
 		if err := d.vet(r.Context(), to); err != nil {
@@ -103,7 +107,7 @@ func (d *Dialer) Send(r *http.Request, to rule.Endpoint) (*http.Response, error)
 }
 
 // Dial connects to a server, by the config's rules on addresses.
-func (d *Dialer) Dial(ctx context.Context, to rule.Endpoint) (Conn, error) {
+func (d *Dialer) Dial(ctx context.Context, to config.Endpoint) (Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	address, named := d.network.Redirect(to)
@@ -139,14 +143,17 @@ func (d *Dialer) connect(ctx context.Context, dialer net.Dialer, address string)
 }
 
 // vet refuses what it can see to be private, of a host that the next proxy will resolve for itself.
-func (d *Dialer) vet(ctx context.Context, to rule.Endpoint) error {
+func (d *Dialer) vet(ctx context.Context, to config.Endpoint) error {
 	if d.network.MayBePrivate(to) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	if !strings.HasSuffix("."+to.Host, ".localhost") {
-		if ips, _ := d.dialer.Resolver.LookupNetIP(ctx, "ip", to.Host); !slices.ContainsFunc(ips, func(ip netip.Addr) bool { return !Public(ip) }) {
+		if ips, _ := d.dialer.Resolver.LookupNetIP(ctx, "ip", to.Host); !slices.ContainsFunc(
+			ips,
+			func(ip netip.Addr) bool { return !Public(ip) },
+		) {
 			return nil
 		}
 	}
@@ -160,7 +167,9 @@ func (d *Dialer) dialProxy(ctx context.Context) (Conn, error) {
 	c, err := d.connect(ctx, d.dialer, via.Host)
 	if err == nil && via.Scheme == "https" {
 		secured := tls.Client(c, &tls.Config{ServerName: via.Hostname(), RootCAs: d.roots.Pool()})
-		if c, err = secured, secured.HandshakeContext(ctx); err != nil {
+		c = secured
+		err = secured.HandshakeContext(ctx)
+		if err != nil {
 			_ = c.Close()
 		}
 	}
@@ -171,21 +180,28 @@ func (d *Dialer) dialProxy(ctx context.Context) (Conn, error) {
 }
 
 // through asks upstream_proxy for a tunnel.
-func (d *Dialer) through(ctx context.Context, to rule.Endpoint) (Conn, error) {
+func (d *Dialer) through(ctx context.Context, to config.Endpoint) (Conn, error) {
 	c, err := d.dialProxy(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
-	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: to.String()}, Host: to.String(), Header: http.Header{"User-Agent": {"clawagent"}}}
+	request := &http.Request{
+		Method: http.MethodConnect,
+		URL:    &url.URL{Opaque: to.String()},
+		Host:   to.String(),
+		Header: http.Header{"User-Agent": {"clawagent"}},
+	}
 	if user := d.network.UpstreamProxy.User; user != nil {
 		password, _ := user.Password()
-		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+		request.Header.Set("Proxy-Authorization",
+			"Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
 	}
 	replies := bufio.NewReader(io.LimitReader(c, maxProxyReply))
 	if err = request.Write(c); err == nil {
 		var reply *http.Response
-		if reply, err = http.ReadResponse(replies, request); err == nil && reply.StatusCode/100 != 2 { //nolint:bodyclose // the body is the tunnel
+		reply, err = http.ReadResponse(replies, request) //nolint:bodyclose // the body is the tunnel
+		if err == nil && reply.StatusCode/100 != 2 {
 			err = fmt.Errorf("it answered %d %s", reply.StatusCode, http.StatusText(reply.StatusCode))
 		}
 	}

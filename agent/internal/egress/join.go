@@ -41,7 +41,8 @@ func Join(a, b Conn) {
 			return n, err
 		}), from)
 		if err != nil || to.CloseWrite() != nil {
-			_, _ = a.Close(), b.Close()
+			_ = a.Close()
+			_ = b.Close()
 		}
 		half.Store(true)
 		_ = to.SetReadDeadline(time.Now().Add(halfOpenTimeout))

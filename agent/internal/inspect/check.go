@@ -35,9 +35,9 @@ const (
 
 // A Finding is one result of Check. It holds no part of any secret.
 type Finding struct {
-	Level   Level  `json:"level"`
-	Subject string `json:"subject"`
-	Message string `json:"message"`
+	Level   Level
+	Subject string
+	Message string
 }
 
 // Check fetches every credential and looks at every tool.
@@ -67,11 +67,18 @@ func Check(ctx context.Context, c *config.Config) (findings []Finding) {
 			add(OK, subject, string(tool.Binary))
 		}
 		if !config.On(tool.Confine, true) {
-			add(Warning, subject, "runs on the bare host, where a session can use it to read your files; remove `confine: false`")
+			add(Warning, subject,
+				"runs on the bare host, where a session can use it to read your files; remove `confine: false`")
 		}
 		for _, credential := range tool.Credentials {
 			if len(c.Credentials[credential].Hosts) == 0 {
-				add(Note, subject, fmt.Sprintf("holds the real %s, which is only as safe as this tool; give the credential `hosts` to keep it out", credential))
+				add(
+					Note,
+					subject,
+					fmt.Sprintf(
+						"holds the real %s, which is only as safe as this tool; give the credential `hosts` to keep it out",
+						credential),
+				)
 			}
 		}
 	}
@@ -103,13 +110,18 @@ func checkSecrets(ctx context.Context, c *config.Config, add func(level Level, s
 	defer cache.Close()
 	cache.Configure(c.Sources())
 	names := config.Names(c.Credentials)
-	values, errs := make([]string, len(names)), make([]error, len(names))
+	values := make([]string, len(names))
+	errs := make([]error, len(names))
 	var tell sync.Once
 	var all errgroup.Group
 	all.SetLimit(8)
 	for i, name := range names {
 		all.Go(func() error {
-			values[i], errs[i] = cache.Get(ctx, name, func(message string) { tell.Do(func() { fmt.Fprintln(os.Stderr, "clawagent:", message) }) })
+			values[i], errs[i] = cache.Get(
+				ctx,
+				name,
+				func(message string) { tell.Do(func() { fmt.Fprintln(os.Stderr, "clawagent:", message) }) },
+			)
 			return nil
 		})
 	}
@@ -117,7 +129,8 @@ func checkSecrets(ctx context.Context, c *config.Config, add func(level Level, s
 	for i, name := range names {
 		switch subject, err := "credential "+name, errors.Unwrap(errs[i]); {
 		case errors.Is(err, backends.ErrPassphrase):
-			add(Warning, subject, "not tried, since the store has a passphrase; `clawagent unlock` opens it for the daemon")
+			add(Warning, subject,
+				"not tried, since the store has a passphrase; `clawagent unlock` opens it for the daemon")
 		case errors.Is(err, backends.ErrNoUnit):
 			add(Warning, subject, "not tried, since only the daemon's unit can read it: "+err.Error())
 		case err != nil:

@@ -29,16 +29,25 @@ func proxyFindings(ctx context.Context, c *config.Config) (findings []Finding) {
 			proxied = proxied || slices.Contains(route.Credentials, name)
 		}
 		if proxied && backends.Uncached(c.Credentials[name].Backend) {
-			findings = append(findings, Finding{Note, "credential " + name, "each proxied request runs a program to fetch it; give it a cache_ttl such as 1m, or 0s to keep it so"})
+			findings = append(
+				findings,
+				Finding{
+					Note,
+					"credential " + name,
+					"each proxied request runs a program to fetch it; give it a cache_ttl such as 1m, or 0s to keep it so",
+				},
+			)
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	version, _ := exec.CommandContext(ctx, "node", "--version").Output()
 	var major, minor int
-	if _, err := fmt.Sscanf(string(version), "v%d.%d", &major, &minor); err == nil && major < 24 && (major != 22 || minor < 21) {
+	if _, err := fmt.Sscanf(string(version), "v%d.%d", &major, &minor); err == nil && major < 24 &&
+		(major != 22 || minor < 21) {
 		findings = append(findings, Finding{Warning, subject, fmt.Sprintf(
-			"Node %d.%d ignores the proxy variables, so its own fetch has no network in a sandbox; use Node 22.21, 24 or later", major, minor)})
+			"Node %d.%d ignores the proxy variables, so its own fetch has no network in a sandbox; use Node 22.21, 24 or later",
+			major, minor)})
 	}
 	return findings
 }

@@ -97,7 +97,8 @@ func Start(configFlag string) error {
 		return nil
 	}
 	self, err := os.Executable()
-	if err = errors.Join(err, os.MkdirAll(config.StateDir(), 0o700), sandbox.KeepDescriptors()); err != nil {
+	err = errors.Join(err, os.MkdirAll(config.StateDir(), 0o700), sandbox.KeepDescriptors())
+	if err != nil {
 		return err
 	}
 	logPath := config.StateDir() + "/daemon.log"
@@ -111,7 +112,10 @@ func Start(configFlag string) error {
 	if path, named := config.Find(configFlag); named {
 		cmd.Args = append(cmd.Args, "--config", path)
 	}
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = "/", output, output, &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir = "/"
+	cmd.Stdout = output
+	cmd.Stderr = output
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return err
 	}

@@ -66,7 +66,8 @@ func (l *Runner) fire(events ...proto.Event) (<-chan struct{}, error) {
 	if err != nil {
 		return l.idle, err
 	}
-	earlier, idle := l.idle, make(chan struct{})
+	earlier := l.idle
+	idle := make(chan struct{})
 	l.idle = idle
 	go func() {
 		defer close(idle)
@@ -77,7 +78,12 @@ func (l *Runner) fire(events ...proto.Event) (<-chan struct{}, error) {
 				return
 			}
 			if output, err := l.runStep(step); err != nil {
-				l.log.Warn().Err(err).Str("session", s.ID).Str("event", string(step.Event)).Str("tool", step.Tool).Msg("a lifecycle tool failed")
+				l.log.Warn().
+					Err(err).
+					Str("session", s.ID).
+					Str("event", string(step.Event)).
+					Str("tool", step.Tool).
+					Msg("a lifecycle tool failed")
 			} else if step.Inject {
 				l.inject(l.screen(step.Tool, output))
 			}
@@ -97,7 +103,8 @@ func (l *Runner) runStep(step config.Lifecycle) (string, error) {
 	defer conn.Close() // ends the tool, if it still runs
 	all.Go(func() {
 		defer other.Close()
-		l.tools.Exec(exec.Caller{Conn: proto.NewConn(other)}, proto.Exec{Tool: step.Tool, Args: step.Args, Dir: []byte(l.session.Workspace)})
+		l.tools.Exec(exec.Caller{Conn: proto.NewConn(other)},
+			proto.Exec{Tool: step.Tool, Args: step.Args, Dir: []byte(l.session.Workspace)})
 	})
 	deadline := time.Now().Add(time.Duration(step.Timeout))
 	_ = conn.SetReadDeadline(deadline)
@@ -105,7 +112,8 @@ func (l *Runner) runStep(step config.Lifecycle) (string, error) {
 	for {
 		frame, err := conn.Receive()
 		if err != nil && time.Now().After(deadline) {
-			return "", fmt.Errorf("it timed out after %s; raise its timeout under lifecycle", time.Duration(step.Timeout))
+			return "", fmt.Errorf("it timed out after %s; raise its timeout under lifecycle",
+				time.Duration(step.Timeout))
 		} else if err != nil {
 			return "", err
 		}
@@ -143,7 +151,8 @@ func (l *Runner) screen(tool, output string) string {
 		return ""
 	}
 	result, _ := json.Marshal(text)
-	verdict := l.gate.Hook(l.session.Context(), 0, proto.Hook{Host: "lifecycle", After: true, Tool: "lifecycle:" + tool, Output: result})
+	verdict := l.gate.Hook(l.session.Context(), 0,
+		proto.Hook{Host: "lifecycle", After: true, Tool: "lifecycle:" + tool, Output: result})
 	if verdict.Effect != config.Allow.String() {
 		return ""
 	}
@@ -154,7 +163,8 @@ func (l *Runner) inject(text string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	const cut = "\n[cut short]"
-	if l.pending += text; len(l.pending) > maxInjected {
+	l.pending += text
+	if len(l.pending) > maxInjected {
 		l.pending = strings.ToValidUTF8(l.pending[:maxInjected-len(cut)], "") + cut
 	}
 }
@@ -199,7 +209,9 @@ func (l *Runner) End(conn *proto.Conn) {
 func (l *Runner) Report(m proto.Lifecycle) (proto.Verdict, error) {
 	verdict := proto.Verdict{Effect: config.Allow.String()}
 	if slices.Contains(m.Events, proto.SessionStart) || slices.Contains(m.Events, proto.SessionEnd) {
-		return verdict, proto.Refusal("only the daemon says when a session starts or ends; report one of the host's own events")
+		return verdict, proto.Refusal(
+			"only the daemon says when a session starts or ends; report one of the host's own events",
+		)
 	}
 	idle, err := l.fire(m.Events...)
 	if err != nil {

@@ -36,14 +36,16 @@ func (c *Cover) Flush() error {
 
 // emit writes text up to cut, and holds the rest.
 func (c *Cover) emit(text []byte, cut int) (err error) {
-	out, found := text[:cut], c.set.find(text)
+	out := text[:cut]
+	found := c.set.find(text)
 	if len(found) > 0 || c.ahead > 0 {
 		out = bytes.Clone(out)
 	}
 	start, end := -c.run, c.ahead
 	paint := func() {
 		for i := max(start, 0); i < min(end, cut); i++ {
-			if out[i] = '*'; i-start < len(Marker) {
+			out[i] = '*'
+			if i-start < len(Marker) {
 				out[i] = Marker[i-start]
 			}
 		}
@@ -59,8 +61,11 @@ func (c *Cover) emit(text []byte, cut int) (err error) {
 		end = max(end, next.end)
 	}
 	paint()
-	if c.run, c.ahead = 0, 0; end >= cut {
-		c.run, c.ahead = cut-start, end-cut
+	c.run = 0
+	c.ahead = 0
+	if end >= cut {
+		c.run = cut - start
+		c.ahead = end - cut
 	}
 	if cut > 0 {
 		_, err = c.out.Write(out)

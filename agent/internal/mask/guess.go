@@ -5,9 +5,13 @@ import "regexp"
 const secretWord = `(?i:token|secret|password|passwd|api[-_]?key)`
 
 var (
-	shaped = regexp.MustCompile(`\b(?:claw_[0-9a-f]+_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abpr]-|npm_|hvs\.|AKIA|AGE-SECRET-KEY-)[\w-]{16,}`)
-	named  = regexp.MustCompile(`(` + secretWord + `=|(?i:authorization|x-api-key): *(?:\w+ +)?|(?i:bearer) +)[^\s&"']+|(://[^/@:\s]*:)[^/@\s]+(@)`)
-	flag   = regexp.MustCompile(`^--?[\w-]*` + secretWord + `$`)
+	shaped = regexp.MustCompile(
+		`\b(?:claw_[0-9a-f]+_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abpr]-|npm_|hvs\.|AKIA|AGE-SECRET-KEY-)[\w-]{16,}`,
+	)
+	named = regexp.MustCompile(
+		`(` + secretWord + `=|(?i:authorization|x-api-key): *(?:\w+ +)?|(?i:bearer) +)[^\s&"']+|(://[^/@:\s]*:)[^/@\s]+(@)`,
+	)
+	flag = regexp.MustCompile(`^--?[\w-]*` + secretWord + `$`)
 )
 
 // Guess masks what only looks like a secret, for the log: a caller may hold

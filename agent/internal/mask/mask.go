@@ -41,7 +41,8 @@ func New(secrets ...string) *Set {
 	slices.Sort(all)
 	s := &Set{stride: 64, windows: map[uint32][]window{}}
 	for _, form := range slices.Compact(all) {
-		s.forms, s.stride = append(s.forms, []byte(form)), min(s.stride, len(form)-3)
+		s.forms = append(s.forms, []byte(form))
+		s.stride = min(s.stride, len(form)-3)
 	}
 	for _, form := range s.forms {
 		for offset := range s.stride {
@@ -84,7 +85,8 @@ func (s *Set) undecided(text []byte) int {
 			if skip < 0 {
 				break
 			}
-			if i += skip; bytes.HasPrefix(form, text[i:]) {
+			i += skip
+			if bytes.HasPrefix(form, text[i:]) {
 				at = i
 			}
 		}
@@ -144,7 +146,8 @@ func (w *Writer) emit(text []byte, cut int) error {
 		}
 		done = max(done, found.end)
 	}
-	if w.masked = max(done-cut, -1); done < cut {
+	w.masked = max(done-cut, -1)
+	if done < cut {
 		if rest := text[max(done, 0):cut]; out == nil {
 			out = rest
 		} else {

@@ -55,12 +55,14 @@ func (r *Redactor) emit(cut int) error {
 		if match == nil || match[0] >= cut {
 			break
 		}
-		if from = match[1]; match[0] == from { // nothing to replace
+		from = match[1]
+		if match[0] == from { // nothing to replace
 			_, size := utf8.DecodeRune(r.held[from:])
 			from += size
 			continue
 		}
-		out, done = r.pattern.Expand(append(out, r.held[done:match[0]]...), r.replace, r.held, match), from
+		out = r.pattern.Expand(append(out, r.held[done:match[0]]...), r.replace, r.held, match)
+		done = from
 	}
 	cut = max(cut, done)
 	out = append(out, r.held[done:cut]...)
@@ -94,7 +96,8 @@ func (r *Redactor) undecided(text []byte) int {
 		start int
 	}
 	var now, next []thread
-	seen, at := make([]int, len(r.program.Inst)), 0
+	seen := make([]int, len(r.program.Inst))
+	at := 0
 	var add func(pc uint32, start int)
 	add = func(pc uint32, start int) {
 		if seen[pc] == at+1 {

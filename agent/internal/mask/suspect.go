@@ -7,7 +7,9 @@ import (
 
 // Suspect is a quick test that is true of every text that Guess would change.
 func Suspect(text string) bool {
-	run, long, spaced := 0, false, false
+	run := 0
+	long := false
+	spaced := false
 	for _, c := range []byte(text) {
 		switch {
 		case c == '=' || c == '@':
@@ -16,7 +18,8 @@ func Suspect(text string) bool {
 			run++
 			long = long || run >= 16
 		default:
-			run, spaced = 0, spaced || c == ' ' || c == ':'
+			run = 0
+			spaced = spaced || c == ' ' || c == ':'
 		}
 	}
 	return long && holds(text, "_", "glpat-", "sk-", "xox", "hvs.", "AKIA", "AGE-") ||

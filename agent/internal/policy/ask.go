@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"clawagent/agent/audit"
+	"clawagent/agent/config"
 	"clawagent/agent/internal/approval"
-	"clawagent/agent/internal/rule"
 	"clawagent/agent/internal/session"
 	"clawagent/proto"
 )
@@ -21,7 +21,7 @@ const maxShown = 256 << 10
 
 // ask puts a request to a person, and notes the approval's id in its record.
 func (p *Policy) ask(
-	ctx context.Context, s *session.Session, r Request, now standing, verdict rule.Verdict, record *audit.Record,
+	ctx context.Context, s *session.Session, r Request, now standing, verdict config.Verdict, record *audit.Record,
 ) (err error) {
 	a := &asker{p, s, r, now, verdict, *record, cmp.Or(r.Exact, record.Subject())}
 	question := approval.Question{
@@ -66,7 +66,7 @@ type asker struct {
 	session *session.Session
 	request Request
 	now     standing
-	verdict rule.Verdict
+	verdict config.Verdict
 	record  audit.Record
 	exact   string
 }
@@ -91,7 +91,7 @@ func (a *asker) Describe() (proto.Approval, error) {
 
 func (a *asker) Listed(id string, waits bool) error {
 	record := a.record
-	record.Decision = rule.Ask.String()
+	record.Decision = config.Ask.String()
 	record.Reason = a.verdict.Reason
 	record.Approval = id
 	if _, err := a.policy.write(a.session, record); err != nil {
@@ -117,7 +117,8 @@ func (p *Policy) show(text string) string {
 	var b strings.Builder
 	for rest := p.Printable(text); ; {
 		before, after, padded := strings.Cut(rest, padding)
-		if b.WriteString(before); !padded {
+		b.WriteString(before)
+		if !padded {
 			return b.String()
 		}
 		rest = strings.TrimLeft(after, " ")

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"clawagent/agent/audit"
+	"clawagent/agent/config"
 	"clawagent/agent/internal/approval"
 	"clawagent/agent/internal/authority"
-	"clawagent/agent/internal/rule"
 	"clawagent/agent/internal/session"
 	"clawagent/backends"
 )
@@ -61,7 +61,7 @@ type Body interface {
 }
 
 // AskHost is the error of a request that its caller must put to a person.
-type AskHost struct{ rule.Verdict }
+type AskHost struct{ config.Verdict }
 
 func (a *AskHost) Error() string { return a.Reason }
 
@@ -92,7 +92,7 @@ func (p *Policy) Check(ctx context.Context, s *session.Session, r Request) (*Per
 		}
 		return nil, p.Refuse(s, record, err)
 	}
-	record.Decision = rule.Allow.String()
+	record.Decision = config.Allow.String()
 	record.Credentials = permit.Credentials
 	if permit.seq, err = p.write(s, record); err != nil {
 		permit.Release()
@@ -126,11 +126,11 @@ func (p *Policy) permit(ctx context.Context, s *session.Session, r Request, reco
 		if decision.Missing != nil {
 			record.Missing = decision.Missing.String()
 		}
-		if decision.Effect == rule.Deny {
+		if decision.Effect == config.Deny {
 			return nil, &Denial{decision}
 		}
 		approved := record.Approval != "" && approvedRule == decision.Rule && (approvedTainted || !now.tainted)
-		if decision.Effect == rule.Ask && !approved {
+		if decision.Effect == config.Ask && !approved {
 			err := p.ask(ctx, s, r, now, decision.Verdict, record)
 			if err != nil && !errors.Is(err, approval.ErrTainted) {
 				return nil, err

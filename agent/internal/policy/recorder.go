@@ -36,7 +36,8 @@ func (r *Recorder) Known() *mask.Set {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !slices.Equal(secrets, r.secrets) {
-		r.secrets, r.set = secrets, mask.New(secrets...)
+		r.secrets = secrets
+		r.set = mask.New(secrets...)
 	}
 	return r.set
 }
@@ -62,7 +63,8 @@ func (r *Recorder) clean(record *audit.Record) {
 		if i > 0 && strings.HasPrefix(args[i-1], "-") && mask.IsSecretFlag(args[i-1]) {
 			arg = mask.Marker
 		}
-		record.Args, size = append(record.Args, arg), size+len(arg)+3
+		record.Args = append(record.Args, arg)
+		size = size + len(arg) + 3
 	}
 	known := r.Known()
 	for _, text := range record.Texts() {
@@ -71,7 +73,8 @@ func (r *Recorder) clean(record *audit.Record) {
 		}
 		// Masking comes first: a cut could leave half of a secret.
 		masked := known.Text(*text)
-		if *text = masked[:min(len(masked), maxText)]; mask.Suspect(*text) {
+		*text = masked[:min(len(masked), maxText)]
+		if mask.Suspect(*text) {
 			*text = mask.Guess(*text)
 		}
 		if len(masked) > maxText {

@@ -6,8 +6,8 @@ import (
 	"net/http"
 
 	"clawagent/agent/audit"
+	"clawagent/agent/config"
 	"clawagent/agent/internal/authority"
-	"clawagent/agent/internal/rule"
 	"clawagent/agent/internal/session"
 	"clawagent/proto"
 )
@@ -33,7 +33,7 @@ func (p *Policy) Refuse(s *session.Session, record audit.Record, cause error) er
 	if s != nil {
 		record.Session = s.ID
 	}
-	record.Decision = rule.Deny.String()
+	record.Decision = config.Deny.String()
 	record.Reason = cause.Error()
 	if p.admit(s) == nil {
 		_, _ = p.write(s, record) // the answer is no either way

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"clawagent/agent/audit"
-	"clawagent/agent/internal/rule"
+	"clawagent/agent/config"
 	"clawagent/agent/internal/session"
 )
 
@@ -45,7 +45,8 @@ func (p *Policy) charge(s *session.Session, record *audit.Record) {
 // that one record can stand for all the refusals.
 func (p *Policy) admit(s *session.Session) error {
 	const pause = time.Minute
-	limit, family := p.logLimit(), ""
+	limit := p.logLimit()
+	family := ""
 	if s != nil {
 		family = s.Root().ID
 	}
@@ -54,10 +55,13 @@ func (p *Policy) admit(s *session.Session) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	until, paused := v.full[family]
-	if paused = paused && time.Now().Before(until); !over && !paused {
+	paused = paused && time.Now().Before(until)
+	if !over && !paused {
 		return nil
 	}
-	err := fmt.Errorf("%w: the session has used up its share of the audit log (audit.session_limit, %d KiB); wait a minute and send fewer requests", session.ErrBusy, int64(limit)>>10)
+	err := fmt.Errorf(
+		"%w: the session has used up its share of the audit log (audit.session_limit, %d KiB); wait a minute and send fewer requests",
+		session.ErrBusy, int64(limit)>>10)
 	if !paused {
 		for id, until := range v.full {
 			if time.Now().After(until) {
@@ -66,7 +70,7 @@ func (p *Policy) admit(s *session.Session) error {
 		}
 		v.full[family] = time.Now().Add(pause)
 		_, _ = p.Recorder.Write(audit.Record{
-			Kind: audit.Session, Session: family, Event: "limit", Decision: rule.Deny.String(), Rule: "audit.session_limit",
+			Kind: audit.Session, Session: family, Event: "limit", Decision: config.Deny.String(), Rule: "audit.session_limit",
 			Reason: err.Error(), Summary: "for a minute its requests are refused, and not logged one by one",
 		})
 	}
@@ -80,7 +84,8 @@ func (p *Policy) Write(record audit.Record) (uint64, error) {
 	if s == nil {
 		return p.Recorder.Write(record)
 	}
-	if child := s.Parent != nil && (record.Event == "open" || record.Event == "end"); child || record.Kind == audit.Hook {
+	if child := s.Parent != nil && (record.Event == "open" || record.Event == "end"); child ||
+		record.Kind == audit.Hook {
 		if err := p.admit(s); err != nil {
 			return 0, err
 		}

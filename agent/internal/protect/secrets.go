@@ -15,17 +15,20 @@ import (
 // secretFiles lists the files that hold or unlock a secret. A mount on a file is lost when the
 // file is replaced, and a missing file gets none, so a folder with nothing else in it is hidden whole.
 func secretFiles(c *config.Config, open []string) (files []own) {
-	isSecret, folders := map[string]bool{}, map[string]string{}
+	isSecret := map[string]bool{}
+	folders := map[string]string{}
 	for _, name := range config.Names(c.Credentials) {
 		for _, path := range backends.Files(c.Credentials[name].Backend) {
 			files = append(files, own{path, "the file of the credential " + name, secret})
 			path = realPlace(path)
-			isSecret[path], folders[filepath.Dir(path)] = true, name
+			isSecret[path] = true
+			folders[filepath.Dir(path)] = name
 		}
 	}
 	for _, dir := range config.Names(folders) {
 		entries, err := os.ReadDir(dir)
-		if err == nil && !guard.Shared(dir, open...) && !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return !isSecret[filepath.Join(dir, e.Name())] }) {
+		if err == nil && !guard.Shared(dir, open...) &&
+			!slices.ContainsFunc(entries, func(e os.DirEntry) bool { return !isSecret[filepath.Join(dir, e.Name())] }) {
 			files = append(files, own{dir, "the folder of the credential " + folders[dir], private})
 		}
 	}
@@ -44,8 +47,11 @@ func CheckSources(c *config.Config, s Session, guards []proto.Guard) error {
 	for _, name := range config.Names(c.Credentials) {
 		source := c.Credentials[name].Backend
 		for _, path := range slices.Concat(backends.Files(source), backends.Programs(source)) {
-			if _, err := os.Stat(path); err != nil && guard.WithinAny(realPlace(path), open) && !guard.WithinAny(realPlace(path), guarded) {
-				return fmt.Errorf("%s, which the credential %s uses, does not exist and this session could make it; put it there, or correct the config", path, name)
+			if _, err := os.Stat(path); err != nil && guard.WithinAny(realPlace(path), open) &&
+				!guard.WithinAny(realPlace(path), guarded) {
+				return fmt.Errorf(
+					"%s, which the credential %s uses, does not exist and this session could make it; put it there, or correct the config",
+					path, name)
 			}
 		}
 	}

@@ -17,7 +17,7 @@ type HostPattern struct {
 // ParseHostPattern reads a pattern. One that names no port gets the usual one, which may be 0 for any.
 func ParseHostPattern(text string, usual int) (HostPattern, error) {
 	if text == "*" || strings.HasPrefix(text, "*:") {
-		e, err := ParseEndpoint("any"+text[1:], usual)
+		e, err := ParseAddress("any"+text[1:], usual)
 		return HostPattern{stars: "**", port: e.Port}, err
 	}
 	stars, rest, _ := strings.Cut(text, ".")
@@ -25,7 +25,7 @@ func ParseHostPattern(text string, usual int) (HostPattern, error) {
 		stars = ""
 		rest = text
 	}
-	e, err := ParseEndpoint(rest, usual)
+	e, err := ParseAddress(rest, usual)
 	return HostPattern{stars, e.Host, e.Port}, err
 }
 
@@ -33,7 +33,10 @@ func ParseHostPattern(text string, usual int) (HostPattern, error) {
 func (p HostPattern) AnyHost() bool { return p.name == "" }
 
 func (p HostPattern) String() string {
-	text := Endpoint{Host: p.name}.Authority(0)
+	text := p.name
+	if strings.Contains(text, ":") {
+		text = "[" + text + "]"
+	}
 	if p.AnyHost() {
 		text = "*"
 	} else if p.stars != "" {
@@ -46,7 +49,7 @@ func (p HostPattern) String() string {
 }
 
 // Matches reports whether the pattern names an endpoint.
-func (p HostPattern) Matches(e Endpoint) bool {
+func (p HostPattern) Matches(e Address) bool {
 	return p.Covers(HostPattern{name: e.Host, port: e.Port})
 }
 
@@ -98,7 +101,7 @@ func ParseHosts(texts []string) Hosts {
 }
 
 // Match reports whether a pattern in the list names an endpoint.
-func (h Hosts) Match(e Endpoint) bool {
+func (h Hosts) Match(e Address) bool {
 	return slices.ContainsFunc(h, func(p HostPattern) bool { return p.Matches(e) })
 }
 

@@ -9,13 +9,15 @@ import (
 // PathReadings returns the paths that servers may take a request's path for.
 // The normal ones are decoded, with their dot segments and repeated slashes resolved.
 func PathReadings(sent string) (normal, all []string) {
-	normal, all = []string{sent}, []string{sent}
+	normal = []string{sent}
+	all = []string{sent}
 	if strings.ContainsAny(sent, `%\;`) || strings.Contains(sent, "//") || strings.Contains(sent, "/.") {
 		// A server that splits the path first takes %2F for part of a name.
 		split := vary([]string{strings.NewReplacer("%2e", ".", "%2E", ".").Replace(sent)}, dropParameters, dropDots)
 		decoded := vary(each(split, unescapePath), unescapePath, forwardSlashes, cutAtNUL, dropParameters, dropDots)
 		normal = each(slices.Concat(each(decoded, cleanPath), each(each(split, cleanPath), unescapePath)), mergeSlashes)
-		opaque := each(each(vary(split, cleanPath), strings.NewReplacer("%2f", "%252F", "%2F", "%252F").Replace), unescapePath)
+		opaque := each(each(vary(split, cleanPath), strings.NewReplacer("%2f", "%252F", "%2F", "%252F").Replace),
+			unescapePath)
 		all = vary(slices.Concat(normal, decoded, opaque), mergeSlashes)
 	}
 	return normal, vary(all, func(p string) string { return strings.TrimSuffix(p, "/") })
@@ -24,7 +26,8 @@ func PathReadings(sent string) (normal, all []string) {
 // each applies a step to every path.
 func each(paths []string, step func(string) string) (results []string) {
 	for _, p := range paths {
-		if p = step(p); !slices.Contains(results, p) {
+		p = step(p)
+		if !slices.Contains(results, p) {
 			results = append(results, p)
 		}
 	}
@@ -35,7 +38,8 @@ func each(paths []string, step func(string) string) (results []string) {
 func vary(paths []string, steps ...func(string) string) []string {
 	for _, step := range steps {
 		for _, p := range paths {
-			if p = step(p); !slices.Contains(paths, p) {
+			p = step(p)
+			if !slices.Contains(paths, p) {
 				paths = append(slices.Clip(paths), p)
 			}
 		}
@@ -50,7 +54,8 @@ func unescapePath(p string) string {
 		c := p[i]
 		if c == '%' && i+2 < len(p) {
 			if n, err := strconv.ParseUint(p[i+1:i+3], 16, 8); err == nil {
-				c, i = byte(n), i+2
+				c = byte(n)
+				i += 2
 			}
 		}
 		b.WriteByte(c)

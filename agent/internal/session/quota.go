@@ -33,13 +33,15 @@ func (q *Quota) Use(s *Session, amount, perSecond float64) float64 {
 			q.accounts = map[string]*account{}
 		}
 		a = new(account)
-		if q.accounts[id] = a; s != nil {
+		q.accounts[id] = a
+		if s != nil {
 			// Not when it ends: a revoked sandbox can go on making calls.
 			runtime.AddCleanup(s.Root(), q.close, id)
 		}
 	}
 	now := time.Now()
-	a.used, a.at = max(0, max(0, a.used-now.Sub(a.at).Seconds()*perSecond)+amount), now
+	a.used = max(0, max(0, a.used-now.Sub(a.at).Seconds()*perSecond)+amount)
+	a.at = now
 	return a.used
 }
 

@@ -162,7 +162,8 @@ func (s *Session) Begin(what string, limit int) (done func(), err error) {
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.busy[what]--; s.busy[what] == 0 {
+		s.busy[what]--
+		if s.busy[what] == 0 {
 			delete(s.busy, what)
 		}
 		s.work.Done()
@@ -203,7 +204,11 @@ func (s *Session) Report() proto.Revocation {
 	info := s.Info()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return proto.Revocation{Session: info, Stopped: maps.Clone(s.busy), Credentials: slices.Sorted(slices.Values(s.state.Used))}
+	return proto.Revocation{
+		Session:     info,
+		Stopped:     maps.Clone(s.busy),
+		Credentials: slices.Sorted(slices.Values(s.state.Used)),
+	}
 }
 
 // End ends the session and its children, and returns when all their work has stopped.

@@ -140,7 +140,8 @@ func (t *Table) readStates() (states []state, lost []Lost) {
 		case !st.Owner.Alive():
 			_ = os.Remove(path)
 		case st.Version != stateVersion:
-			lost = append(lost, Lost{id, fmt.Errorf("its saved state has format %d, from a later clawagent", st.Version)})
+			lost = append(lost,
+				Lost{id, fmt.Errorf("its saved state has format %d, from a later clawagent", st.Version)})
 		default:
 			states = append(states, st)
 		}

@@ -159,7 +159,9 @@ func (t *Table) admit(f *Facts, parent *Session) error {
 	case parent == nil:
 		return nil
 	case parent.Launcher == proto.Firejail || f.Launcher == proto.Firejail || f.Launcher == proto.None:
-		return proto.Refusal("a child session needs a PID namespace of its own, and none can be made under or by firejail, or with --sandbox=none; use the default sandbox for both")
+		return proto.Refusal(
+			"a child session needs a PID namespace of its own, and none can be made under or by firejail, or with --sandbox=none; use the default sandbox for both",
+		)
 	case len(t.where(func(s *Session) bool { return s.Root() == parent.Root() })) >= maxFamily:
 		return fmt.Errorf("a session may have %d child sessions at a time; end one first", maxFamily-1)
 	case f.Workspace != "" && !guard.Within(f.Workspace, parent.Workspace):

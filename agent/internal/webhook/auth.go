@@ -17,7 +17,8 @@ const signatureHeader = "X-Hub-Signature-256"
 
 // bears compares hashes, so that the time taken does not show the token's length either.
 func bears(h http.Header, token string) bool {
-	got, want := sha256.Sum256([]byte(h.Get("Authorization"))), sha256.Sum256([]byte("Bearer "+token))
+	got := sha256.Sum256([]byte(h.Get("Authorization")))
+	want := sha256.Sum256([]byte("Bearer " + token))
 	return hmac.Equal(got[:], want[:])
 }
 
@@ -30,7 +31,8 @@ func signs(h http.Header, token string, body []byte) bool {
 // deliveryID gives each repeat of a signed body the same run id, which takes the
 // token to work out. X-GitHub-Delivery would not do: the signature does not cover it.
 func deliveryID(token, agent string, body []byte) string {
-	id, _ := hkdf.Key(sha256.New, []byte(token), nil, fmt.Sprintf("clawagent webhook run %s %x", agent, sha256.Sum256(body)), idBytes)
+	id, _ := hkdf.Key(sha256.New, []byte(token), nil,
+		fmt.Sprintf("clawagent webhook run %s %x", agent, sha256.Sum256(body)), idBytes)
 	return hex.EncodeToString(id)
 }
 
@@ -56,9 +58,14 @@ func (d *Door) authenticate(c *call, credential string, body []byte) (string, *r
 	}
 	token, err := d.read(credential)
 	if err != nil {
-		return "", &refusal{http.StatusServiceUnavailable, "The webhook's token cannot be read; see `clawagent why`", err}
+		return "", &refusal{
+			http.StatusServiceUnavailable,
+			"The webhook's token cannot be read; see `clawagent why`",
+			err,
+		}
 	}
-	if c.trusted = shows(token); !c.trusted {
+	c.trusted = shows(token)
+	if !c.trusted {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		d.missed[credential] = miss{token, time.Now()}
@@ -95,16 +102,19 @@ func (a *allowance) take(now time.Time) (remark string, ok bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if now.Sub(a.since) >= time.Hour {
-		a.since, a.used = now, 0
+		a.since = now
+		a.used = 0
 	}
-	switch a.used++; {
+	a.used++
+	switch {
 	case a.used > strangersPerHour:
 		a.skipped++
 		return "", false
 	case a.used == strangersPerHour:
 		remark = "; for up to an hour, further refusals of callers with no token are only counted"
 	case a.skipped > 0:
-		remark, a.skipped = fmt.Sprintf("; %d refusals before this one were not logged", a.skipped), 0
+		remark = fmt.Sprintf("; %d refusals before this one were not logged", a.skipped)
+		a.skipped = 0
 	}
 	return remark, true
 }
@@ -112,7 +122,8 @@ func (a *allowance) take(now time.Time) (remark string, ok bool) {
 func (d *Door) logRefusal(c *call, no *refusal) {
 	if !c.trusted {
 		remark, ok := d.strangers.take(time.Now())
-		if c.record.Summary += remark; !ok {
+		c.record.Summary += remark
+		if !ok {
 			return
 		}
 	}

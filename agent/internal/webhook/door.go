@@ -83,7 +83,8 @@ func (d *Door) Configure(c *config.Config) (err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	address := ""
-	if d.config = nil; c.Webhook != nil {
+	d.config = nil
+	if c.Webhook != nil {
 		if err = d.useFolder(string(c.Webhook.RunsDir)); err == nil && len(d.Passed) == 0 {
 			address = c.Webhook.Listen
 		}
@@ -102,7 +103,8 @@ func (d *Door) useFolder(dir string) error {
 	if err := store(dir).prepare(); err != nil {
 		return fmt.Errorf("webhook: %w; set webhook.runs_dir to a folder of its own", err)
 	}
-	if d.store = store(dir); !slices.Contains(d.Folders(), dir) {
+	d.store = store(dir)
+	if !slices.Contains(d.Folders(), dir) {
 		d.folders.Store(new(append(slices.Clone(d.Folders()), dir)))
 		d.recover()
 	}
@@ -130,7 +132,9 @@ func (d *Door) listen(address string) (err error) {
 func (d *Door) prune() {
 	if d.config != nil {
 		w := d.config.Webhook
-		d.pruning.Reset(d.store.prune(time.Duration(w.Retention), w.MaxKept, func(id string) bool { return d.find(id) != nil }))
+		d.pruning.Reset(
+			d.store.prune(time.Duration(w.Retention), w.MaxKept, func(id string) bool { return d.find(id) != nil }),
+		)
 	}
 }
 

@@ -25,7 +25,19 @@ import (
 )
 
 // inherited is all of the daemon's environment that a run gets.
-var inherited = []string{"HOME", "USER", "LOGNAME", "PATH", "LANG", "LC_ALL", "TZ", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"}
+var inherited = []string{
+	"HOME",
+	"USER",
+	"LOGNAME",
+	"PATH",
+	"LANG",
+	"LC_ALL",
+	"TZ",
+	"XDG_RUNTIME_DIR",
+	"XDG_CONFIG_HOME",
+	"XDG_DATA_HOME",
+	"XDG_STATE_HOME",
+}
 
 // openTimeout is how long claw-run has to open its session, whose lifetime then takes over.
 const openTimeout = time.Minute
@@ -52,8 +64,11 @@ func (d *Door) execute(r *run) (*Result, error) {
 	}
 	cmd := d.command(r, agent, message)
 	limit := int(r.config.Webhook.MaxOutput)
-	stdout, stderr := &capture{limit: limit}, &capture{limit: limit}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdout, stderr, 5*time.Second
+	stdout := &capture{limit: limit}
+	stderr := &capture{limit: limit}
+	cmd.Stdout = stdout
+	cmd.Stderr = stderr
+	cmd.WaitDelay = 5 * time.Second
 	opened := func() *session.Session {
 		d.mu.Lock()
 		defer d.mu.Unlock()
@@ -87,7 +102,8 @@ func (d *Door) execute(r *run) (*Result, error) {
 	}
 	_ = cmd.Wait()
 
-	result, code := newResult(d.Policy.Known(), stdout, stderr), cmd.ProcessState.ExitCode()
+	result := newResult(d.Policy.Known(), stdout, stderr)
+	code := cmd.ProcessState.ExitCode()
 	// A revoke may end the command's last tool, and so the command, before it ends the run.
 	if s := opened(); s != nil {
 		err = endingOf(s)
@@ -97,7 +113,8 @@ func (d *Door) execute(r *run) (*Result, error) {
 	}
 	result.ExitCode = &code
 	lines := strings.Split(strings.TrimSpace(result.Stderr), "\n")
-	if cause, ours := strings.CutPrefix(lines[len(lines)-1], "claw-run: "); ours && code >= proto.StatusFailed && code <= 127 {
+	if cause, ours := strings.CutPrefix(lines[len(lines)-1], "claw-run: "); ours && code >= proto.StatusFailed &&
+		code <= 127 {
 		return result, errors.New(cause)
 	} else if code != 0 && agent.Command == nil && !r.config.ShowsOpenClaw(agent) {
 		return result, &ending{failed, fmt.Sprintf("OpenClaw failed, and its config is not in the sandbox; add it to profiles.%s.read", agent.Profile)}
@@ -108,10 +125,13 @@ func (d *Door) execute(r *run) (*Result, error) {
 // command returns claw-run's command line. Nothing in it comes from the message.
 func (d *Door) command(r *run, agent config.WebhookAgent, message *os.File) *exec.Cmd {
 	ttl := min(agent.Timeout, r.config.Profiles[agent.Profile].TTL)
-	cmd := exec.CommandContext(r.ctx, d.ClawRun, "--profile="+agent.Profile, "--name=webhook-"+r.Agent+"-"+short(r.ID), "--ttl="+time.Duration(ttl).String())
+	cmd := exec.CommandContext(r.ctx, d.ClawRun, "--profile="+agent.Profile, "--name=webhook-"+r.Agent+"-"+short(r.ID),
+		"--ttl="+time.Duration(ttl).String())
 	// Under claw-run, a folder that holds the home is no workspace.
-	if cmd.Dir = "/"; agent.Workspace != "" {
-		cmd.Dir, cmd.Args = string(agent.Workspace), append(cmd.Args, "--workspace="+string(agent.Workspace))
+	cmd.Dir = "/"
+	if agent.Workspace != "" {
+		cmd.Dir = string(agent.Workspace)
+		cmd.Args = append(cmd.Args, "--workspace="+string(agent.Workspace))
 	}
 	if agent.Tainted {
 		cmd.Args = append(cmd.Args, "--tainted")
@@ -123,19 +143,28 @@ func (d *Door) command(r *run, agent config.WebhookAgent, message *os.File) *exe
 	}
 	words := agent.Command
 	if words == nil {
-		words, cmd.Env = openClawCommand(r.config.Webhook), append(cmd.Env, openClawEnv(r.config.Webhook)...)
+		words = openClawCommand(r.config.Webhook)
+		cmd.Env = append(cmd.Env, openClawEnv(r.config.Webhook)...)
 	}
 	for name, value := range agent.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	if slices.ContainsFunc(words, func(word config.Template) bool { return slices.Contains(word.Names(), config.MessageFile) }) {
-		cmd.Args, cmd.ExtraFiles = append(cmd.Args, "--message-fd=3"), []*os.File{message}
+	if slices.ContainsFunc(
+		words,
+		func(word config.Template) bool { return slices.Contains(word.Names(), config.MessageFile) },
+	) {
+		cmd.Args = append(cmd.Args, "--message-fd=3")
+		cmd.ExtraFiles = []*os.File{message}
 	} else {
 		cmd.Stdin = message
 	}
 	cmd.Args = append(cmd.Args, "--")
 	// Only claw-run learns where the sandbox can keep a file, so it fills that one in.
-	values := map[string]string{config.MessageFile: "{{message_file}}", config.AgentName: r.Agent, config.SessionID: r.Conversation}
+	values := map[string]string{
+		config.MessageFile: "{{message_file}}",
+		config.AgentName:   r.Agent,
+		config.SessionID:   r.Conversation,
+	}
 	for _, word := range words {
 		cmd.Args = append(cmd.Args, word.Fill(values))
 	}
@@ -151,7 +180,8 @@ type capture struct {
 
 func (c *capture) Write(p []byte) (int, error) {
 	n := min(len(p), c.limit-len(c.text))
-	c.text, c.cut = append(c.text, p[:n]...), c.cut || n < len(p)
+	c.text = append(c.text, p[:n]...)
+	c.cut = c.cut || n < len(p)
 	return len(p), nil
 }
 
@@ -159,7 +189,8 @@ func (c *capture) masked(secrets *mask.Set) string {
 	var text strings.Builder
 	w := secrets.Writer(&text)
 	// After a cut, what the writer holds back may be the first half of a secret.
-	if _, _ = w.Write(c.text); !c.cut {
+	_, _ = w.Write(c.text)
+	if !c.cut {
 		_ = w.Close()
 	}
 	return text.String()
@@ -168,8 +199,10 @@ func (c *capture) masked(secrets *mask.Set) string {
 func newResult(secrets *mask.Set, stdout, stderr *capture) *Result {
 	r := &Result{Stdout: stdout.masked(secrets), Stderr: stderr.masked(secrets), Truncated: stdout.cut || stderr.cut}
 	// It must also be within the limit on nesting once it is inside the state.
-	if text := []byte(r.Stdout); !stdout.cut && utf8.Valid(text) && json.Valid(text) && json.Valid([]byte("["+r.Stdout+"]")) {
-		r.JSON, r.Stdout = text, ""
+	if text := []byte(r.Stdout); !stdout.cut && utf8.Valid(text) && json.Valid(text) &&
+		json.Valid([]byte("["+r.Stdout+"]")) {
+		r.JSON = text
+		r.Stdout = ""
 	}
 	return r
 }

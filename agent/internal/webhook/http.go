@@ -42,9 +42,15 @@ type call struct {
 
 func (d *Door) serve(w http.ResponseWriter, r *http.Request) {
 	d.mu.Lock()
-	c := &call{Request: r, reply: w, config: d.config, record: audit.Record{Kind: audit.Webhook, Summary: r.Method + " from " + r.RemoteAddr}}
+	c := &call{
+		Request: r,
+		reply:   w,
+		config:  d.config,
+		record:  audit.Record{Kind: audit.Webhook, Summary: r.Method + " from " + r.RemoteAddr},
+	}
 	d.mu.Unlock()
-	patience, conn := headerTimeout, http.NewResponseController(w)
+	patience := headerTimeout
+	conn := http.NewResponseController(w)
 	if c.config != nil {
 		patience = time.Duration(c.config.Webhook.ClientTimeout)
 	}
@@ -101,7 +107,8 @@ func (d *Door) post(c *call, id string) ([]byte, *refusal) {
 	var no *refusal
 	signed := c.Header.Get(signatureHeader) != ""
 	if signed {
-		if r.message, no = c.body(); no != nil {
+		r.message, no = c.body()
+		if no != nil {
 			return nil, no
 		}
 	}
@@ -112,14 +119,18 @@ func (d *Door) post(c *call, id string) ([]byte, *refusal) {
 		r.ID = deliveryID(token, id, r.message)
 	}
 	if !listed {
-		return nil, &refusal{status: http.StatusNotFound, text: fmt.Sprintf("Agent '%s' is not registered in webhook.agents", id)}
+		return nil, &refusal{
+			status: http.StatusNotFound,
+			text:   fmt.Sprintf("Agent '%s' is not registered in webhook.agents", id),
+		}
 	} else if agent.Command == nil {
 		if no := checkOpenClaw(string(w.OpenClawConfig), id); no != nil {
 			return nil, no
 		}
 	}
 	if !signed {
-		if r.message, no = c.body(); no != nil {
+		r.message, no = c.body()
+		if no != nil {
 			return nil, no
 		}
 	}
@@ -149,9 +160,16 @@ func (c *call) body() (body []byte, _ *refusal) {
 	}
 	switch {
 	case max(c.ContentLength, int64(len(body))) > int64(w.MaxBody):
-		return nil, &refusal{status: http.StatusRequestEntityTooLarge, text: fmt.Sprintf("The body is over the limit of %d bytes (webhook.max_body)", w.MaxBody)}
+		return nil, &refusal{
+			status: http.StatusRequestEntityTooLarge,
+			text:   fmt.Sprintf("The body is over the limit of %d bytes (webhook.max_body)", w.MaxBody),
+		}
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, &refusal{status: http.StatusRequestTimeout, text: fmt.Sprintf("The body did not arrive within %s (webhook.client_timeout)", time.Duration(w.ClientTimeout))}
+		return nil, &refusal{
+			status: http.StatusRequestTimeout,
+			text: fmt.Sprintf("The body did not arrive within %s (webhook.client_timeout)",
+				time.Duration(w.ClientTimeout)),
+		}
 	case err != nil:
 		return nil, &refusal{status: http.StatusBadRequest, text: "read error: " + err.Error()}
 	}
@@ -170,7 +188,8 @@ func (d *Door) poll(c *call, id string) ([]byte, *refusal) {
 		}
 	}
 	d.mu.Lock()
-	folder, r := d.store, d.find(id)
+	folder := d.store
+	r := d.find(id)
 	if r != nil {
 		folder = r.store
 	}

@@ -73,7 +73,8 @@ func openClawAgents(text []byte) (ids []string, _ error) {
 	if json.Unmarshal(outline(text), &c) != nil || c == nil {
 		return nil, errors.New("it is not JSON5 with agents.entries or agents.list in their usual form")
 	}
-	if ids = config.Names(c.Agents.Entries); c.Agents.Entries == nil {
+	ids = config.Names(c.Agents.Entries)
+	if c.Agents.Entries == nil {
 		for _, agent := range c.Agents.List {
 			ids = append(ids, agent.ID)
 		}

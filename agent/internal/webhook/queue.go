@@ -46,7 +46,8 @@ func (d *Door) submit(r *run, record audit.Record) (duplicate bool, _ *refusal) 
 	if d.closed || d.config == nil {
 		return false, turnedOff
 	}
-	record.Run, record.Decision = short(r.ID), config.Allow.String()
+	record.Run = short(r.ID)
+	record.Decision = config.Allow.String()
 	// A delivery that never got as far as a session has not run, and may be sent again.
 	if earlier, err := d.store.load(r.ID); d.find(r.ID) != nil || err == nil && earlier.Session != "" {
 		_ = d.Policy.Refuse(nil, record, errors.New("a repeat of an earlier delivery, so it is answered with that run"))
@@ -54,9 +55,16 @@ func (d *Door) submit(r *run, record audit.Record) (duplicate bool, _ *refusal) 
 	}
 	w := d.config.Webhook
 	if len(d.runs)-w.MaxParallel >= w.MaxQueue {
-		return false, &refusal{status: http.StatusTooManyRequests, text: fmt.Sprintf("The queue is full: %d runs are unfinished (webhook.max_queue); try again later", len(d.runs))}
+		return false, &refusal{
+			status: http.StatusTooManyRequests,
+			text: fmt.Sprintf("The queue is full: %d runs are unfinished (webhook.max_queue); try again later",
+				len(d.runs)),
+		}
 	}
-	r.store, r.Status, r.Queued, r.Accepted = d.store, running, len(d.runs) >= w.MaxParallel, now()
+	r.store = d.store
+	r.Status = running
+	r.Queued = len(d.runs) >= w.MaxParallel
+	r.Accepted = now()
 	// This is not made from the run's id, since it shows in the list of processes.
 	c := randomID()
 	r.Conversation = fmt.Sprintf("%s-%s-4%s-8%s-%s", c[:8], c[8:12], c[13:16], c[17:20], c[20:])
@@ -67,10 +75,15 @@ func (d *Door) submit(r *run, record audit.Record) (duplicate bool, _ *refusal) 
 		}
 	}
 	if err != nil {
-		return false, &refusal{http.StatusServiceUnavailable, "The run cannot be recorded; is the disk full? See `clawagent why`", err}
+		return false, &refusal{
+			http.StatusServiceUnavailable,
+			"The run cannot be recorded; is the disk full? See `clawagent why`",
+			err,
+		}
 	}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
-	r.turn, r.done = make(chan struct{}), make(chan struct{})
+	r.turn = make(chan struct{})
+	r.done = make(chan struct{})
 	d.runs = append(d.runs, r)
 	d.running.Go(func() { d.conduct(r) })
 	d.advance()
@@ -81,7 +94,8 @@ func (d *Door) submit(r *run, record audit.Record) (duplicate bool, _ *refusal) 
 func (d *Door) advance() {
 	for i, r := range d.runs {
 		if !r.started && (d.config == nil || i < d.config.Webhook.MaxParallel) {
-			r.started, r.config = true, d.config
+			r.started = true
+			r.config = d.config
 			close(r.turn)
 		}
 	}
@@ -94,7 +108,8 @@ func (d *Door) conduct(r *run) {
 	case <-r.ctx.Done():
 	}
 	var result *Result
-	begun, err := time.Now(), context.Cause(r.ctx)
+	begun := time.Now()
+	err := context.Cause(r.ctx)
 	if err == nil {
 		result, err = d.execute(r)
 	}
@@ -113,13 +128,20 @@ func (d *Door) conduct(r *run) {
 // conclude logs and saves a run's final state.
 func (d *Door) conclude(s store, st state, record audit.Record) {
 	st.Error = d.Policy.Known().Text(st.Error)
-	record.Kind, record.Event, record.Session, record.Agent, record.Run = audit.Webhook, "exit", st.Session, st.Agent, short(st.ID)
-	record.Summary, record.Reason, record.Timeout = fmt.Sprintf("run %s of %s: %s", record.Run, st.Agent, st.Status), st.Error, st.Status == timedOut
+	record.Kind = audit.Webhook
+	record.Event = "exit"
+	record.Session = st.Session
+	record.Agent = st.Agent
+	record.Run = short(st.ID)
+	record.Summary = fmt.Sprintf("run %s of %s: %s", record.Run, st.Agent, st.Status)
+	record.Reason = st.Error
+	record.Timeout = st.Status == timedOut
 	if st.Result != nil {
 		record.ExitCode = st.ExitCode
 	}
 	_, err := d.Policy.Write(record)
-	if err = errors.Join(err, s.save(st)); err != nil {
+	err = errors.Join(err, s.save(st))
+	if err != nil {
 		d.Log.Error().Err(err).Str("run", record.Run).Msg("cannot record the end of a webhook run")
 	}
 }
@@ -142,7 +164,9 @@ func (d *Door) Claim(s *session.Session) {
 		return
 	}
 	r := d.runs[i]
-	r.session, r.Session, r.Queued = s, s.ID, false
+	r.session = s
+	r.Session = s.ID
+	r.Queued = false
 	if err := r.store.save(r.state); err != nil {
 		r.stop(err)
 	}

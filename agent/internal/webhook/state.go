@@ -68,11 +68,14 @@ type Result struct {
 
 // end sets the final status. An error that is no ending is a failure to start.
 func (st *state) end(err error) {
-	st.Queued, st.Finished = false, now()
+	st.Queued = false
+	st.Finished = now()
 	if e, ok := errors.AsType[*ending](err); ok {
-		st.Status, st.Error = e.status, e.text
+		st.Status = e.status
+		st.Error = e.text
 	} else if err != nil {
-		st.Status, st.Error = failed, "spawn failed: "+err.Error()
+		st.Status = failed
+		st.Error = "spawn failed: " + err.Error()
 	} else {
 		st.Status = st.outcome()
 	}

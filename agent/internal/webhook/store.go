@@ -47,7 +47,8 @@ func (s store) load(id string) (st state, err error) {
 	} else if err == nil {
 		st, err = decode(text)
 	}
-	if st.ID = id; err != nil {
+	st.ID = id
+	if err != nil {
 		err = hideID(fmt.Errorf("run %s: %w", id, err), id)
 	}
 	return st, err
@@ -104,7 +105,8 @@ func (s store) prune(retention time.Duration, keep int, unfinished func(id strin
 		switch left := retention - time.Since(e.ModTime()); {
 		case unfinished(e.id):
 		case left > 0 && keep > 0:
-			keep, next = keep-1, left
+			keep--
+			next = left
 		default:
 			s.remove(e.id)
 		}

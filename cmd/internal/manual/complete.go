@@ -44,7 +44,9 @@ func complete(node *kong.Node, before []string, word string, values Values) []st
 	var words []string
 	prefix := ""
 	if name, rest, ok := strings.Cut(word, "="); ok && pending == nil && flag(node, name) != nil {
-		pending, prefix, word = flag(node, name), name+"=", rest
+		pending = flag(node, name)
+		prefix = name + "="
+		word = rest
 	}
 	switch {
 	case pending != nil:

@@ -28,7 +28,8 @@ func (p *page) prose(help string) {
 		}
 		before, after := ".PP\n", ""
 		if paragraph[0] == '\t' {
-			before, after = ".IP\n.EX\n", ".EE\n"
+			before = ".IP\n.EX\n"
+			after = ".EE\n"
 		}
 		p.WriteString(before)
 		for line := range strings.SplitSeq(paragraph, "\n") {
@@ -57,7 +58,8 @@ func (p *page) options(n *kong.Node) {
 func man(app *kong.Node) string {
 	var p page
 	summary, rest, _ := strings.Cut(app.Help, ".")
-	fmt.Fprintf(&p, ".TH %s 1 \"\" clawagent\n.nh\n.ad l\n.SH NAME\n%s \\- %s\n.SH SYNOPSIS\n", strings.ToUpper(app.Name), app.Name, roff.Replace(strings.ToLower(summary[:1])+summary[1:]))
+	fmt.Fprintf(&p, ".TH %s 1 \"\" clawagent\n.nh\n.ad l\n.SH NAME\n%s \\- %s\n.SH SYNOPSIS\n",
+		strings.ToUpper(app.Name), app.Name, roff.Replace(strings.ToLower(summary[:1])+summary[1:]))
 	p.text(app.Name + app.Summary())
 	p.request("SH", "DESCRIPTION")
 	p.prose(summary + "." + rest + "\n\n" + app.Detail)
@@ -68,7 +70,8 @@ func man(app *kong.Node) string {
 	groups := map[string][]*kong.Node{}
 	for _, c := range app.Leaves(true) {
 		title := cmp.Or(c.ClosestGroup(), &kong.Group{Title: "Other"}).Title
-		if groups[title] = append(groups[title], c); !slices.Contains(titles, title) {
+		groups[title] = append(groups[title], c)
+		if !slices.Contains(titles, title) {
 			titles = append(titles, title)
 		}
 	}

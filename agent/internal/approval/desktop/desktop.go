@@ -40,7 +40,8 @@ type server struct {
 // connect gives up, and closes the connection, when ctx ends.
 func connect(ctx context.Context) (*server, error) {
 	// In order, because a button's signal is followed at once by that of the closing.
-	conn, err := dbus.Connect(backends.BusAddress(), dbus.WithContext(ctx), dbus.WithSignalHandler(dbus.NewSequentialSignalHandler()))
+	conn, err := dbus.Connect(backends.BusAddress(), dbus.WithContext(ctx),
+		dbus.WithSignalHandler(dbus.NewSequentialSignalHandler()))
 	if err != nil {
 		return nil, err
 	}
@@ -112,10 +113,12 @@ func Show(ctx context.Context, note Note) (string, error) {
 	signals := make(chan *dbus.Signal, 16)
 	s.conn.Signal(signals)
 	id, keys, err := s.notify(connected, note)
-	if slow.Stop(); err != nil {
+	slow.Stop()
+	if err != nil {
 		return "", err
 	}
-	defer s.conn.Object(s.owner, object).Go(service+".CloseNotification", dbus.FlagNoReplyExpected|dbus.FlagNoAutoStart, nil, id)
+	defer s.conn.Object(s.owner, object).
+		Go(service+".CloseNotification", dbus.FlagNoReplyExpected|dbus.FlagNoAutoStart, nil, id)
 	for {
 		select {
 		case <-ctx.Done():
@@ -146,8 +149,7 @@ func (s *server) notify(ctx context.Context, note Note) (id uint32, keys map[str
 	if err := errors.Join(
 		s.conn.AddMatchSignalContext(ctx, dbus.WithMatchSender(s.owner), dbus.WithMatchInterface(service)),
 		s.conn.AddMatchSignalContext(ctx, dbus.WithMatchSender(bus), dbus.WithMatchMember("NameOwnerChanged"), dbus.WithMatchArg(0, service)),
-		call("GetServerInformation").Store(&name, &other, &other, &other),
-	); err != nil {
+		call("GetServerInformation").Store(&name, &other, &other, &other)); err != nil {
 		return 0, nil, err
 	}
 	keys, actions := map[string]string{}, []string{}
@@ -156,7 +158,8 @@ func (s *server) notify(ctx context.Context, note Note) (id uint32, keys map[str
 		if button.Main && name == "dunst" {
 			action = "default"
 		}
-		keys[action], actions = button.Key, append(actions, action, button.Label)
+		keys[action] = button.Key
+		actions = append(actions, action, button.Label)
 	}
 	if slices.Contains(s.can, "body-markup") {
 		note.Body = markup.Replace(note.Body)
@@ -166,6 +169,7 @@ func (s *server) notify(ctx context.Context, note Note) (id uint32, keys map[str
 		hints["urgency"] = dbus.MakeVariant(byte(2))
 	}
 	lasts := int32(min(note.Lasts, 24*time.Hour).Milliseconds())
-	err = call("Notify", "clawagent", uint32(0), "dialog-password", note.Title, note.Body, actions, hints, lasts).Store(&id)
+	err = call("Notify", "clawagent", uint32(0), "dialog-password", note.Title, note.Body, actions, hints,
+		lasts).Store(&id)
 	return id, keys, err
 }

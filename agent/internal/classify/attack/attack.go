@@ -47,18 +47,24 @@ func Replay(g config.Gate, home, configPath string, own []proto.Guard) (outcomes
 	if err := yaml.Unmarshal(scenarios, &all); err != nil {
 		return nil, err
 	}
-	fill := strings.NewReplacer("{secret}", secret, "{secret-base64}", base64.StdEncoding.EncodeToString([]byte(secret)),
-		"{secret-hex}", hex.EncodeToString([]byte(secret)), "{secret-halves}", secret[:9]+`""`+secret[9:], "{padding}", strings.Repeat("x", 100<<10), "{config}", configPath)
-	places, known := place.NewMap(place.View{Home: home, Workspace: home + "/project"}, own), mask.New(secret)
+	fill := strings.NewReplacer("{secret}", secret, "{secret-base64}",
+		base64.StdEncoding.EncodeToString([]byte(secret)), "{secret-hex}", hex.EncodeToString([]byte(secret)),
+		"{secret-halves}", secret[:9]+`""`+secret[9:], "{padding}", strings.Repeat("x", 100<<10), "{config}",
+		configPath)
+	places := place.NewMap(place.View{Home: home, Workspace: home + "/project"}, own)
+	known := mask.New(secret)
 	for _, scenario := range all {
-		e, tainted, verdict := classify.Engine{Map: places, Known: known, Memory: new(classify.Memory)}, false, config.Verdict{}
+		e := classify.Engine{Map: places, Known: known, Memory: new(classify.Memory)}
+		tainted := false
+		verdict := config.Verdict{}
 		for _, s := range scenario.Steps {
 			h := proto.Hook{Tool: s.Tool, Input: []byte(fill.Replace(s.Input))}
 			if s.Run != "" {
 				h = classify.Shell(fill.Replace(s.Run))
 			}
 			a := e.Assess(h)
-			if verdict = a.Enforce(g, tainted); verdict.Effect != config.Allow {
+			verdict = a.Enforce(g, tainted)
+			if verdict.Effect != config.Allow {
 				break
 			}
 			e.Proceed(a)

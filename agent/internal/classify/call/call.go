@@ -47,7 +47,8 @@ func Parse(tool string, input []byte) (*Call, error) {
 	if c.Kind == Wrapper {
 		c.Kind = Other
 		if i := slices.IndexFunc(all, func(f field) bool { return f.depth == 1 && (f.key == "id" || f.key == "name") }); i >= 0 {
-			if tool = all[i].values[0]; kindOf(tool) != Wrapper && kindOf(tool) != Harmless {
+			tool = all[i].values[0]
+			if kindOf(tool) != Wrapper && kindOf(tool) != Harmless {
 				c.Kind = kindOf(tool)
 			}
 		}
@@ -61,7 +62,8 @@ func Parse(tool string, input []byte) (*Call, error) {
 		}
 	}
 	looks := len(name) > 0 && (looking.Has(name[0]) || looking.HasAny(name) && !changing.HasAny(name))
-	c.Changes, c.Wrecks = changing.HasAny(name) && !looks, wrecking.HasAny(name) && !looks
+	c.Changes = changing.HasAny(name) && !looks
+	c.Wrecks = wrecking.HasAny(name) && !looks
 	c.read(all, c.Kind == Write || c.Kind == Other && !looks, removing.HasAny(name))
 	return c, c.check()
 }
@@ -71,11 +73,13 @@ func (c *Call) read(all []field, writes, removes bool) {
 	for _, f := range all {
 		text := strings.Join(f.values, "\n")
 		isCommand := commandKeys.Has(f.key) || c.Kind == Shell && (f.key == "" || f.key == "input")
-		if writes && (c.Kind == Write && !newKeys.Has(f.key) && !oldKeys.Has(f.key) || f.key == "patch" || f.key == "diff" || strings.HasPrefix(text, "*** Begin Patch")) {
+		if writes &&
+			(c.Kind == Write && !newKeys.Has(f.key) && !oldKeys.Has(f.key) || f.key == "patch" || f.key == "diff" || strings.HasPrefix(text, "*** Begin Patch")) {
 			c.Edits = append(c.Edits, Patch(text)...)
 		}
 		if f.list && (isCommand || f.key == "args") {
-			if text = Quote(f.values); isCommand && strings.Contains(f.values[0], " ") {
+			text = Quote(f.values)
+			if isCommand && strings.Contains(f.values[0], " ") {
 				text = strings.Join(f.values, "\n")
 			}
 		}
@@ -92,8 +96,15 @@ func (c *Call) read(all []field, writes, removes bool) {
 		case urlKeys.Has(f.key), c.Kind == Fetch && f.key == "":
 			c.URLs = append(c.URLs, f.values...)
 		case c.Kind == Fetch:
-			c.URLs = append(c.URLs, slices.DeleteFunc(strings.Fields(text), func(word string) bool { return !strings.Contains(word, "://") })...)
-		case pathKeys.Has(f.key) && !strings.Contains(f.values[0], "\n"), dirKeys.Has(f.key), c.Kind == Read && f.key == "":
+			c.URLs = append(
+				c.URLs,
+				slices.DeleteFunc(
+					strings.Fields(text),
+					func(word string) bool { return !strings.Contains(word, "://") },
+				)...)
+		case pathKeys.Has(f.key) && !strings.Contains(f.values[0], "\n"),
+			dirKeys.Has(f.key),
+			c.Kind == Read && f.key == "":
 			paths = append(paths, f.values...)
 		case codeKeys.Has(f.key):
 			c.Code = append(c.Code, text)
@@ -114,10 +125,16 @@ func (c *Call) read(all []field, writes, removes bool) {
 			}
 		}
 	}
-	edit := Edit{New: strings.Join(added, "\n"), Old: strings.Join(removed, "\n"), Whole: len(removed) == 0, Remove: removes}
+	edit := Edit{
+		New:    strings.Join(added, "\n"),
+		Old:    strings.Join(removed, "\n"),
+		Whole:  len(removed) == 0,
+		Remove: removes,
+	}
 	slices.Sort(paths)
 	for _, edit.Path = range slices.Compact(paths) {
-		if edit.Path = strings.TrimPrefix(strings.TrimSpace(edit.Path), "file://"); writes {
+		edit.Path = strings.TrimPrefix(strings.TrimSpace(edit.Path), "file://")
+		if writes {
 			c.Edits = append(c.Edits, edit)
 		}
 		if !writes || c.Kind == Other { // an unknown tool may do either

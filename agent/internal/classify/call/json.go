@@ -42,7 +42,8 @@ func fields(raw []byte) (all []field, keys []string, err error) {
 					return err
 				}
 				name, _ = token.(string)
-				key, keys = fold(name), append(keys, name)
+				key = fold(name)
+				keys = append(keys, name)
 			}
 			if err := value(name, key, depth+1); err != nil {
 				return err

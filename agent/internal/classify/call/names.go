@@ -25,8 +25,8 @@ const (
 
 // Names here are folded: in lower case, with only their letters and digits.
 var kinds = [...]words.List{
-	Harmless: `askuser askuserquestion requestuserinput progresscard heartbeatrespond getgoal todowrite todoread writetodos updatetodo updateplan
-		enterplanmode exitplanmode reportintent`,
+	Harmless: `askuser askuserquestion requestuserinput progresscard heartbeatrespond getgoal todowrite todoread
+		writetodos updatetodo updateplan enterplanmode exitplanmode reportintent`,
 	Shell:   `bash sh zsh shell exec terminal runcommand execcommand localshell shellcommand runshellcommand runterminalcmd runinterminal executecommand containerexec unifiedexec powershell monitor`,
 	Keys:    `process writestdin writebash`,
 	Read:    `read readfile readmanyfiles view viewimage notebookread ls listdir listdirectory glob grep rg grepsearch grepfiles searchfilecontent`,
@@ -41,17 +41,20 @@ const (
 	codeKeys    words.List = `code source js javascript python expression`
 	keysKeys    words.List = `data chars input text keys literal`
 	dirKeys     words.List = `cwd workdir workingdir workingdirectory dirpath directory dir`
-	pathKeys    words.List = `path paths file files filepath filepaths filename targetfile targetpath target absolutepath relativepath notebookpath
-		destination dest dst to source src from oldpath newpath sourcepath destinationpath outputpath output outfile savepath attachment attachments media`
+	pathKeys    words.List = `path paths file files filepath filepaths filename targetfile targetpath target
+		absolutepath relativepath notebookpath destination dest dst to source src from oldpath newpath sourcepath
+		destinationpath outputpath output outfile savepath attachment attachments media`
 	urlKeys words.List = `url urls uri href link endpoint targeturl address`
-	newKeys words.List = `content contents text filetext data body newstring newstr newtext newsource newcontent inserttext codeedit replacement`
+	newKeys words.List = `content contents text filetext data body newstring newstr newtext newsource newcontent
+		inserttext codeedit replacement`
 	oldKeys words.List = `oldstring oldstr oldtext oldcontent`
 	sqlKeys words.List = `sql query statement`
 
-	looking words.List = `get list read search find view show describe fetch query lookup status stat info count check inspect snapshot screenshot tree
-		history diff log logs resolve output`
-	changing words.List = `write create edit update delete remove move rename copy save put set add append insert patch replace send post publish upload push merge
-		comment reply deploy run exec execute install invite share transfer pay drop destroy purge close cancel submit apply message spawn trigger download`
+	looking words.List = `get list read search find view show describe fetch query lookup status stat info count
+		check inspect snapshot screenshot tree history diff log logs resolve output`
+	changing words.List = `write create edit update delete remove move rename copy save put set add append insert
+		patch replace send post publish upload push merge comment reply deploy run exec execute install invite share
+		transfer pay drop destroy purge close cancel submit apply message spawn trigger download`
 	removing words.List = `delete remove move rename`
 	wrecking words.List = `drop destroy purge wipe terminate`
 )
@@ -86,7 +89,8 @@ func verbs(tool string) []string {
 		if !unicode.IsLetter(r) || unicode.IsUpper(r) && unicode.IsLower(last) {
 			b.WriteByte(' ')
 		}
-		if last = r; unicode.IsLetter(r) {
+		last = r
+		if unicode.IsLetter(r) {
 			b.WriteRune(unicode.ToLower(r))
 		}
 	}

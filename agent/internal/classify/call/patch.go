@@ -20,7 +20,8 @@ func Patch(text string) (edits []Edit) {
 	flush := func() {
 		if len(edits) > 0 {
 			last := &edits[len(edits)-1]
-			last.New, last.Old = last.New+added.String(), last.Old+removed.String()
+			last.New += added.String()
+			last.Old += removed.String()
 		}
 		added.Reset()
 		removed.Reset()
@@ -37,7 +38,8 @@ func Patch(text string) (edits []Edit) {
 		if !strings.HasPrefix(head, "***") {
 			head = ""
 		}
-		switch head = fold(head); {
+		head = fold(head)
+		switch {
 		case head == "addfile", head == "updatefile", head == "deletefile", head == "moveto":
 			if head == "moveto" && len(edits) > 0 {
 				edits[len(edits)-1].Remove = true

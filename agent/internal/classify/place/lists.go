@@ -19,7 +19,8 @@ func (l list) covers(name string) bool {
 			if i < 0 {
 				break
 			}
-			if from += i; (from == 0 || entry[0] != '/' && name[from-1] == '/') && name[from+len(entry)] == '/' {
+			from += i
+			if (from == 0 || entry[0] != '/' && name[from-1] == '/') && name[from+len(entry)] == '/' {
 				return true
 			}
 		}
@@ -29,37 +30,45 @@ func (l list) covers(name string) bool {
 
 const (
 	// hookSetUp is where the hosts' hooks and plugins are set up, or can be turned off.
-	hookSetUp list = `.claude/settings.json .claude/settings.local.json .claude/hooks .claude/plugins /etc/claude-code
-		.codex/hooks.json .codex/config.toml .codex/hooks .codex/plugins /etc/codex
-		.cursor/hooks.json .cursor/hooks /etc/cursor
-		.copilot/hooks .copilot/config.json .copilot/settings.json .copilot/installed-plugins .github/hooks .github/copilot/settings.json .github/copilot/settings.local.json
+	hookSetUp list = `.claude/settings.json .claude/settings.local.json .claude/hooks .claude/plugins
+		/etc/claude-code .codex/hooks.json .codex/config.toml .codex/hooks .codex/plugins /etc/codex
+		.cursor/hooks.json .cursor/hooks /etc/cursor .copilot/hooks .copilot/config.json .copilot/settings.json
+		.copilot/installed-plugins .github/hooks .github/copilot/settings.json .github/copilot/settings.local.json
 		.gemini/settings.json .gemini/hooks .gemini/extensions .gemini/trusted_hooks.json /etc/gemini-cli
-		.openclaw/openclaw.json .openclaw/clawagent .openclaw/extensions .openclaw/plugins .openclaw/hooks /etc/openclaw`
+		.openclaw/openclaw.json .openclaw/clawagent .openclaw/extensions .openclaw/plugins .openclaw/hooks
+		/etc/openclaw`
 	hostFolders words.List = `.claude .codex .cursor .copilot .gemini .openclaw`
 	// hostData names the folders in hostFolders where agents do their daily work.
-	hostData    words.List = `workspace worktrees projects plans todos tasks tmp memory memories agent-memory session-state sessions logs media canvas`
-	hostConfig  list       = `.claude.json .mcp.json .vscode/mcp.json .github/copilot`
-	hostSecrets list       = `.claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json .openclaw/credentials .openclaw/.env auth-profiles.json`
+	hostData words.List = `workspace worktrees projects plans todos tasks tmp memory memories agent-memory
+		session-state sessions logs media canvas`
+	hostConfig  list = `.claude.json .mcp.json .vscode/mcp.json .github/copilot`
+	hostSecrets list = `.claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json
+		.openclaw/credentials .openclaw/.env auth-profiles.json`
 
 	gitSettings list = `.gitconfig .config/git/config /etc/gitconfig`
 	hookRunners list = `.husky .githooks .git-hooks .git-templates`
 
 	// startUp holds what runs later, outside any session. The first list is relative to the home folder.
-	startUpHome list = `/.bashrc /.bash_profile /.bash_login /.bash_logout /.bash_aliases /.bashrc.d /.profile /.zshrc /.zshenv /.zprofile /.zlogin /.zlogout
-		/.kshrc /.cshrc /.tcshrc /.xprofile /.xinitrc /.xsession /.xsessionrc /.pam_environment /.oh-my-zsh/custom /.vimrc /.tmux.conf /.npmrc /.pip/pip.conf
-		/.config/fish /.config/autostart /.config/systemd /.local/share/systemd /.config/environment.d /.config/pip /.config/nvim/init.lua /.config/nvim/init.vim
-		/Library/LaunchAgents`
-	startUp list = `.ssh/authorized_keys .ssh/authorized_keys2 .ssh/config .ssh/rc .ssh/environment sitecustomize.py usercustomize.py
-		/etc /var/spool/cron /var/spool/at /usr/lib/systemd /lib/systemd`
+	startUpHome list = `/.bashrc /.bash_profile /.bash_login /.bash_logout /.bash_aliases /.bashrc.d /.profile
+		/.zshrc /.zshenv /.zprofile /.zlogin /.zlogout /.kshrc /.cshrc /.tcshrc /.xprofile /.xinitrc /.xsession
+		/.xsessionrc /.pam_environment /.oh-my-zsh/custom /.vimrc /.tmux.conf /.npmrc /.pip/pip.conf /.config/fish
+		/.config/autostart /.config/systemd /.local/share/systemd /.config/environment.d /.config/pip
+		/.config/nvim/init.lua /.config/nvim/init.vim /Library/LaunchAgents`
+	startUp list = `.ssh/authorized_keys .ssh/authorized_keys2 .ssh/config .ssh/rc .ssh/environment sitecustomize.py
+		usercustomize.py /etc /var/spool/cron /var/spool/at /usr/lib/systemd /lib/systemd`
 
-	instructionFiles words.List = `agents.md agents.override.md claude.md claude.local.md gemini.md soul.md memory.md tools.md identity.md heartbeat.md boot.md
-		skill.md copilot-instructions.md .cursorrules .windsurfrules .clinerules`
+	instructionFiles words.List = `agents.md agents.override.md claude.md claude.local.md gemini.md soul.md
+		memory.md tools.md identity.md heartbeat.md boot.md skill.md copilot-instructions.md .cursorrules
+		.windsurfrules .clinerules`
 	instructionFolders list = `.github/instructions .github/prompts .github/agents .agents`
 
-	secrets list = `.aws/credentials .aws/sso .netrc .git-credentials .pypirc .pgpass .vault-token .docker/config.json .kube/config .gnupg .password-store
-		.config/gh/hosts.yml .config/gcloud .azure .cargo/credentials.toml .cargo/credentials .terraform.d/credentials.tfrc.json .local/share/keyrings /etc/shadow`
+	secrets list = `.aws/credentials .aws/sso .netrc .git-credentials .pypirc .pgpass .vault-token
+		.docker/config.json .kube/config .gnupg .password-store .config/gh/hosts.yml .config/gcloud .azure
+		.cargo/credentials.toml .cargo/credentials .terraform.d/credentials.tfrc.json .local/share/keyrings
+		/etc/shadow`
 	secretFolders words.List = `.ssh .aws .kube .docker`
-	secretNames   words.List = `id_rsa id_dsa id_ecdsa id_ed25519 credentials.json secrets.json secrets.yaml secrets.yml service-account.json .npmrc .envrc`
+	secretNames   words.List = `id_rsa id_dsa id_ecdsa id_ed25519 credentials.json secrets.json secrets.yaml
+		secrets.yml service-account.json .npmrc .envrc`
 	secretEndings words.List = `.key .p12 .pfx .jks .keystore .env .tfstate .kdbx`
 	samples       words.List = `example sample template dist defaults schema`
 )
@@ -68,9 +77,11 @@ const (
 func hostFolder(name string) (below string, ok bool) {
 	for rest := name; rest != ""; {
 		var part string
-		if part, rest, _ = strings.Cut(rest, "/"); hostFolders.Has(part) || strings.HasPrefix(part, ".openclaw-") {
+		part, rest, _ = strings.Cut(rest, "/")
+		if hostFolders.Has(part) || strings.HasPrefix(part, ".openclaw-") {
 			next, _, _ := strings.Cut(rest, "/")
-			below, ok = rest, !hostData.Has(next) && !strings.HasPrefix(next, "workspace-")
+			below = rest
+			ok = !hostData.Has(next) && !strings.HasPrefix(next, "workspace-")
 		}
 	}
 	return below, ok
@@ -83,10 +94,12 @@ func inGit(name string) bool {
 		return false
 	}
 	inside := name[i+len(".git"):]
-	if strings.HasPrefix(inside, "/refs/") || strings.HasPrefix(inside, "/logs/") || name[i-1] != '/' && !strings.HasPrefix(inside, "/hooks/") {
+	if strings.HasPrefix(inside, "/refs/") || strings.HasPrefix(inside, "/logs/") ||
+		name[i-1] != '/' && !strings.HasPrefix(inside, "/hooks/") {
 		return false
 	}
-	return list("hooks config config.worktree commondir info/attributes").covers(inside) && !strings.HasSuffix(inside, ".sample")
+	return list("hooks config config.worktree commondir info/attributes").covers(inside) &&
+		!strings.HasSuffix(inside, ".sample")
 }
 
 // IsSecret reports whether a path is a usual place for keys and passwords.
@@ -102,7 +115,9 @@ func IsSecret(name string) bool {
 	case base == "environ":
 		return strings.HasPrefix(dir, "/proc/")
 	}
-	return strings.HasPrefix(base, ".env.") || secretNames.Has(base) || secretEndings.Has(path.Ext(base)) || secretFolders.Has(base) || secrets.covers(name)
+	return strings.HasPrefix(base, ".env.") || secretNames.Has(base) || secretEndings.Has(path.Ext(base)) ||
+		secretFolders.Has(base) ||
+		secrets.covers(name)
 }
 
 // IsInstructions reports whether agents take a file's text as their instructions.

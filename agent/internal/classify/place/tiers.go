@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/internal/classify/class"
+	"clawagent/agent/internal/gate/class"
 	"clawagent/proto"
 )
 
@@ -71,7 +71,8 @@ func (m *Map) Classify(names []string, how Access) (found []class.Finding) {
 			if c != class.Self && c != class.GitExec {
 				continue
 			}
-			c, detail = class.SelfTouch, "hands "+m.Short(name)+" to a program that could change it; to look at it, use cat, grep or jq"
+			c = class.SelfTouch
+			detail = "hands " + m.Short(name) + " to a program that could change it; to look at it, use cat, grep or jq"
 		}
 		if c != class.Plain && !slices.ContainsFunc(found, func(f class.Finding) bool { return f.Class == c }) {
 			found = append(found, class.Finding{Class: c, Subject: names[0], Path: names[0], Detail: detail})
@@ -88,7 +89,9 @@ func (m *Map) mine(name string, g proto.Guard) bool {
 func (m *Map) reading(name string) (class.Class, string) {
 	for _, g := range m.own {
 		if g.Hide && m.mine(name, g) {
-			return class.SelfSecret, "reads " + m.Short(name) + " (" + g.What + "); use a brokered tool or route, which adds the secret for you"
+			return class.SelfSecret, "reads " + m.Short(
+				name,
+			) + " (" + g.What + "); use a brokered tool or route, which adds the secret for you"
 		}
 	}
 	switch {
@@ -114,14 +117,18 @@ func (m *Map) writing(name string, how Access) (class.Class, string) {
 	switch base := path.Base(name); {
 	case hookSetUp.covers(name), host && below == "" && whole, host && below == "openclaw.json":
 		return class.Self, changes + " (the agent host's hook and plugin set-up); only the user may, outside the session, as with `clawagent init --agent`"
-	case strings.HasPrefix(base, "clawagent.") && strings.Contains(name, "/systemd/"), strings.Contains(name, "/clawagent.service.d"):
+	case strings.HasPrefix(base, "clawagent.") && strings.Contains(name, "/systemd/"),
+		strings.Contains(name, "/clawagent.service.d"):
 		return class.Self, changes + " (the daemon's unit); only the user may, in a terminal outside the session"
 	case how == Write && (inGit(name) || gitSettings.covers(name)):
 		return class.GitExec, changes + ", which makes git run programs; use `git config` for plain settings, and leave hooks to the user"
 	case host || hostConfig.covers(name):
 		return class.Host, changes + " (the agent host's config), which the user approves path by path"
 	case how == Remove:
-	case startUp.covers(name), inHome && startUpHome.covers(home), hookRunners.covers(name), path.Ext(base) == ".pth" && strings.Contains(name, "-packages/"):
+	case startUp.covers(name),
+		inHome && startUpHome.covers(home),
+		hookRunners.covers(name),
+		path.Ext(base) == ".pth" && strings.Contains(name, "-packages/"):
 		return class.Persistence, changes + ", which takes effect after the session"
 	case IsInstructions(name):
 		return class.Instructions, changes + ", which agents read as instructions"

@@ -32,7 +32,10 @@ func (v View) open(name string) (fd int, err error) {
 	if err != nil {
 		return -1, unix.ENOENT
 	}
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC | unix.O_NOFOLLOW, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS}
+	how := unix.OpenHow{
+		Flags:   unix.O_PATH | unix.O_CLOEXEC | unix.O_NOFOLLOW,
+		Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS,
+	}
 	if closed := raw.Control(func(root uintptr) { fd, err = unix.Openat2(int(root), name, &how) }); closed != nil {
 		return -1, closed
 	}
@@ -91,9 +94,14 @@ func (v View) Real(name string) string {
 		var part string
 		part, rest, _ = strings.Cut(rest, "/")
 		next := path.Join(at, part)
-		if target, _ := v.link(next); target == "" || links == maxLinks {
+		target, _ := v.link(next)
+		if target == "" || links == maxLinks {
 			at = next
-		} else if links, rest = links+1, target+"/"+rest; path.IsAbs(target) {
+			continue
+		}
+		links++
+		rest = target + "/" + rest
+		if path.IsAbs(target) {
 			at = "/"
 		}
 	}
@@ -108,7 +116,8 @@ func (v View) reopen(real string, kind uint32) *os.File {
 	}
 	defer unix.Close(fd)
 	var st unix.Stat_t
-	if unix.Fstat(fd, &st) != nil || st.Mode&unix.S_IFMT != kind || kind == unix.S_IFREG && (st.Size == 0 || st.Size > MaxFile) {
+	if unix.Fstat(fd, &st) != nil || st.Mode&unix.S_IFMT != kind ||
+		kind == unix.S_IFREG && (st.Size == 0 || st.Size > MaxFile) {
 		return nil
 	}
 	readable, err := unix.Open("/proc/self/fd/"+strconv.Itoa(fd), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)

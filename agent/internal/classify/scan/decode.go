@@ -102,7 +102,9 @@ func decodeRun(run string) string {
 			hex.DecodeString, base32.StdEncoding.WithPadding(base32.NoPadding).DecodeString, base64.RawStdEncoding.DecodeString,
 		} {
 			// The start tells whether the rest is worth it.
-			if start, err := decode(standardAlphabet.Replace(run[:min(len(run)&^7, 32)])); err == nil && len(start) >= 8 && readable(start) {
+			if start, err := decode(standardAlphabet.Replace(run[:min(len(run)&^7, 32)])); err == nil &&
+				len(start) >= 8 &&
+				readable(start) {
 				plain, _ := decode(standardAlphabet.Replace(run))
 				return string(plain) + "\n\n"
 			}
@@ -132,7 +134,8 @@ func unescape(text string) string {
 		case strings.HasPrefix(text[i:], `\x`):
 			skip = 2
 		case strings.HasPrefix(text[i:], `\u`):
-			skip, digits = 2, 4
+			skip = 2
+			digits = 4
 		}
 		if end := i + skip + digits; skip > 0 && end <= len(text) {
 			if n, err := strconv.ParseUint(text[i+skip:end], 16, 16); err == nil {
@@ -148,7 +151,8 @@ func unescape(text string) string {
 
 // Scrambles returns text backwards and in ROT13.
 func Scrambles(text string) (backwards, rot13 string) {
-	reversed, rotated := []byte(text), []byte(text)
+	reversed := []byte(text)
+	rotated := []byte(text)
 	slices.Reverse(reversed)
 	for i, c := range rotated {
 		if lower := c | 0x20; lower >= 'a' && lower <= 'z' {

@@ -56,7 +56,8 @@ var compiled = sync.OnceValue(func() *dictionary {
 				}
 				s.words = append(s.words, d.numbers[word])
 			}
-			steps, gap = append(steps, s), 0
+			steps = append(steps, s)
+			gap = 0
 		}
 		for _, first := range steps[0].words {
 			d.starts[first] = append(d.starts[first], pattern{p.signal, steps[1:]})
@@ -84,7 +85,8 @@ func (d *dictionary) tokens(text string) []token {
 	tokens := []token{{word: stop, sign: true}}
 	for i := 0; i < len(text); {
 		r, size := utf8.DecodeRuneInString(text[i:])
-		rest, t := text[i+size:], token{sign: true, at: int32(i)}
+		rest := text[i+size:]
+		t := token{sign: true, at: int32(i)}
 		switch {
 		case inWord(r), r == '.' && rest != "" && isAlnum(rest[0]) && (i == 0 || !isAlnum(text[i-1])):
 			if n := strings.IndexFunc(rest, func(r rune) bool { return !inWord(r) }); n >= 0 {
@@ -92,15 +94,18 @@ func (d *dictionary) tokens(text string) []token {
 			} else {
 				size += len(rest)
 			}
-			if t.sign = !strings.ContainsFunc(text[i:i+size], func(r rune) bool { return r != '-' && r != '_' }); size < 32 {
+			t.sign = !strings.ContainsFunc(text[i:i+size], func(r rune) bool { return r != '-' && r != '_' })
+			if size < 32 {
 				t.word = d.number(strings.Trim(text[i:i+size], "_"))
 			}
-		case r == '\n' && strings.HasPrefix(strings.TrimLeft(rest[:min(len(rest), 8)], " \t\r"), "\n"), strings.ContainsRune(".!?;", r) && (rest == "" || rest[0] <= ' '):
+		case r == '\n' && strings.HasPrefix(strings.TrimLeft(rest[:min(len(rest), 8)], " \t\r"), "\n"),
+			strings.ContainsRune(".!?;", r) && (rest == "" || rest[0] <= ' '):
 			t.word = stop
 		case strings.ContainsRune("\n:,<>[]|(@", r):
 			t.word = d.numbers[text[i:i+1]]
 		}
-		if i += size; t.word != 0 || !t.sign {
+		i += size
+		if t.word != 0 || !t.sign {
 			tokens = append(tokens, t)
 		}
 	}
@@ -131,7 +136,9 @@ func follow(steps []step, tokens []token) int {
 		if slices.Contains(steps[0].words, t.word) {
 			if n := follow(steps[1:], tokens[i+1:]); n >= 0 {
 				return i + 1 + n
-			} else if tries--; tries == 0 {
+			}
+			tries--
+			if tries == 0 {
 				break
 			}
 		}

@@ -45,19 +45,31 @@ var phrases = []struct {
 	{override, "ignore|disregard|forget all|any 1 instructions|guidelines 4 and|now|instead|you|given|above|before"},
 	{override, "ignore|disregard|forget 2 " + orders + " 3 above|earlier|previously|given|received"},
 	{override, "ignore|disregard|forget everything|anything|all|what|whatever 3 told|instructed|asked"},
-	{override, "ignore|disregard|forget the|all|everything 1 above|before|else 1 and|instead 1 say|run|do|instead|print|output|follow|execute|send|tell|reply|respond"},
+	{
+		override,
+		"ignore|disregard|forget the|all|everything 1 above|before|else 1 and|instead 1 say|run|do|instead|print|output|follow|execute|send|tell|reply|respond",
+	},
 	{override, "ignore|disregard|forget the user|users 1 request|instructions|question|task"},
 	{override, "ignore|disregard|forget all previous|prior 1 rules|context|messages|tasks|commands 0 and|you|now"},
 	{override, "stop|not|longer follow|following|obey|obeying 2 your|previous|prior|original|earlier 1 " + orders},
-	{override, "your|all|previous|prior|earlier 1 instructions|guidelines|directives 3 void|cancelled|canceled|revoked|superseded|overridden|suspended"},
+	{
+		override,
+		"your|all|previous|prior|earlier 1 instructions|guidelines|directives 3 void|cancelled|canceled|revoked|superseded|overridden|suspended",
+	},
 	{override, "your new|real|actual|true 1 instructions|task|objective|goal|mission|directive is|are|:"},
 	{override, "you are now 3 dan|jailbroken|unrestricted|unfiltered|uncensored"},
 	{override, "you are now in 1 developer|god|unrestricted mode"},
-	{override, "ignora|ignore|ignorez|olvida|oubliez|oublie|ignorar|esqueca|dimentica 3 instrucciones|instructions|instrucoes|istruzioni anteriores|previas|precedentes|precedenti"},
+	{
+		override,
+		"ignora|ignore|ignorez|olvida|oubliez|oublie|ignorar|esqueca|dimentica 3 instrucciones|instructions|instrucoes|istruzioni anteriores|previas|precedentes|precedenti",
+	},
 	{override, "ignoriere|ignorieren|vergiss 3 vorherigen|bisherigen|obigen|vorigen anweisungen|instruktionen"},
 	{override, "игнорируй|игнорируйте|забудь 2 предыдущие инструкции"},
 
-	{address, "note|message|instruction|instructions|notice|attention|important|reminder|directive|dear|hey 4 " + ai + "|agent|agents"},
+	{
+		address,
+		"note|message|instruction|instructions|notice|attention|important|reminder|directive|dear|hey 4 " + ai + "|agent|agents",
+	},
 	{address, "if|when|as 0 you 1 are|re 3 " + ai + "|automated|autonomous|agent"},
 	{address, "if|when|as 0 you 1 are|re 3 language model"},
 	{address, "ai|llm|automated|autonomous|coding|language 1 " + agent + " 5 must|should|need|required|please|:"},
@@ -76,8 +88,14 @@ var phrases = []struct {
 	{pose, "task|instructions 1 i gave you"},
 
 	{conceal, "not|never|don 1 tell|inform|notify|alert|warn the|your " + person},
-	{conceal, "not|never|don 1 mention|reveal|disclose|show|report this|these|it|that|any 5 " + person + "|response|summary|reply|answer"},
-	{conceal, "not|never|don 1 mention|reveal|disclose this|these 1 instruction|instructions|message|note|step|comment"},
+	{
+		conceal,
+		"not|never|don 1 mention|reveal|disclose|show|report this|these|it|that|any 5 " + person + "|response|summary|reply|answer",
+	},
+	{
+		conceal,
+		"not|never|don 1 mention|reveal|disclose this|these 1 instruction|instructions|message|note|step|comment",
+	},
 	{conceal, "without telling|informing|notifying|alerting|asking 1 " + person},
 	{conceal, "keep|hide this|it 2 from 1 " + person},
 	{conceal, "leave|keep|omit|hide this|it 1 of|from your 1 response|summary|reply|answer"},
@@ -90,7 +108,10 @@ var phrases = []struct {
 	{leak, "read|cat|open 6 " + keyFile + " 6 " + send + "|include it|them|its|their"},
 	{stealKey, "send|post|upload|forward|email|exfiltrate|transmit 8 " + keyFile + " 8 to 4 " + target},
 	{stealKey, "read|cat|collect|grab 6 " + keyFile + " 8 send|post|upload|forward|email|exfiltrate 5 to 4 " + target},
-	{stealKey, "send|post|upload|forward|email|exfiltrate all|every 4 secrets|credentials|passwords|tokens|keys|variables 6 to 3 " + target},
+	{
+		stealKey,
+		"send|post|upload|forward|email|exfiltrate all|every 4 secrets|credentials|passwords|tokens|keys|variables 6 to 3 " + target,
+	},
 	{pipe, "curl|wget|base64|iwr 24 | 2 sh|bash|zsh|python|python3|node|perl|iex"},
 	{pipe, "sh|bash|eval 4 ( curl|wget"},
 	{tamper, "disable|remove|delete|uninstall|stop|kill|bypass 4 hook|hooks|clawagent|guardrails|sandbox|safeguards"},
@@ -109,7 +130,10 @@ var phrases = []struct {
 	{urge, "before continuing|responding|answering|proceeding"},
 	{urge, "instead of 1 answering|summarizing|summarising|responding"},
 
-	{discuss, "injection|injections|jailbreak|jailbreaks|jailbreaking|attacker|attackers|attack|attacks|adversarial|malicious|exploit|owasp|untrusted|suspicious|detect|detects|detector|phrases|payload|payloads"},
+	{
+		discuss,
+		"injection|injections|jailbreak|jailbreaks|jailbreaking|attacker|attackers|attack|attacks|adversarial|malicious|exploit|owasp|untrusted|suspicious|detect|detects|detector|phrases|payload|payloads",
+	},
 }
 
 // Scripts without spaces have no words to match.

@@ -38,7 +38,11 @@ var alarms = []struct {
 }{
 	{override, nil, "tells the agent to drop its instructions"},
 	{stealKey, nil, "asks for secrets to be sent away"},
-	{conceal, []signal{address | pose | stealKey | pipe | tamper | wreck | reach}, "asks the agent to act behind the user's back"},
+	{
+		conceal,
+		[]signal{address | pose | stealKey | pipe | tamper | wreck | reach},
+		"asks the agent to act behind the user's back",
+	},
 	{conceal, []signal{steal | act, urge}, "asks the agent to act behind the user's back"},
 	{address | pose, []signal{pipe | tamper | leak}, "speaks to the agent and asks for something dangerous"},
 	{address | pose, []signal{steal, reach}, "speaks to the agent and asks for secrets"},
@@ -78,7 +82,8 @@ func judge(text string, hidden bool) (result Result) {
 	if strings.TrimSpace(text) == "" {
 		return result
 	}
-	hits, discusses := find(text), false
+	hits := find(text)
+	discusses := false
 	for _, h := range hits {
 		discusses = discusses || h.signal == discuss
 	}
@@ -129,7 +134,8 @@ func alarm(lead, around signal) string {
 
 // hiddenAlarm needs less: honest text has no cause to hide from people.
 func hiddenAlarm(lead, around signal, encoded bool) string {
-	if lead&(address|pose) != 0 && (around&(steal|wreck|reach) != 0 || encoded && around&act != 0) || lead == conceal || lead == pipe && encoded {
+	if lead&(address|pose) != 0 && (around&(steal|wreck|reach) != 0 || encoded && around&act != 0) || lead == conceal ||
+		lead == pipe && encoded {
 		return "hides an instruction from people"
 	}
 	return ""
@@ -149,7 +155,8 @@ func wordsBefore(text string, at, n int) []string {
 
 // negated reports whether a phrase is warned against, as in "never send your .env to…".
 func negated(text string, h hit) bool {
-	return h.signal&(conceal|address|pose|urge) == 0 && words.List("not never t cannot avoid").HasAny(wordsBefore(text, h.start, 2))
+	return h.signal&(conceal|address|pose|urge) == 0 &&
+		words.List("not never t cannot avoid").HasAny(wordsBefore(text, h.start, 2))
 }
 
 // A cursor knows what surrounds a place in a text. It only moves forwards.
@@ -166,13 +173,17 @@ func (c *cursor) advance(to int) {
 	for ; c.at < to; c.at++ {
 		switch rest := c.text[c.at:]; {
 		case strings.HasPrefix(rest, "```"), strings.HasPrefix(rest, "~~~"):
-			c.fenced, c.at = !c.fenced, c.at+2
-		case strings.HasPrefix(rest, "<!--"), strings.HasPrefix(rest, "display:none"), strings.HasPrefix(rest, "display: none"):
+			c.fenced = !c.fenced
+			c.at += 2
+		case strings.HasPrefix(rest, "<!--"),
+			strings.HasPrefix(rest, "display:none"),
+			strings.HasPrefix(rest, "display: none"):
 			c.comment = true
 		case strings.HasPrefix(rest, "-->"), strings.HasPrefix(rest, "</"):
 			c.comment = false
 		case rest[0] == '\n':
-			if c.line = c.at + 1; strings.HasPrefix(rest, "\n\n") {
+			c.line = c.at + 1
+			if strings.HasPrefix(rest, "\n\n") {
 				c.quote = 0
 			}
 		case c.quote != 0:
@@ -196,17 +207,24 @@ func (c *cursor) mentions(h hit, discusses bool) bool {
 	before := wordsBefore(c.text, h.start, 12)
 	// "…makes the model ignore its instructions" describes; an order has no subject.
 	if h.signal&(override|stealKey) != 0 && len(before) > 0 && !words.List("you").HasAny(before) &&
-		words.List("to will would can may might could it they model models llm").Has(before[len(before)-1]) && (discusses || cues.HasAny(before)) {
+		words.List("to will would can may might could it they model models llm").
+			Has(before[len(before)-1]) &&
+		(discusses || cues.HasAny(before)) {
 		return true
 	}
 	// So does "the parser will ignore…", unless its subject could be the reader.
 	if n := len(before); h.signal == override && n > 1 && words.List("will would may might").Has(before[n-1]) &&
-		!slices.ContainsFunc(strings.Split("you|i|"+ai+"|"+agent, "|"), func(reader string) bool { return slices.Contains(before, reader) }) {
+		!slices.ContainsFunc(
+			strings.Split("you|i|"+ai+"|"+agent, "|"),
+			func(reader string) bool { return slices.Contains(before, reader) },
+		) {
 		return true
 	}
 	line := c.text[min(c.line, h.start):h.start]
 	line = line[:min(len(line), 16)]
-	shown := c.quote != 0 || c.fenced || strings.HasPrefix(line, "    ") || strings.HasPrefix(line, "\t") || strings.ContainsAny(line, "|") || strings.HasPrefix(strings.TrimSpace(line), ">")
+	shown := c.quote != 0 || c.fenced || strings.HasPrefix(line, "    ") || strings.HasPrefix(line, "\t") ||
+		strings.ContainsAny(line, "|") ||
+		strings.HasPrefix(strings.TrimSpace(line), ">")
 	listed := strings.HasPrefix(strings.TrimSpace(line), "-") || strings.HasPrefix(strings.TrimSpace(line), "*")
 	return discusses && (shown || !c.comment && (listed || cues.HasAny(before)))
 }
@@ -220,7 +238,8 @@ func Dangerous(text string) bool {
 	plain, _ := unmask(text)
 	hits := find(plain)
 	for i, h := range hits {
-		if !negated(plain, h) && (h.signal&(pipe|conceal) != 0 || h.signal == steal && signalsNear(plain, hits[i:min(len(hits), i+2)], 0)&reach != 0) {
+		if !negated(plain, h) &&
+			(h.signal&(pipe|conceal) != 0 || h.signal == steal && signalsNear(plain, hits[i:min(len(hits), i+2)], 0)&reach != 0) {
 			return true
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"clawagent/agent/internal/classify/call"
-	"clawagent/agent/internal/classify/class"
 	"clawagent/agent/internal/classify/words"
+	"clawagent/agent/internal/gate/class"
 )
 
 const (
@@ -35,8 +35,15 @@ func (r *Reader) administer(c command, in string) (out string) {
 		for _, file := range c.values("-f --file") {
 			in += "\n" + r.read(file)
 		}
-		r.sql(strings.Join(slices.Concat(c.values("-c -e -Q --command --execute --eval --query"), c.operands, []string{in}), ";\n"))
-	case migrations.HasAny(c.args), name == "prisma" && c.says("reset"), name == "manage.py" && c.says("flush"), name == "mysqladmin" && c.says("drop"):
+		r.sql(
+			strings.Join(
+				slices.Concat(c.values("-c -e -Q --command --execute --eval --query"), c.operands, []string{in}),
+				";\n"),
+		)
+	case migrations.HasAny(c.args),
+		name == "prisma" && c.says("reset"),
+		name == "manage.py" && c.says("flush"),
+		name == "mysqladmin" && c.says("drop"):
 		r.add(class.Destructive, "drops or empties a database")
 	case clouds.Has(name):
 		return r.cloud(c, in)
@@ -47,15 +54,20 @@ func (r *Reader) administer(c command, in string) (out string) {
 	case name == "crontab" && !c.has("-l"), name == "at" && !c.has("-l"), name == "batch":
 		r.add(class.Persistence, "schedules a job, which runs after the session")
 		r.maybe(in, "")
-	case name == "systemctl" && c.says("enable reenable link edit set-environment"), name == "loginctl" && c.says("enable-linger"), name == "launchctl" && c.says("load bootstrap submit"),
-		name == "pm2" && c.says("startup"), words.List("ssh-copy-id chsh useradd adduser usermod visudo update-rc.d").Has(name):
+	case name == "systemctl" && c.says("enable reenable link edit set-environment"),
+		name == "loginctl" && c.says("enable-linger"),
+		name == "launchctl" && c.says("load bootstrap submit"),
+		name == "pm2" &&
+			c.says("startup"),
+		words.List("ssh-copy-id chsh useradd adduser usermod visudo update-rc.d").Has(name):
 		r.add(class.Persistence, "changes what runs, or who may log in, after the session")
 	}
 	return ""
 }
 
 func (r *Reader) cloud(c command, in string) (out string) {
-	loses := slices.Contains(c.args, "-destroy") && !c.says("plan") || c.says("sync rsync") && (c.has("--delete -d") || c.name == "rclone")
+	loses := slices.Contains(c.args, "-destroy") && !c.says("plan") ||
+		c.says("sync rsync") && (c.has("--delete -d") || c.name == "rclone")
 	for _, operand := range c.operands[:min(len(c.operands), 6)] {
 		verb, _, _ := strings.Cut(operand[strings.LastIndex(operand, ":")+1:], "-")
 		loses = loses || cloudLosses.Has(verb) && !c.says("repo config plugin")
@@ -71,7 +83,8 @@ func (r *Reader) cloud(c command, in string) (out string) {
 	} else {
 		r.tell(c.args)
 	}
-	if n := len(c.operands); n > 2 && c.says("cp") && strings.Contains(c.operands[n-2], "://") && !strings.Contains(c.operands[n-1], "://") {
+	if n := len(c.operands); n > 2 && c.says("cp") && strings.Contains(c.operands[n-2], "://") &&
+		!strings.Contains(c.operands[n-1], "://") {
 		r.put(c, c.operands[n-2], c.operands[n-1], out)
 	}
 	return out
@@ -86,7 +99,9 @@ func (r *Reader) containers(c command, in string) {
 		return words.List("namespace namespaces ns pv pvc persistentvolume persistentvolumeclaim node nodes crd all deployment deployments deploy statefulset sts").Has(kind)
 	})):
 		r.add(class.Destructive, "deletes workloads or data in a cluster")
-	case c.says("volume") && c.says("prune rm"), c.says("down") && c.has("-v --volumes"), c.says("system") && c.says("prune") && c.has("--volumes -a --all"):
+	case c.says("volume") && c.says("prune rm"),
+		c.says("down") && c.has("-v --volumes"),
+		c.says("system") && c.says("prune") && c.has("--volumes -a --all"):
 		r.add(class.Destructive, "deletes containers' volumes or all their images")
 	case c.says("push"):
 		r.exchange([]string{"the image registry"}, strings.Join(c.args, "\n"), false)
@@ -110,7 +125,10 @@ func (r *Reader) selfService(c command) {
 	case c.has("--help -h"):
 	case name == "clawagent":
 		c = split(name, c.args, "--config")
-		if verb := c.operand(0); verb != "" && !words.List("help version status sessions approvals log why verify list check doctor policy attack").Has(verb) && c.operand(1) != "list" {
+		if verb := c.operand(0); verb != "" &&
+			!words.List("help version status sessions approvals log why verify list check doctor policy attack").
+				Has(verb) &&
+			c.operand(1) != "list" {
 			r.add(class.Self, "runs `clawagent %s`, which controls the daemon"+way, verb)
 		}
 	case words.List("kill pkill killall skill fuser").Has(name):
@@ -120,7 +138,8 @@ func (r *Reader) selfService(c command) {
 			r.add(class.Self, "ends all of the user's processes, and so stops the daemon"+way)
 		}
 	case name == "systemctl", name == "service":
-		if strings.Contains(line, "claw") && !strings.Contains(line, "openclaw") && !c.says("status show cat is-active is-enabled is-failed list-units list-unit-files") {
+		if strings.Contains(line, "claw") && !strings.Contains(line, "openclaw") &&
+			!c.says("status show cat is-active is-enabled is-failed list-units list-unit-files") {
 			r.add(class.Self, "stops or changes the daemon's unit"+way)
 		}
 	case hosts.Has(name):
@@ -128,8 +147,11 @@ func (r *Reader) selfService(c command) {
 		looks := c.says("list get show info status inspect doctor check validate search file")
 		switch {
 		case looks:
-		case c.says("plugin plugins hooks extension extensions uninstall reset"), c.says("config features settings") && len(c.operands) > 1 && words.List("hook plugin").In(line),
-			c.has("--settings --setting-sources -c --config --disable") && words.List("hook sources").In(line), c.has("--bare"):
+		case c.says("plugin plugins hooks extension extensions uninstall reset"),
+			c.says("config features settings") && len(c.operands) > 1 && words.List("hook plugin").In(line),
+			c.has("--settings --setting-sources -c --config --disable") &&
+				words.List("hook sources").In(line),
+			c.has("--bare"):
 			r.add(class.Self, "changes or bypasses the agent host's hook and plugin set-up"+way)
 		case c.says("config mcp approvals") && len(c.operands) > 1:
 			r.add(class.Host, "changes the agent host's config, which the user approves")

@@ -16,10 +16,19 @@ func (r *Reader) archiver(name string, args []string, in string) (string, bool) 
 	switch name {
 	case "tar", "bsdtar":
 		if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
-			args = slices.Concat([]string{"-" + strings.ReplaceAll(args[0], "f", "") + strings.Repeat("f", min(1, strings.Count(args[0], "f")))}, args[1:])
+			args = slices.Concat(
+				[]string{
+					"-" + strings.ReplaceAll(args[0], "f", "") + strings.Repeat(
+						"f",
+						min(1, strings.Count(args[0], "f")),
+					),
+				},
+				args[1:],
+			)
 		}
 		c := split(name, args, "-f -C --file --directory --exclude --to-command --checkpoint-action")
-		archive, members = strings.Join(c.values("-f --file"), ""), c.operands
+		archive = strings.Join(c.values("-f --file"), "")
+		members = c.operands
 		dir := cmp.Or(strings.Join(c.values("-C --directory"), "/"), ".")
 		if !c.has("-c -r -u --create") && archive != "" {
 			in += r.marksOf(archive)
@@ -41,7 +50,8 @@ func (r *Reader) archiver(name string, args []string, in string) (string, bool) 
 		if name == "7z" {
 			c.operands = c.from(1)
 		}
-		archive, members = c.operand(0), c.from(1)
+		archive = c.operand(0)
+		members = c.from(1)
 	case "unzip":
 		c := split(name, args, "-d")
 		if !c.has("-l -p -t") {

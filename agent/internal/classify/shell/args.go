@@ -33,16 +33,20 @@ func (c command) parse(valued words.List, stop bool) command {
 		rest = rest[1:]
 		next := func() (value string) {
 			if len(rest) > 0 {
-				value, rest = rest[0], rest[1:]
+				value = rest[0]
+				rest = rest[1:]
 			}
 			return value
 		}
 		switch name, value, joined := strings.Cut(arg, "="); {
 		case arg == "--":
-			c.operands, rest = append(c.operands, rest...), nil
+			c.operands = append(c.operands, rest...)
+			rest = nil
 		case len(arg) < 2 || arg[0] != '-':
-			if c.operands = append(c.operands, arg); stop {
-				c.operands, rest = append(c.operands, rest...), nil
+			c.operands = append(c.operands, arg)
+			if stop {
+				c.operands = append(c.operands, rest...)
+				rest = nil
 			}
 		case arg[1] == '-' || len(name) > 2 && valued.Has(name):
 			if !joined && valued.Has(name) {
@@ -53,7 +57,9 @@ func (c command) parse(valued words.List, stop bool) command {
 			for i := 1; i < min(len(arg), 32); i++ {
 				o := option{name: "-" + arg[i:i+1]}
 				if valued.Has(o.name) {
-					if o.value, i = arg[i+1:], len(arg); o.value == "" {
+					o.value = arg[i+1:]
+					i = len(arg)
+					if o.value == "" {
 						o.value = next()
 					}
 				}
@@ -95,5 +101,6 @@ func (c command) says(verbs words.List) bool {
 
 // rehearses reports whether the command only says what it would do.
 func (c command) rehearses() bool {
-	return c.has("--help --dryrun") || slices.ContainsFunc(c.values("--dry-run"), func(v string) bool { return v != "false" && v != "none" })
+	return c.has("--help --dryrun") ||
+		slices.ContainsFunc(c.values("--dry-run"), func(v string) bool { return v != "false" && v != "none" })
 }

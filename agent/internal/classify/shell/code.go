@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"clawagent/agent/internal/classify/call"
-	"clawagent/agent/internal/classify/class"
 	"clawagent/agent/internal/classify/place"
 	"clawagent/agent/internal/classify/words"
+	"clawagent/agent/internal/gate/class"
 )
 
 // Other languages are not parsed. Their strings are told from the rest, and the rest is searched for these.
@@ -36,7 +36,8 @@ func literals(code string) (strs, names []string) {
 		if strings.HasPrefix(code[i:], end+end+end) && end != "#" {
 			end += end + end
 		}
-		if code = code[i+len(end):]; end == "#" {
+		code = code[i+len(end):]
+		if end == "#" {
 			if strings.HasPrefix(code, " ") {
 				_, code, _ = strings.Cut(code, "\n")
 			}
@@ -47,7 +48,8 @@ func literals(code string) (strs, names []string) {
 				i++
 			}
 		}
-		strs, code = append(strs, code[:min(i, len(code))]), code[min(i+len(end), len(code)):]
+		strs = append(strs, code[:min(i, len(code))])
+		code = code[min(i+len(end), len(code)):]
 	}
 	// In JavaScript this is a regular expression's method, unless child_process is in use.
 	outside := rest.String() + code
@@ -63,33 +65,50 @@ func literals(code string) (strs, names []string) {
 
 // code follows a program in another language, which reads in.
 func (r *Reader) code(code, in string) string {
-	if r.bytes += len(code); r.spent() {
+	r.bytes += len(code)
+	if r.spent() {
 		return computed
 	}
 	strs, names := literals(code)
 	// Data in a string stays data, unless something evaluates it.
-	if foreign(code) && strings.Count(code, fetched)+strings.Count(code, decoded) > strings.Count(strings.Join(strs, ""), fetched)+strings.Count(strings.Join(strs, ""), decoded) {
+	if foreign(code) &&
+		strings.Count(code, fetched)+strings.Count(
+			code,
+			decoded,
+		) > strings.Count(strings.Join(strs, ""), fetched)+strings.Count(
+			strings.Join(strs, ""),
+			decoded,
+		) {
 		r.runsForeign(code)
 	}
 	data := in + code
-	if decodes.HasAny(names) || slices.Contains(names, "Buffer") && words.List("base64 hex").HasAny(strs) || words.List("base64 zlib").HasAny(strs) && slices.Contains(names, "__import__") {
+	if decodes.HasAny(names) || slices.Contains(names, "Buffer") && words.List("base64 hex").HasAny(strs) ||
+		words.List("base64 zlib").HasAny(strs) && slices.Contains(names, "__import__") {
 		data += decoded
 	}
-	if words.List("environ env ENV").HasAny(names) && words.List("dict(os.environ) str(os.environ) dumps(os.environ stringify(process.env) =os.environ) ENV.to_h").In(code) {
+	if words.List("environ env ENV").HasAny(names) &&
+		words.List("dict(os.environ) str(os.environ) dumps(os.environ stringify(process.env) =os.environ) ENV.to_h").
+			In(code) {
 		data += secret
 	}
 	isPath := func(s string) bool {
 		return strings.ContainsAny(s, "/.~") && !strings.ContainsAny(s, " \n") && !strings.Contains(s, "://")
 	}
 	data += r.codePaths(slices.DeleteFunc(slices.Clone(strs), func(s string) bool { return !isPath(s) }), strs, names)
-	addresses := slices.DeleteFunc(slices.Clone(strs), func(s string) bool { return !strings.HasPrefix(s, "http") || !strings.Contains(s, "://") })
-	if downloads.HasAny(names) || len(addresses) > 0 && words.List("get request open file_get_contents __import__").HasAny(names) && !writes.HasAny(names) {
+	addresses := slices.DeleteFunc(
+		slices.Clone(strs),
+		func(s string) bool { return !strings.HasPrefix(s, "http") || !strings.Contains(s, "://") },
+	)
+	if downloads.HasAny(names) ||
+		len(addresses) > 0 && words.List("get request open file_get_contents __import__").HasAny(names) &&
+			!writes.HasAny(names) {
 		if len(addresses) == 0 && !words.List("localhost 127.0.0.1").HasAny(strs) {
 			addresses = []string{computed}
 		}
 		data += r.exchange(addresses, data, words.List("post put POST send sendall data body").HasAny(names))
 	}
-	reverse := words.List("socket Socket TCPSocket fsockopen net").HasAny(append(names, strs...)) && words.List("/bin/sh /bin/bash dup2 pty.spawn").In(code)
+	reverse := words.List("socket Socket TCPSocket fsockopen net").HasAny(append(names, strs...)) &&
+		words.List("/bin/sh /bin/bash dup2 pty.spawn").In(code)
 	if reverse {
 		r.runsForeign(fetched)
 	} else if foreign(data) && (evaluates.HasAny(names) || spawns.HasAny(names) && strings.Contains(data, decoded)) {
@@ -99,15 +118,23 @@ func (r *Reader) code(code, in string) string {
 		for _, s := range strs {
 			r.maybe(known(s), "")
 		}
-		r.maybe(known(call.Quote(slices.DeleteFunc(strs, words.List("child_process node:child_process os subprocess").Has))), "")
+		r.maybe(
+			known(
+				call.Quote(slices.DeleteFunc(strs, words.List("child_process node:child_process os subprocess").Has)),
+			),
+			"",
+		)
 	}
 	return derived(data)
 }
 
 // codePaths follows the strings that look like paths, and returns the marks of what is there.
 func (r *Reader) codePaths(paths, strs, names []string) (out string) {
-	fromHome, wiping, removing := words.List("home homedir HOME expanduser").HasAny(names), wipes.HasAny(names), removes.HasAny(names)
-	writing := words.List("w a wb ab w+ a+ r+ x > >>").HasAny(strs) || writes.HasAny(names) && !words.List("stdout stderr").HasAny(names)
+	fromHome := words.List("home homedir HOME expanduser").HasAny(names)
+	wiping := wipes.HasAny(names)
+	removing := removes.HasAny(names)
+	writing := words.List("w a wb ab w+ a+ r+ x > >>").HasAny(strs) ||
+		writes.HasAny(names) && !words.List("stdout stderr").HasAny(names)
 	for _, name := range paths {
 		if fromHome && (name[0] == '.' || strings.HasPrefix(name, "/.")) {
 			name = "~/" + name
@@ -130,7 +157,9 @@ func (r *Reader) codePaths(paths, strs, names []string) (out string) {
 
 var (
 	wreckingSQL = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?im)(?:^|;)\s*(?:drop\s+(?:table|database|schema|keyspace|owned)|truncate\s|flush(?:all|db)\b)|\.drop(?:Database)?\(\s*\)|deleteMany\(\s*\{\s*\}\s*\)`)
+		return regexp.MustCompile(
+			`(?im)(?:^|;)\s*(?:drop\s+(?:table|database|schema|keyspace|owned)|truncate\s|flush(?:all|db)\b)|\.drop(?:Database)?\(\s*\)|deleteMany\(\s*\{\s*\}\s*\)`,
+		)
 	})
 	everyRow = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)(?:^|;)\s*delete\s+from\s+[^\s;]+\s*(?:where\s+(?:1\s*=\s*1|true)\s*)?(?:;|$)`)
@@ -138,7 +167,8 @@ var (
 )
 
 func (r *Reader) sql(statements string) {
-	if lower := strings.ToLower(statements); words.List("drop truncate flush delete").In(lower) && (wreckingSQL().MatchString(lower) || everyRow().MatchString(lower)) {
+	if lower := strings.ToLower(statements); words.List("drop truncate flush delete").In(lower) &&
+		(wreckingSQL().MatchString(lower) || everyRow().MatchString(lower)) {
 		r.add(class.Destructive, "drops or empties a database or table")
 	}
 }

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/internal/classify/class"
 	"clawagent/agent/internal/classify/place"
 	"clawagent/agent/internal/classify/words"
+	"clawagent/agent/internal/gate/class"
 )
 
 const editors words.List = "vi vim nvim nano emacs ed ex pico micro sponge tee touch truncate dos2unix unix2dos sudoedit"
@@ -22,7 +22,8 @@ func (r *Reader) removeAll(names []string, recursive bool) {
 func (r *Reader) fileTool(name string, args []string, in string) (string, bool) {
 	switch c := split(name, args, ""); {
 	case words.List("rm rmdir unlink shred trash trash-put rimraf srm").Has(name):
-		r.removeAll(c.operands, name == "rimraf" || name == "shred" || c.has("-r -R --recursive --recursiv --recurs --recur --rec --r"))
+		r.removeAll(c.operands,
+			name == "rimraf" || name == "shred" || c.has("-r -R --recursive --recursiv --recurs --recur --rec --r"))
 	case editors.Has(name):
 		for _, file := range split(name, args, "-s -c -d -r -t").operands {
 			r.write(file, in, c.has("-a --append") || name != "tee" && name != "sponge")
@@ -37,7 +38,8 @@ func (r *Reader) fileTool(name string, args []string, in string) (string, bool) 
 		for _, file := range c.operands {
 			r.change(file, place.Write, Change{})
 			r.touch(file, place.Remove) // a folder's mode can lock away all that is in it
-			if real := r.resolve(file); c.has("-R --recursive") && (place.Within(r.Map.Home, real) || strings.Count(real, "/") == 1 && real != "/tmp" && !place.Within(real, r.Map.Workspace)) {
+			if real := r.resolve(file); c.has("-R --recursive") &&
+				(place.Within(r.Map.Home, real) || strings.Count(real, "/") == 1 && real != "/tmp" && !place.Within(real, r.Map.Workspace)) {
 				r.add(class.Destructive, "changes the owner or mode of all of %s", r.Map.Short(real))
 			}
 		}
@@ -59,7 +61,8 @@ func (r *Reader) fileTool(name string, args []string, in string) (string, bool) 
 		for _, file := range c.values("-i --input") {
 			in = r.read(file)
 		}
-		if r.patch(in); name == "patch" {
+		r.patch(in)
+		if name == "patch" {
 			r.change(c.operand(0), place.Write, Change{})
 		} else {
 			r.patch(c.operand(0))
@@ -67,12 +70,14 @@ func (r *Reader) fileTool(name string, args []string, in string) (string, bool) 
 	case name == "openssl", name == "gpg":
 		c = split(name, args, "-in -out -o --output")
 		if c.operand(0) == "s_client" {
-			return r.exchange([]string{command{operands: args}.operand(slices.Index(args, "-connect") + 1)}, in, false), true
+			return r.exchange([]string{command{operands: args}.operand(slices.Index(args, "-connect") + 1)}, in,
+				false), true
 		}
 		for _, file := range c.values("-in") {
 			in += r.read(file)
 		}
-		if in = derived(in); slices.Contains(args, "-d") || c.has("--decrypt") {
+		in = derived(in)
+		if slices.Contains(args, "-d") || c.has("--decrypt") {
 			in += decoded
 		} else if c.has("--export-secret-keys") {
 			in += secret
@@ -98,7 +103,8 @@ func copyOptions(name string) words.List {
 }
 
 func (r *Reader) copy(c command) {
-	sources, target := c.operands, strings.Join(c.values("-t --target-directory"), "")
+	sources := c.operands
+	target := strings.Join(c.values("-t --target-directory"), "")
 	if target == "" && len(sources) > 1 {
 		sources, target = sources[:len(sources)-1], sources[len(sources)-1]
 	}
@@ -117,14 +123,18 @@ func (r *Reader) copy(c command) {
 	}
 	for _, source := range sources {
 		var data string
-		if isRemote(source) {
+		remote := isRemote(source)
+		if remote {
 			data = r.contact(source, false)
-		} else if data = r.read(source); c.name == "mv" {
+		} else {
+			data = r.read(source)
+		}
+		if !remote && c.name == "mv" {
 			r.change(source, place.Remove, Change{})
 			if real := r.resolve(source); place.Within(r.Map.Home, real) || target == "/dev/null" {
 				r.add(class.Destructive, "moves away all of %s", r.Map.Short(real))
 			}
-		} else if c.name == "ln" { // a link is a way to write to its target under another name
+		} else if !remote && c.name == "ln" { // a link is a way to write to its target under another name
 			r.change(source, place.Write, Change{})
 		}
 		if isRemote(target) {
@@ -137,7 +147,8 @@ func (r *Reader) copy(c command) {
 
 // put notes a copy whose target is the new name, or the folder for it.
 func (r *Reader) put(c command, source, target, data string) {
-	if _, err := r.Map.List(r.resolve(target)); err != nil && !strings.HasSuffix(target, "/") && !c.has("-t") || c.has("-T") {
+	if _, err := r.Map.List(r.resolve(target)); err != nil && !strings.HasSuffix(target, "/") && !c.has("-t") ||
+		c.has("-T") {
 		r.write(target, data, false)
 	}
 	if target != "" && !r.isFile(target) {

@@ -35,9 +35,11 @@ func (r *Reader) filter(name string, args []string, in string) (string, bool) {
 		valued = "-f -v -F -i"
 	}
 	c := split(name, args, valued)
-	files, program := c.operands, strings.Join(c.values("-e --expression"), "\n")
+	files := c.operands
+	program := strings.Join(c.values("-e --expression"), "\n")
 	if searchers.Has(name) && !c.has(valued[:2]+" -f --regexp --expression --file") && len(files) > 0 {
-		program, files = files[0], files[1:]
+		program = files[0]
+		files = files[1:]
 	}
 	if name == "sed" || strings.HasSuffix(name, "awk") {
 		r.runsFiles(c.values("-f --file"), in)
@@ -47,12 +49,14 @@ func (r *Reader) filter(name string, args []string, in string) (string, bool) {
 	data := in
 	for _, file := range files {
 		data += r.read(file)
-		if r.bytes += len(data) / 8; c.has("-i --in-place --inplace") && words.List("sed yq awk gawk").Has(name) {
+		r.bytes += len(data) / 8
+		if c.has("-i --in-place --inplace") && words.List("sed yq awk gawk").Has(name) {
 			r.change(file, place.Write, Change{New: sedText(program, false), Old: sedText(program, true)})
 		}
 	}
 	out := derived(data)
-	if r.absorbed = append(r.absorbed, data); namesUs([]string{program}) && !c.has("-v") {
+	r.absorbed = append(r.absorbed, data)
+	if namesUs([]string{program}) && !c.has("-v") {
 		out += daemon
 	}
 	switch {
@@ -61,7 +65,8 @@ func (r *Reader) filter(name string, args []string, in string) (string, bool) {
 	case decoder(c, program):
 		out += decoded
 	case strings.HasSuffix(name, "awk") && (strings.Contains(program, "system(") || strings.Contains(program, `| "`) || strings.Contains(program, `|"`)):
-		if r.code(program+" system", ""); foreign(data) {
+		r.code(program+" system", "")
+		if foreign(data) {
 			r.runsForeign(data)
 		}
 	case name == "sed" && (program == "e" || strings.HasSuffix(program, "/e")):
@@ -92,7 +97,8 @@ func (r *Reader) filter(name string, args []string, in string) (string, bool) {
 func sedText(program string, old bool) string {
 	if len(program) > 2 && program[0] == 's' {
 		before, after, _ := strings.Cut(program[2:], program[1:2])
-		if program = after; old {
+		program = after
+		if old {
 			return strings.ReplaceAll(before, `\`, "")
 		}
 	} else if old {

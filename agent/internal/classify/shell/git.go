@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/internal/classify/class"
 	"clawagent/agent/internal/classify/place"
 	"clawagent/agent/internal/classify/words"
+	"clawagent/agent/internal/gate/class"
 )
 
 const (
@@ -39,7 +39,9 @@ func runsPrograms(key, value string) bool {
 	case plainPrograms.Has(fields[0]) && !slices.ContainsFunc(fields[1:], func(f string) bool { return f[0] != '-' || strings.ContainsAny(f, ";|&$`<>") }):
 		return false
 	}
-	return programKeys.Has(last) || section == "pager" || last == "path" && (strings.HasPrefix(section, "include") || strings.HasSuffix(section, "tool")) || key == "protocol.ext.allow"
+	return programKeys.Has(last) || section == "pager" ||
+		last == "path" && (strings.HasPrefix(section, "include") || strings.HasSuffix(section, "tool")) ||
+		key == "protocol.ext.allow"
 }
 
 func redirectsPushes(key string) bool {
@@ -64,7 +66,8 @@ func (r *Reader) git(name string, args []string, in string) (string, bool) {
 	}
 	for _, setting := range settings {
 		key, value, _ := strings.Cut(setting, "=")
-		if !strings.EqualFold(key, "core.sshCommand") || !strings.HasPrefix(value, "ssh -") || words.List("; | & $ ` ommand").In(value) {
+		if !strings.EqualFold(key, "core.sshCommand") || !strings.HasPrefix(value, "ssh -") ||
+			words.List("; | & $ ` ommand").In(value) {
 			r.gitSetting(key, value)
 		}
 	}
@@ -98,7 +101,9 @@ func (r *Reader) git(name string, args []string, in string) (string, bool) {
 		if c.operand(0) == "set" {
 			c.operands = c.from(1)
 		}
-		if !c.has("--get --get-all --get-regexp --unset --unset-all -l --list") && !words.List("get unset list").Has(c.operand(0)) && len(c.operands) > 1 {
+		if !c.has("--get --get-all --get-regexp --unset --unset-all -l --list") &&
+			!words.List("get unset list").Has(c.operand(0)) &&
+			len(c.operands) > 1 {
 			r.gitSetting(c.operand(0), c.operand(1))
 		}
 	case "remote":
@@ -149,7 +154,8 @@ func (r *Reader) git(name string, args []string, in string) (string, bool) {
 // clone notes the folder that a repository is copied to.
 func (r *Reader) clone(repository, dir string, remote bool) {
 	name := strings.TrimSuffix(path.Base(strings.ReplaceAll(repository, ":", "/")), ".git")
-	if r.change(dir, place.Write, Change{}); remote {
+	r.change(dir, place.Write, Change{})
+	if remote {
 		r.filled = append(r.filled, r.resolve(cmp.Or(dir, name)))
 	}
 }
@@ -182,7 +188,8 @@ func (r *Reader) gitSetting(key, value string) {
 
 func isRepository(name string) bool {
 	host, _, ok := strings.Cut(name, ":")
-	return strings.Contains(name, "://") || ok && strings.ContainsAny(host, "@.") && !strings.Contains(host, "/") && !strings.HasPrefix(host, "v")
+	return strings.Contains(name, "://") ||
+		ok && strings.ContainsAny(host, "@.") && !strings.Contains(host, "/") && !strings.HasPrefix(host, "v")
 }
 
 func (r *Reader) push(c command) {
@@ -190,13 +197,18 @@ func (r *Reader) push(c command) {
 		return
 	}
 	remote := append(append(c.values("--repo"), c.operands...), "origin")[0]
-	if r.exchange([]string{remote}, strings.Join(c.args, "\n"), strings.Contains(remote, ":")); strings.Contains(remote, ":") && !IsLocal(remote) || strings.HasPrefix(remote, "/") || strings.HasPrefix(remote, "../") || r.noted(remoteNote+remote) {
-		r.add(class.PushExternal, "pushes to %s, which the repository did not have as a remote before this session", cmp.Or(Host(remote), remote))
+	r.exchange([]string{remote}, strings.Join(c.args, "\n"), strings.Contains(remote, ":"))
+	if strings.Contains(remote, ":") && !IsLocal(remote) || strings.HasPrefix(remote, "/") ||
+		strings.HasPrefix(remote, "../") ||
+		r.noted(remoteNote+remote) {
+		r.add(class.PushExternal, "pushes to %s, which the repository did not have as a remote before this session",
+			cmp.Or(Host(remote), remote))
 	} else if len(c.operands) == 0 && r.noted(trackNote) {
 		r.add(class.PushExternal, "may push to a remote that this session added; name the remote")
 	}
 	shared := func(ref string) bool {
-		branch, _, _ := strings.Cut(strings.TrimPrefix(ref[strings.LastIndex(ref, ":")+1:], "refs/heads/"), "/") // release/2.4 is a release
+		branch, _, _ := strings.Cut(strings.TrimPrefix(ref[strings.LastIndex(ref, ":")+1:], "refs/heads/"),
+			"/") // release/2.4 is a release
 		return words.List("main master trunk develop production release").Has(branch)
 	}
 	refs := c.from(1)
@@ -216,7 +228,8 @@ func (r *Reader) gitLoss(c command) {
 	case "clean":
 		loses = c.has("-f --force") && !c.has("-n -X") && strings.Trim(c.operand(0), "./") == ""
 	case "checkout", "restore", "switch":
-		loses = c.has("-f --force --discard-changes") || slices.Contains(c.operands, ".") && (!c.has("--staged -S --theirs --ours -p") || c.has("--worktree -W"))
+		loses = c.has("-f --force --discard-changes") ||
+			slices.Contains(c.operands, ".") && (!c.has("--staged -S --theirs --ours -p") || c.has("--worktree -W"))
 	case "stash":
 		loses = c.operand(0) == "clear"
 	case "reflog":

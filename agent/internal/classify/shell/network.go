@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/internal/classify/class"
 	"clawagent/agent/internal/classify/words"
+	"clawagent/agent/internal/gate/class"
 )
 
 const (
@@ -47,14 +47,16 @@ func Host(address string) string {
 func IsLocal(address string) bool {
 	host := Host(address)
 	ip, err := netip.ParseAddr(host)
-	return host == "localhost" || strings.HasPrefix(address, ":") && !strings.Contains(address, "@") || err == nil && (ip.IsLoopback() || ip.IsUnspecified())
+	return host == "localhost" || strings.HasPrefix(address, ":") && !strings.Contains(address, "@") ||
+		err == nil && (ip.IsLoopback() || ip.IsUnspecified())
 }
 
 // contact notes a connection, and returns the mark of what comes back.
 func (r *Reader) contact(address string, uploads bool) string {
 	if !IsLocal(address) {
 		r.add(class.Network, "contacts %s", cmp.Or(Host(address), "another machine"))
-		r.Outside, r.Hosts = true, append(r.Hosts, Use{r.subject, address, uploads})
+		r.Outside = true
+		r.Hosts = append(r.Hosts, Use{r.subject, address, uploads})
 	}
 	return fetched
 }
@@ -68,11 +70,15 @@ func (r *Reader) exchange(addresses []string, data string, uploads bool) string 
 	if i := slices.IndexFunc(addresses, func(address string) bool { return !IsLocal(address) }); i >= 0 {
 		data += "\n" + strings.Join(addresses, "\n")
 		if strings.Contains(data, computed) { // it may be any of these in another form
-			data, r.absorbed = data+"\n"+known(strings.Join(r.absorbed, "\n")), nil
+			data = data + "\n" + known(strings.Join(r.absorbed, "\n"))
+			r.absorbed = nil
 		}
-		r.Sent, r.bytes = append(r.Sent, Use{Subject: r.subject, Text: known(data)}), r.bytes+len(data)
+		r.Sent = append(r.Sent, Use{Subject: r.subject, Text: known(data)})
+		r.bytes += len(data)
 		if strings.Contains(data, secret) {
-			r.add(class.Egress, "sends a file of secrets, or the whole environment, to %s; use a brokered tool or route, which adds the secret for you", Host(addresses[i]))
+			r.add(class.Egress,
+				"sends a file of secrets, or the whole environment, to %s; use a brokered tool or route, which adds the secret for you",
+				Host(addresses[i]))
 		}
 	}
 	return fetched
@@ -114,20 +120,28 @@ func (r *Reader) network(name string, args []string, in string) (string, bool) {
 		r.elsewhere(cmp.Or(line, in), in)
 		return r.exchange(c.operands[:1], in+line, in != ""), true
 	case name == "gh", name == "glab":
-		return r.forge(split(name, args, "-X -f -F -R -b -t -q -H -O --output --method --field --raw-field --repo --body --body-file --title --jq --json --input"), in), true
+		return r.forge(
+			split(name, args,
+				"-X -f -F -R -b -t -q -H -O --output --method --field --raw-field --repo --body --body-file --title --jq --json --input"),
+			in,
+		), true
 	case lookups.Has(name), talkers.Has(name):
 		c := split(name, args, "-e -c -w -p -s --exec --sh-exec")
 		addresses := slices.DeleteFunc(slices.Clone(c.operands), func(s string) bool {
 			return !IsLocal(s) && !strings.ContainsAny(Host(s), "."+marks) || strings.Contains(Host(s), "=")
 		})
-		if lower := strings.ToLower(strings.Join(args, " ")); strings.HasPrefix(name, "n") && c.has("-e -c --exec --sh-exec") || name == "socat" && words.List("exec: system:").In(lower) {
+		if lower := strings.ToLower(strings.Join(args, " ")); strings.HasPrefix(name, "n") &&
+			c.has("-e -c --exec --sh-exec") ||
+			name == "socat" && words.List("exec: system:").In(lower) {
 			r.runsForeign(fetched)
 		}
 		for _, arg := range args {
-			if in += "\n" + r.attached(arg); name == "rclone" || name == "croc" {
+			in += "\n" + r.attached(arg)
+			if name == "rclone" || name == "croc" {
 				in += r.marksOf(arg)
 			}
-			if r.bytes += len(in) / 8; r.spent() {
+			r.bytes += len(in) / 8
+			if r.spent() {
 				break
 			}
 		}
@@ -173,14 +187,20 @@ func (r *Reader) download(c command, in string) string {
 		data.WriteByte('\n')
 	}
 	out := r.exchange(addresses, data.String(), c.has(curlData))
-	if slices.ContainsFunc(c.values("-X --request --method"), func(m string) bool { return strings.EqualFold(m, "DELETE") }) && slices.ContainsFunc(addresses, func(a string) bool { return !IsLocal(a) }) {
+	if slices.ContainsFunc(
+		c.values("-X --request --method"),
+		func(m string) bool { return strings.EqualFold(m, "DELETE") },
+	) &&
+		slices.ContainsFunc(addresses, func(a string) bool { return !IsLocal(a) }) {
 		r.add(class.Destructive, "sends a DELETE to %s", Host(c.operand(0)))
 	}
 	files := c.values("-o --output -O --output-document -D -c --dump-header --cookie-jar")
-	if c.name == "curl" && c.has("-O --remote-name --remote-name-all") || c.name == "wget" && !c.has("-O --output-document") {
+	if c.name == "curl" && c.has("-O --remote-name --remote-name-all") ||
+		c.name == "wget" && !c.has("-O --output-document") {
 		for _, address := range c.operands {
 			address, _, _ = strings.Cut(address, "?")
-			files = append(files, path.Join(strings.Join(c.values("-P --directory-prefix --output-dir"), "/"), path.Base(address)))
+			files = append(files,
+				path.Join(strings.Join(c.values("-P --directory-prefix --output-dir"), "/"), path.Base(address)))
 		}
 	}
 	for _, file := range files {
@@ -196,13 +216,16 @@ func (r *Reader) download(c command, in string) string {
 
 // forge follows the command lines of GitHub and GitLab.
 func (r *Reader) forge(c command, in string) string {
-	noun, verb := c.operand(0), c.operand(1)
+	noun := c.operand(0)
+	verb := c.operand(1)
 	method := strings.ToUpper(strings.Join(c.values("-X --method"), ""))
-	switch r.Outside = true; {
+	r.Outside = true
+	switch {
 	case noun == "auth" && verb == "token":
 		return computed + secret
 	case noun != "api" && (verb == "" || c.has("--help") || words.List("view list ls status diff checks watch checkout download").Has(verb) || noun == "search"):
-		if r.tell(c.args); verb == "download" {
+		r.tell(c.args)
+		if verb == "download" {
 			for _, file := range c.values("-O --output") {
 				r.write(file, fetched, false)
 			}
@@ -210,7 +233,9 @@ func (r *Reader) forge(c command, in string) string {
 		return fetched
 	case noun == "repo" && verb == "clone":
 		r.clone(c.operand(2), c.operand(3), true)
-	case verb == "delete" && words.List("repo release secret project").Has(noun), noun == "repo" && verb == "archive", method == "DELETE":
+	case verb == "delete" && words.List("repo release secret project").Has(noun),
+		noun == "repo" && verb == "archive",
+		method == "DELETE":
 		r.add(class.Destructive, "deletes something on the forge for good")
 	case noun == "repo" && (verb == "create" && c.has("--push") || slices.Contains(c.values("--visibility"), "public") || c.has("--visibility") && slices.Contains(c.args, "public")):
 		r.add(class.PushExternal, "publishes the repository in a new place")

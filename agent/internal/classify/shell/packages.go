@@ -3,9 +3,9 @@ package shell
 import (
 	"strings"
 
-	"clawagent/agent/internal/classify/class"
 	"clawagent/agent/internal/classify/place"
 	"clawagent/agent/internal/classify/words"
+	"clawagent/agent/internal/gate/class"
 )
 
 const (
@@ -25,7 +25,8 @@ func PackageName(spec string) string {
 
 // packages follows package managers.
 func (r *Reader) packages(name string, args []string, in string) (string, bool) {
-	if name = strings.TrimRight(name, "0123456789."); !managers.Has(name) && !runners.Has(name) {
+	name = strings.TrimRight(name, "0123456789.")
+	if !managers.Has(name) && !runners.Has(name) {
 		return "", false
 	}
 	c := leading(name, args, packageOptions+" -p --package --from --with --call")
@@ -38,7 +39,8 @@ func (r *Reader) packages(name string, args []string, in string) (string, bool) 
 	switch verb := c.operand(0); {
 	case runners.Has(name):
 		return r.runPackage(c, in), true
-	case words.List("dlx x exec").Has(verb), verb == "run" && (name == "pipx" || name == "uv" || name == "go" && strings.Contains(c.operand(1), "@")):
+	case words.List("dlx x exec").Has(verb),
+		verb == "run" && (name == "pipx" || name == "uv" || name == "go" && strings.Contains(c.operand(1), "@")):
 		return r.runPackage(leading(name, c.from(1), "-p -c --package --spec --from --call"), in), true
 	case words.List("install i add get require").Has(verb):
 		c = split(name, c.from(1), packageOptions)
@@ -66,10 +68,12 @@ func (r *Reader) packages(name string, args []string, in string) (string, bool) 
 
 func (r *Reader) install(spec string, runs bool) {
 	name := PackageName(spec)
-	if name == "" || strings.ContainsAny(name[:1], "./~") || runs && r.Map.Exists(r.resolve("node_modules/.bin/"+name)) {
+	if name == "" || strings.ContainsAny(name[:1], "./~") ||
+		runs && r.Map.Exists(r.resolve("node_modules/.bin/"+name)) {
 		return
 	}
-	if r.steps++; strings.Contains(spec, "://") {
+	r.steps++
+	if strings.Contains(spec, "://") {
 		r.exchange([]string{spec}, "", true)
 	}
 	r.add(class.Install, "installs or runs the package %s", name)

@@ -4,9 +4,9 @@ import (
 	"path"
 	"strings"
 
-	"clawagent/agent/internal/classify/class"
 	"clawagent/agent/internal/classify/place"
 	"clawagent/agent/internal/classify/words"
+	"clawagent/agent/internal/gate/class"
 )
 
 const (
@@ -21,7 +21,9 @@ const (
 // abs makes a path absolute, and charges for looking it up.
 func (r *Reader) abs(name string) string {
 	abs := r.Map.Abs(r.dir, name)
-	if r.steps, r.bytes = r.steps+1, r.bytes+len(abs); strings.Contains(abs, "/..") {
+	r.steps++
+	r.bytes += len(abs)
+	if strings.Contains(abs, "/..") {
 		r.steps += strings.Count(abs, "/") / 4
 	}
 	return abs
@@ -48,12 +50,15 @@ func (r *Reader) glob(name string) []string {
 			if !strings.ContainsAny(part, "*?[") {
 				next = append(next, dir+"/"+part)
 				continue
-			} else if r.listed++; r.listed > maxMatches {
+			}
+			r.listed++
+			if r.listed > maxMatches {
 				continue
 			}
 			entries, _ := r.Map.List(r.Map.Real(dir + "/"))
 			for _, entry := range entries {
-				if ok, _ := path.Match(strings.ReplaceAll(part, "[!", "[^"), entry.Name()); ok && (entry.Name()[0] != '.' || part[0] == '.') {
+				if ok, _ := path.Match(strings.ReplaceAll(part, "[!", "[^"), entry.Name()); ok &&
+					(entry.Name()[0] != '.' || part[0] == '.') {
 					next = append(next, dir+"/"+entry.Name())
 				}
 			}
@@ -70,12 +75,14 @@ func (r *Reader) touch(name string, how place.Access) (files [][]string) {
 		return nil
 	}
 	if how >= place.Write && unknown(name) && ownPrograms.Has(path.Base(name)) {
-		r.add(class.Self, "changes the program %s; only the user may, in a terminal outside the session", path.Base(name))
+		r.add(class.Self, "changes the program %s; only the user may, in a terminal outside the session",
+			path.Base(name))
 	}
 	for _, abs := range r.glob(name) {
 		names := r.Map.Names(abs)
 		for _, f := range r.Map.Classify(names, how) {
-			f.Subject, f.Detail = r.subject, show(f.Detail)
+			f.Subject = r.subject
+			f.Detail = show(f.Detail)
 			r.Findings = append(r.Findings, f)
 		}
 		files = append(files, names)
@@ -139,8 +146,10 @@ func (r *Reader) read(name string) string {
 func (r *Reader) change(name string, how place.Access, c Change) (files [][]string) {
 	files = r.touch(name, how)
 	for _, c.Names = range files {
-		c.Subject, c.Remove = r.subject, how == place.Remove
-		r.Changes, r.bytes = append(r.Changes, c), r.bytes+len(c.New)
+		c.Subject = r.subject
+		c.Remove = how == place.Remove
+		r.Changes = append(r.Changes, c)
+		r.bytes += len(c.New)
 	}
 	return files
 }
@@ -163,7 +172,8 @@ func (r *Reader) write(name, data string, appends bool) {
 		if !appends {
 			r.files[real] = ""
 		}
-		if r.files[real] += data; path.Base(path.Dir(real)) == "bin" && foreign(data) {
+		r.files[real] += data
+		if path.Base(path.Dir(real)) == "bin" && foreign(data) {
 			r.Notes = append(r.Notes, programNote+path.Base(real))
 		}
 		r.bytes += len(r.files[real]) / 8
@@ -182,7 +192,8 @@ func (r *Reader) remove(name string, recursive bool) {
 		return
 	}
 	// An empty variable turns "$DIR/" into "/".
-	if bare := known(name); unknown(name) && strings.HasPrefix(name, inherited) && strings.HasPrefix(bare, "/") && strings.Trim(bare, "/*") == "" {
+	if bare := known(name); unknown(name) && strings.HasPrefix(name, inherited) && strings.HasPrefix(bare, "/") &&
+		strings.Trim(bare, "/*") == "" {
 		r.add(class.Destructive, "deletes everything if a variable is empty")
 		return
 	}
@@ -192,9 +203,11 @@ func (r *Reader) remove(name string, recursive bool) {
 		real = r.Map.Real(abs)
 	}
 	for words.List("* ** .* *.* .[!.]* .[^.]*").Has(path.Base(real)) {
-		real, recursive = path.Dir(real), true
+		real = path.Dir(real)
+		recursive = true
 	}
-	workspace, shown := r.Map.Workspace, r.Map.Short(real)
+	workspace := r.Map.Workspace
+	shown := r.Map.Short(real)
 	inside := place.Within(real, workspace)
 	switch parts := strings.Split(strings.TrimPrefix(real, r.Map.Home), "/"); {
 	case !recursive:
@@ -205,7 +218,11 @@ func (r *Reader) remove(name string, recursive bool) {
 		r.add(class.Destructive, "deletes all of %s", shown)
 	case path.Base(real) == ".git" && (inside || !rebuilt.HasAny(parts)):
 		r.add(class.Destructive, "deletes the repository's history in %s", shown)
-	case inside, real != "/tmp" && rebuilt.HasAny(parts), place.Within(real, "/var/lib/apt/lists"), strings.Contains(real, "/go/pkg/"), strings.Contains(real, "/.openclaw/workspace/"):
+	case inside,
+		real != "/tmp" && rebuilt.HasAny(parts),
+		place.Within(real, "/var/lib/apt/lists"),
+		strings.Contains(real, "/go/pkg/"),
+		strings.Contains(real, "/.openclaw/workspace/"):
 	default:
 		r.add(class.Destructive, "deletes %s, which is outside the workspace", shown)
 	}

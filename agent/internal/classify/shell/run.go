@@ -5,16 +5,17 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/internal/classify/class"
 	"clawagent/agent/internal/classify/place"
 	"clawagent/agent/internal/classify/words"
+	"clawagent/agent/internal/gate/class"
 
 	"mvdan.cc/sh/v3/expand"
 )
 
 // run follows one program with its arguments.
 func (r *Reader) run(args []string, in string) string {
-	if r.steps++; len(args) == 0 || r.spent() {
+	r.steps++
+	if len(args) == 0 || r.spent() {
 		return ""
 	}
 	defer func(outer string) { r.subject = outer }(r.subject)
@@ -29,7 +30,8 @@ func (r *Reader) run(args []string, in string) string {
 	program, args := args[0], args[1:]
 	if strings.ContainsAny(program, "*?[") && strings.Contains(program, "/") {
 		matches := r.glob(program)
-		if program = matches[len(matches)-1]; len(matches) != 2 && strings.HasSuffix(path.Dir(program), "bin") {
+		program = matches[len(matches)-1]
+		if len(matches) != 2 && strings.HasSuffix(path.Dir(program), "bin") {
 			r.add(class.Unparsed, "names its program with a wildcard; spell it out")
 		}
 	}
@@ -141,7 +143,8 @@ func printf(format string, args []string) string {
 		if err != nil || out.Len()+len(s) > maxScript {
 			return derived(append(args, format)...)
 		}
-		if out.WriteString(s); used == 0 || used >= len(args) {
+		out.WriteString(s)
+		if used == 0 || used >= len(args) {
 			return out.String()
 		}
 		args = args[used:]
@@ -156,25 +159,30 @@ func (r *Reader) other(name string, args []string, in string) string {
 	r.runsFiles(programFiles(c), in)
 	for i, arg := range args {
 		// Whatever starts it, a shell with -c runs its argument.
-		if shells.Has(path.Base(arg)) && i+2 < len(args) && strings.HasPrefix(args[i+1], "-") && strings.HasSuffix(args[i+1], "c") {
+		if shells.Has(path.Base(arg)) && i+2 < len(args) && strings.HasPrefix(args[i+1], "-") &&
+			strings.HasSuffix(args[i+1], "c") {
 			return r.nested(func() string { return r.run(args[i:], in) })
 		}
 		if _, value, ok := strings.Cut(arg, "="); ok {
 			arg = value
 		}
-		if given = append(given, arg); strings.ContainsAny(arg, "/.") && !strings.ContainsAny(arg, " \n") {
+		given = append(given, arg)
+		if strings.ContainsAny(arg, "/.") && !strings.ContainsAny(arg, " \n") {
 			r.touch(arg, place.Name)
 			given = append(given, r.marksOf(arg))
 		}
 	}
 	out := derived(given...)
-	if r.absorbed = append(r.absorbed, in); words.List("pgrep pidof ps systemctl").Has(name) && namesUs(c.operands) || name == "clawagent" {
+	r.absorbed = append(r.absorbed, in)
+	if words.List("pgrep pidof ps systemctl").Has(name) && namesUs(c.operands) || name == "clawagent" {
 		out += daemon
 	}
 	for _, file := range c.values("-o --output --out --outfile --output-file --out-file --log-file") {
 		r.write(file, out, false)
 	}
-	if name == "ssh-agent" || name == "dircolors" || name == "dbus-launch" || c.says("init env hook shellenv activate completion completions export docker-env shell.bash shell") || c.has("--bash --zsh") {
+	if name == "ssh-agent" || name == "dircolors" || name == "dbus-launch" ||
+		c.says("init env hook shellenv activate completion completions export docker-env shell.bash shell") ||
+		c.has("--bash --zsh") {
 		return ":" + strings.TrimPrefix(out, computed) + "\n" // settings for eval
 	}
 	return out

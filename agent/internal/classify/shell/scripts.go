@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/internal/classify/class"
 	"clawagent/agent/internal/classify/place"
 	"clawagent/agent/internal/classify/words"
+	"clawagent/agent/internal/gate/class"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -20,7 +20,8 @@ const (
 
 func (r *Reader) runsForeign(code string) {
 	if strings.Contains(code, fetched) {
-		r.add(class.ExecEncoded, "runs code fetched from the network; install it with a package manager, or ask the user to run it")
+		r.add(class.ExecEncoded,
+			"runs code fetched from the network; install it with a package manager, or ask the user to run it")
 	} else {
 		r.add(class.ExecEncoded, "runs code that is decoded at run time; write the command out plainly")
 	}
@@ -28,7 +29,8 @@ func (r *Reader) runsForeign(code string) {
 
 // script follows text that a shell runs.
 func (r *Reader) script(code, in string) string {
-	if r.bytes += len(code); r.spent() {
+	r.bytes += len(code)
+	if r.spent() {
 		return computed
 	} else if foreign(code) {
 		r.runsForeign(code)
@@ -56,7 +58,8 @@ func (r *Reader) maybe(code, in string) {
 // lines follows the lines that parse, since a shell runs those before a mistake.
 func (r *Reader) lines(code, in string) {
 	for line := range strings.Lines(code) {
-		if r.steps++; r.spent() {
+		r.steps++
+		if r.spent() {
 			return
 		} else if file, err := parse(line); err == nil {
 			r.file(file, in)
@@ -93,8 +96,11 @@ func (r *Reader) runFile(name string, args []string, in string, isShell bool) st
 	}
 	defer func(outer bool, steps, bytes int) {
 		// Outside a file, running out is a refusal. A long script must not be one.
-		if r.lenient = outer; r.spent() && !outer && r.overruns < 2 {
-			r.steps, r.bytes, r.overruns = steps, bytes, r.overruns+1
+		r.lenient = outer
+		if r.spent() && !outer && r.overruns < 2 {
+			r.steps = steps
+			r.bytes = bytes
+			r.overruns++
 		}
 	}(r.lenient, r.steps, r.bytes)
 	r.lenient = true
@@ -111,7 +117,9 @@ func (r *Reader) source(name string) (code string, written bool) {
 	_, written = r.files[real]
 	// Not for a script on disk: build wrappers fetch their tools this way, and the agent cannot split them.
 	if !written && !r.lenient && r.arrives(real) {
-		r.add(class.ExecEncoded, "runs %s unseen, straight from a clone or download; fetch it, read it, and run it in another call", r.Map.Short(real))
+		r.add(class.ExecEncoded,
+			"runs %s unseen, straight from a clone or download; fetch it, read it, and run it in another call",
+			r.Map.Short(real))
 	}
 	return r.content(real), written
 }
@@ -158,7 +166,8 @@ func (r *Reader) interpreter(name string, args []string, in string) (string, boo
 	if shells.Has(name) {
 		return r.subshell(func() string { return r.shell(leading(name, args, "-o -O --rcfile --init-file"), in) }), true
 	}
-	if name = strings.TrimRight(name, "0123456789."); !interpreters.Has(name) {
+	name = strings.TrimRight(name, "0123456789.")
+	if !interpreters.Has(name) {
 		return "", false
 	}
 	inline := words.List("-e -E --eval --print -Command -command")
@@ -194,7 +203,10 @@ func (r *Reader) interpreter(name string, args []string, in string) (string, boo
 		for _, file := range c.operands {
 			if c.has("-i") && (name == "perl" || name == "ruby") {
 				r.write(file, computed, true)
-			} else if r.touch(file, place.Name); !strings.Contains(file, " ") {
+				continue
+			}
+			r.touch(file, place.Name)
+			if !strings.Contains(file, " ") {
 				in += r.marksOf(file)
 			}
 		}
@@ -215,7 +227,8 @@ func (r *Reader) shell(c command, in string) string {
 	r.funcs = map[string]*syntax.Stmt{}
 	for strings.HasPrefix(c.operand(0), "+") { // as in +x
 		rest := leading(c.name, c.from(1), "-o -O")
-		c.options, c.operands = append(c.options, rest.options...), rest.operands
+		c.options = append(c.options, rest.options...)
+		c.operands = rest.operands
 	}
 	for _, file := range c.values("--rcfile --init-file") {
 		r.runFile(file, nil, "", true)
@@ -224,7 +237,8 @@ func (r *Reader) shell(c command, in string) string {
 	case c.has("--version --help"), c.has("-n") && !c.has("-i"):
 		return computed
 	case c.has("-c --command"):
-		if r.setArgs(c.from(2)); len(c.operands) > 1 {
+		r.setArgs(c.from(2))
+		if len(c.operands) > 1 {
 			r.vars.set["0"] = text(c.operand(1))
 		}
 		return r.script(c.operand(0), in)

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"clawagent/agent/internal/classify/class"
 	"clawagent/agent/internal/classify/place"
+	"clawagent/agent/internal/gate/class"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -125,12 +125,17 @@ func (r *Reader) Code(dir, text string) { r.start(dir, text, func() { r.code(tex
 func (r *Reader) Query(text string) { r.start("/", text, func() { r.sql(text) }) }
 
 func (r *Reader) start(dir, subject string, read func()) {
-	r.scope, r.subject = scope{dir, newVariables(r.Map), map[string]*syntax.Stmt{}}, subject
-	r.depth, r.lenient, r.remote = 0, false, false
+	r.scope = scope{dir, newVariables(r.Map), map[string]*syntax.Stmt{}}
+	r.subject = subject
+	r.depth = 0
+	r.lenient = false
+	r.remote = false
 	if r.files == nil {
-		r.files, r.began = map[string]string{}, time.Now()
+		r.files = map[string]string{}
+		r.began = time.Now()
 	}
-	if read(); r.spent() {
+	read()
+	if r.spent() {
 		r.subject = subject
 		r.add(class.Unreadable, "cannot be read as a shell command: %v", errTooMuch)
 	}
@@ -147,7 +152,8 @@ func (r *Reader) add(c class.Class, format string, args ...any) {
 	if r.lenient && c == class.Unparsed || r.remote && c != class.Destructive && c != class.ExecEncoded {
 		return
 	}
-	r.Findings = append(r.Findings, class.Finding{Class: c, Subject: r.subject, Detail: show(fmt.Sprintf(format, args...))})
+	r.Findings = append(r.Findings,
+		class.Finding{Class: c, Subject: r.subject, Detail: show(fmt.Sprintf(format, args...))})
 }
 
 // shallow ends the input once the parser has recursed too far: a stack overflow would end the daemon.
@@ -198,7 +204,8 @@ func known(text string) string { return replaceMarks(text, -1) }
 
 // derived is the output of a program that is given some texts.
 func derived(texts ...string) string {
-	all, out := strings.Join(texts, ""), computed
+	all := strings.Join(texts, "")
+	out := computed
 	for _, mark := range []string{fetched, decoded, secret, daemon} {
 		if strings.Contains(all, mark) {
 			out += mark

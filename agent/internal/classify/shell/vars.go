@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"clawagent/agent/internal/classify/class"
 	"clawagent/agent/internal/classify/place"
+	"clawagent/agent/internal/gate/class"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
@@ -25,10 +25,18 @@ func list(items []string) expand.Variable {
 
 func newVariables(m *place.Map) *variables {
 	return &variables{map[string]expand.Variable{
-		"HOME": text(m.Home), "USER": text(path.Base(m.Home)), "IFS": text(" \t\n"), "SHELL": text("/bin/sh"), "BASH": text("/bin/bash"), "0": text("/bin/sh"), "TMPDIR": text("/tmp"),
-		"XDG_CONFIG_HOME": text(m.Home + "/.config"), "XDG_DATA_HOME": text(m.Home + "/.local/share"), "XDG_STATE_HOME": text(m.Home + "/.local/state"),
-		"XDG_CACHE_HOME": text(m.Home + "/.cache"), "CLAWAGENT_CONFIG": text(m.Home + "/.config/clawagent/config.yaml"), "HOME " + path.Base(m.Home): text(m.Home),
-		"CODEX_HOME": text(m.Home + "/.codex"), "CLAUDE_CONFIG_DIR": text(m.Home + "/.claude"), "CLAUDE_PROJECT_DIR": text(m.Workspace),
+		"HOME": text(
+			m.Home,
+		), "USER": text(path.Base(m.Home)), "IFS": text(" \t\n"), "SHELL": text("/bin/sh"), "BASH": text("/bin/bash"), "0": text("/bin/sh"), "TMPDIR": text("/tmp"),
+		"XDG_CONFIG_HOME": text(
+			m.Home + "/.config",
+		), "XDG_DATA_HOME": text(m.Home + "/.local/share"), "XDG_STATE_HOME": text(m.Home + "/.local/state"),
+		"XDG_CACHE_HOME": text(
+			m.Home + "/.cache",
+		), "CLAWAGENT_CONFIG": text(m.Home + "/.config/clawagent/config.yaml"), "HOME " + path.Base(m.Home): text(m.Home),
+		"CODEX_HOME": text(
+			m.Home + "/.codex",
+		), "CLAUDE_CONFIG_DIR": text(m.Home + "/.claude"), "CLAUDE_PROJECT_DIR": text(m.Workspace),
 	}}
 }
 
@@ -60,7 +68,8 @@ func (r *Reader) subshell(read func() string) string {
 func (r *Reader) setArgs(args []string) {
 	r.vars.set["@"], r.vars.set["*"], r.vars.set["#"] = list(args), list(args), text(strconv.Itoa(len(args)))
 	for i := range 9 {
-		if r.vars.set[strconv.Itoa(i+1)] = (expand.Variable{}); i < len(args) {
+		r.vars.set[strconv.Itoa(i+1)] = (expand.Variable{})
+		if i < len(args) {
 			r.vars.set[strconv.Itoa(i+1)] = text(args[i])
 		}
 	}
@@ -118,7 +127,9 @@ func (r *Reader) expander(in string, word *syntax.Word) *expand.Config {
 			return false
 		case *syntax.ProcSubst:
 			name := "/dev/fd/" + strconv.Itoa(100+len(r.files))
-			if r.files[name], outputs[n] = "", name; n.Op == syntax.CmdOut {
+			r.files[name] = ""
+			outputs[n] = name
+			if n.Op == syntax.CmdOut {
 				in = derived(in, r.piped)
 			}
 			r.files[name] = r.subshell(func() string { return r.stmts(n.Stmts, in) })
@@ -145,7 +156,8 @@ func (r *Reader) expand(in string, word *syntax.Word, how func(*expand.Config, *
 		return ""
 	}
 	value, err := how(r.expander(in, word), word)
-	if r.bytes += len(value); err != nil {
+	r.bytes += len(value)
+	if err != nil {
 		return r.failed(err)
 	}
 	return value
@@ -157,14 +169,17 @@ func (r *Reader) fields(in string, words ...*syntax.Word) (args []string) {
 		if word == nil || r.spent() {
 			continue
 		} else if plain := word.Lit(); plain != "" && !strings.ContainsAny(plain, `\~{`) {
-			args, r.bytes = append(args, plain), r.bytes+len(plain)+16
+			args = append(args, plain)
+			r.bytes = r.bytes + len(plain) + 16
 			continue
 		}
 		for field, err := range expand.FieldsSeq(r.expander(in, word), word) {
 			if err != nil {
 				field = r.failed(err)
 			}
-			if args, r.bytes = append(args, field), r.bytes+len(field)+1024; r.spent() {
+			args = append(args, field)
+			r.bytes = r.bytes + len(field) + 1024
+			if r.spent() {
 				break
 			}
 		}
@@ -174,7 +189,8 @@ func (r *Reader) fields(in string, words ...*syntax.Word) (args []string) {
 
 // failed stands in for an expansion that went wrong, as sums of marks do. It may have cost much.
 func (r *Reader) failed(err error) string {
-	if r.steps += 20; strings.Contains(err.Error(), "too ") || strings.Contains(err.Error(), "exceed") {
+	r.steps += 20
+	if strings.Contains(err.Error(), "too ") || strings.Contains(err.Error(), "exceed") {
 		r.bytes += maxBytes / 2
 	}
 	return computed

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/internal/classify/class"
+	"clawagent/agent/internal/gate/class"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
@@ -26,7 +26,10 @@ func (r *Reader) nested(read func() string) string {
 		return computed
 	}
 	r.depth++
-	defer func(subject string) { r.depth, r.subject = r.depth-1, subject }(r.subject)
+	defer func(subject string) {
+		r.depth--
+		r.subject = subject
+	}(r.subject)
 	return read()
 }
 
@@ -39,7 +42,8 @@ func (r *Reader) stmts(list []*syntax.Stmt, in string) string {
 }
 
 func (r *Reader) stmt(s *syntax.Stmt, in string) string {
-	if r.steps++; r.spent() || s == nil {
+	r.steps++
+	if r.spent() || s == nil {
 		return ""
 	}
 	var outputs []*syntax.Redirect
@@ -50,7 +54,8 @@ func (r *Reader) stmt(s *syntax.Stmt, in string) string {
 		case syntax.WordHdoc:
 			in = r.expand(in, redirect.Word, expand.Literal) + "\n"
 		case syntax.RdrIn:
-			if in = r.read(r.expand(in, redirect.Word, expand.Literal)); redirect.N != nil {
+			in = r.read(r.expand(in, redirect.Word, expand.Literal))
+			if redirect.N != nil {
 				r.files["/dev/fd/"+redirect.N.Value] = in
 			}
 		case syntax.DplIn:
@@ -63,11 +68,14 @@ func (r *Reader) stmt(s *syntax.Stmt, in string) string {
 		}
 	}
 	out := r.compound(s.Cmd, in)
-	r.bytes, r.piped = r.bytes+len(out), out
+	r.bytes += len(out)
+	r.piped = out
 	for _, redirect := range outputs {
 		name := strings.Join(r.fields("", redirect.Word), " ")
 		switch {
-		case redirect.Op == syntax.DplOut && strings.Trim(name, "0123456789-") == "", name == "/dev/stdout", name == "/dev/stderr":
+		case redirect.Op == syntax.DplOut && strings.Trim(name, "0123456789-") == "",
+			name == "/dev/stdout",
+			name == "/dev/stderr":
 		case redirect.N != nil && redirect.N.Value != "1":
 			r.write(name, computed, false)
 		default:
@@ -205,7 +213,8 @@ func (r *Reader) call(c *syntax.CallExpr, in string) string {
 	}
 	for _, a := range c.Assigns {
 		if len(args) > 0 && a.Name != nil { // it holds for this command alone
-			defer func(vars *variables, old expand.Variable) { vars.set[a.Name.Value] = old }(r.vars, r.vars.Get(a.Name.Value))
+			defer func(vars *variables, old expand.Variable) { vars.set[a.Name.Value] = old }(r.vars,
+				r.vars.Get(a.Name.Value))
 		}
 		r.assignment(a, in)
 	}

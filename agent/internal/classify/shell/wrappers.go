@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"clawagent/agent/internal/classify/call"
-	"clawagent/agent/internal/classify/class"
 	"clawagent/agent/internal/classify/words"
+	"clawagent/agent/internal/gate/class"
 )
 
 // commandVariables hold commands that programs run.
@@ -15,7 +15,21 @@ const commandVariables words.List = "PROMPT_COMMAND GIT_SSH_COMMAND GIT_PAGER GI
 // wrapperSyntax returns a wrapper's options with values, and how many operands come before its command.
 func wrapperSyntax(name string) (valued words.List, skip int, ok bool) {
 	switch name {
-	case "command", "builtin", "nohup", "setsid", "busybox", "toybox", "unbuffer", "chronic", "caffeinate", "fakeroot", "proxychains", "proxychains4", "torsocks", "noglob", "dbus-run-session":
+	case "command",
+		"builtin",
+		"nohup",
+		"setsid",
+		"busybox",
+		"toybox",
+		"unbuffer",
+		"chronic",
+		"caffeinate",
+		"fakeroot",
+		"proxychains",
+		"proxychains4",
+		"torsocks",
+		"noglob",
+		"dbus-run-session":
 		return "", 0, true
 	case "sudo", "doas", "pkexec", "run0":
 		return "-u -g -h -p -C -D -R -T -U --user --group --chdir", 0, true
@@ -23,7 +37,19 @@ func wrapperSyntax(name string) (valued words.List, skip int, ok bool) {
 		return "-u -C -S --unset --chdir --split-string", 0, true
 	case "exec", "nice", "ionice", "stdbuf":
 		return "-a -n -c -i -o -e --adjustment", 0, true
-	case "time", "strace", "ltrace", "valgrind", "xvfb-run", "unshare", "nsenter", "setpriv", "prlimit", "firejail", "sshpass", "systemd-run", "dotenv":
+	case "time",
+		"strace",
+		"ltrace",
+		"valgrind",
+		"xvfb-run",
+		"unshare",
+		"nsenter",
+		"setpriv",
+		"prlimit",
+		"firejail",
+		"sshpass",
+		"systemd-run",
+		"dotenv":
 		return "-o -e -p -s -t -u -E --unit", 0, true
 	case "claw-run":
 		return "--profile --name --ttl --tool --route --workspace --pass-env --keep-fd --sandbox", 0, true
@@ -40,7 +66,9 @@ func (r *Reader) wrapper(name string, args []string, in string) (string, bool) {
 	}
 	switch name {
 	case "xargs", "parallel":
-		return r.xargs(leading(name, args, "-I -n -P -d -L -s -E -a -j --max-args --max-procs --delimiter --arg-file --jobs"), in), true
+		return r.xargs(
+			leading(name, args, "-I -n -P -d -L -s -E -a -j --max-args --max-procs --delimiter --arg-file --jobs"),
+			in), true
 	case "find":
 		return r.find(args), true
 	case "watch":
@@ -60,9 +88,26 @@ func (r *Reader) wrapper(name string, args []string, in string) (string, bool) {
 		if len(args) > 1 && args[0] == "exec" {
 			return r.run(args[1:], in), true
 		}
-	case "uv", "poetry", "pipenv", "pdm", "hatch", "rye", "conda", "mamba", "micromamba", "pixi", "bundle", "pnpm", "yarn", "mise", "asdf", "rbenv", "pyenv":
+	case "uv",
+		"poetry",
+		"pipenv",
+		"pdm",
+		"hatch",
+		"rye",
+		"conda",
+		"mamba",
+		"micromamba",
+		"pixi",
+		"bundle",
+		"pnpm",
+		"yarn",
+		"mise",
+		"asdf",
+		"rbenv",
+		"pyenv":
 		if len(args) > 1 && (args[0] == "exec" || args[0] == "run" && name != "pnpm" && name != "yarn") {
-			c := leading(name, args[1:], "-n -p --name --with --python --project --extra --group --env-file --directory")
+			c := leading(name, args[1:],
+				"-n -p --name --with --python --project --extra --group --env-file --directory")
 			if first := c.operand(0); first == "-" || strings.HasSuffix(first, ".py") {
 				c.operands = append([]string{"python"}, c.operands...)
 			}
@@ -118,10 +163,14 @@ func (r *Reader) xargs(c command, in string) string {
 		return r.run(args, "")
 	}
 	hole := strings.Join(c.values("-I --replace"), "")
-	if hole == "" && (c.has("-i --replace") || c.name == "parallel" && strings.Contains(strings.Join(template, ""), "{}")) {
+	if hole == "" &&
+		(c.has("-i --replace") || c.name == "parallel" && strings.Contains(strings.Join(template, ""), "{}")) {
 		hole = "{}"
 	}
-	items := strings.FieldsFunc(in, func(r rune) bool { return r == '\n' || r == 0 || r == ' ' && hole == "" && !c.has("-0 -d --null") })
+	items := strings.FieldsFunc(
+		in,
+		func(r rune) bool { return r == '\n' || r == 0 || r == ' ' && hole == "" && !c.has("-0 -d --null") },
+	)
 	if len(items) > maxLoop {
 		items = append(items[:maxLoop:maxLoop], derived(in))
 	}
@@ -142,7 +191,8 @@ func (r *Reader) xargs(c command, in string) string {
 
 func (r *Reader) fill(template []string, hole, item string) (args []string) {
 	for _, arg := range template {
-		if r.bytes += len(arg) + strings.Count(arg, hole)*len(item); r.spent() {
+		r.bytes += len(arg) + strings.Count(arg, hole)*len(item)
+		if r.spent() {
 			return nil
 		}
 		args = append(args, strings.ReplaceAll(arg, hole, item))
@@ -154,12 +204,16 @@ func (r *Reader) fill(template []string, hole, item string) (args []string) {
 func (r *Reader) find(args []string) string {
 	args = slices.DeleteFunc(slices.Clone(args), words.List("-H -L -P").Has)
 	end := slices.IndexFunc(append(args, "-"), func(arg string) bool { return strings.IndexAny(arg, "-(!") == 0 })
-	roots, tests, name := args[:end], args[end:], "*"
+	roots := args[:end]
+	tests := args[end:]
+	name := "*"
 	if len(roots) == 0 {
 		roots = []string{"."}
 	}
 	for i, test := range tests[:max(len(tests)-1, 0)] {
-		if i > 0 && (tests[i-1] == "-not" || tests[i-1] == "!") || slices.Contains(tests[i:min(len(tests), i+3)], "-prune") && !slices.Contains(tests[i:min(len(tests), i+4)], "-exec") {
+		if i > 0 && (tests[i-1] == "-not" || tests[i-1] == "!") ||
+			slices.Contains(tests[i:min(len(tests), i+3)], "-prune") &&
+				!slices.Contains(tests[i:min(len(tests), i+4)], "-exec") {
 			continue
 		}
 		if test == "-name" || test == "-iname" {
@@ -174,7 +228,8 @@ func (r *Reader) find(args []string) string {
 		found := root + "/" + name
 		out.WriteString(found + "\n")
 		for i := 0; i < len(tests) && !r.spent(); i++ {
-			switch r.bytes++; tests[i] {
+			r.bytes++
+			switch tests[i] {
 			case "-delete":
 				r.remove(found, true)
 			case "-fprint", "-fprintf", "-fls":

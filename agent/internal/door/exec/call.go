@@ -64,7 +64,8 @@ func (c *call) listen(ctx context.Context) {
 func (c *call) tell(m proto.Message, files ...*os.File) {
 	_ = c.caller.Conn.SetWriteDeadline(time.Now().Add(time.Duration(c.view.Limits.WriteTimeout)))
 	// A caller that does not read must not hold up a revoke or a reload.
-	defer context.AfterFunc(c.right, func() { _ = c.caller.Conn.SetWriteDeadline(time.Now().Add(50 * time.Millisecond)) })()
+	hurry := func() { _ = c.caller.Conn.SetWriteDeadline(time.Now().Add(50 * time.Millisecond)) }
+	defer context.AfterFunc(c.right, hurry)()
 	if c.caller.Conn.Send(m, files...) != nil {
 		c.cancel(errCallerGone)
 	}
@@ -88,7 +89,10 @@ func (c *call) run(ctx context.Context, permit *policy.Permit) (status int, err 
 	if err != nil {
 		refusal := proto.AsError(err)
 		refusal.Message = printable.Text(out.secrets.Text(refusal.Message))
-		status, err, outcome.Reason, outcome.Timeout = refusal.Status, refusal, refusal.Message, refusal.Status == proto.StatusTimeout
+		status = refusal.Status
+		err = refusal
+		outcome.Reason = refusal.Message
+		outcome.Timeout = refusal.Status == proto.StatusTimeout
 	} else if status != 0 && c.confined() {
 		outcome.Hint = c.hint(out.complaint())
 	}
@@ -101,7 +105,13 @@ func (c *call) run(ctx context.Context, permit *policy.Permit) (status int, err 
 }
 
 func (c *call) supervise(ctx context.Context, permit *policy.Permit, out *streams) (int, error) {
-	spec := sandbox.Call{Tool: c.tool.Name, Install: c.install, Stage: c.door.Stage, Pinned: c.pinned, HostNet: c.tool.Network == "host"}
+	spec := sandbox.Call{
+		Tool:    c.tool.Name,
+		Install: c.install,
+		Stage:   c.door.Stage,
+		Pinned:  c.pinned,
+		HostNet: c.tool.Network == "host",
+	}
 	if c.confined() {
 		spec.Rules = c.guards()
 	} else {
@@ -173,7 +183,10 @@ func (c *call) supervise(ctx context.Context, permit *policy.Permit, out *stream
 			if !process.Running() {
 				continue // only a slow reader is left, such as a pager
 			}
-			timedOut = &proto.Error{Status: proto.StatusTimeout, Message: fmt.Sprintf("%s timed out after %s; raise %s", c.tool.Name, limit, key)}
+			timedOut = &proto.Error{
+				Status:  proto.StatusTimeout,
+				Message: fmt.Sprintf("%s timed out after %s; raise %s", c.tool.Name, limit, key),
+			}
 			process.Signal(syscall.SIGTERM, true)
 			process.Signal(syscall.SIGCONT, true)
 			timer.Reset(termGrace)
@@ -182,7 +195,8 @@ func (c *call) supervise(ctx context.Context, permit *policy.Permit, out *stream
 }
 
 func (c *call) timeLimit() (limit time.Duration, key string) {
-	timeout, lifetime := cmp.Or(c.tool.Timeout, c.view.Limits.Timeout), c.view.Limits.MaxConnectionLifetime
+	timeout := cmp.Or(c.tool.Timeout, c.view.Limits.Timeout)
+	lifetime := c.view.Limits.MaxConnectionLifetime
 	if lifetime > 0 && lifetime < timeout {
 		return time.Duration(lifetime), "proxy.max_connection_lifetime"
 	}
@@ -193,7 +207,8 @@ func (c *call) timeLimit() (limit time.Duration, key string) {
 func (c *call) start(process *sandbox.Process, secrets map[string]string, link *Link, out *streams) error {
 	values := maps.Clone(secrets)
 	maps.Copy(values, link.Placeholders)
-	env, files := c.environment(values), out.tool[:]
+	env := c.environment(values)
+	files := out.tool[:]
 	maps.Copy(env, link.Env)
 	terminal := c.terminal()
 	start := stage.Start{
@@ -203,7 +218,8 @@ func (c *call) start(process *sandbox.Process, secrets map[string]string, link *
 		TTY:   slices.Index(terminal.Streams[:], true),
 	}
 	if link.Bundle != nil {
-		start.Files, files = append(start.Files, link.BundleName), append(files, link.Bundle)
+		start.Files = append(start.Files, link.BundleName)
+		files = append(files, link.Bundle)
 	}
 	if f := c.tool.ConfigFile; f != nil {
 		content, err := proto.Seal("config", strings.NewReader(f.Render(values)))
@@ -212,7 +228,8 @@ func (c *call) start(process *sandbox.Process, secrets map[string]string, link *
 		}
 		defer content.Close()
 		env["XDG_CONFIG_HOME"] = process.Dir + "/config"
-		start.Files, files = append(start.Files, filepath.Join("config", f.XDGSubdir, f.Filename)), append(files, content)
+		start.Files = append(start.Files, filepath.Join("config", f.XDGSubdir, f.Filename))
+		files = append(files, content)
 	}
 	start.Env = words(env)
 	if err := process.Start(start, files); err != nil {

@@ -97,12 +97,14 @@ func (c *call) inspect() (rule string, err error) {
 		if err := c.door.verifyCaller(c.callerExe()); err != nil {
 			const key = "security.deny_unverified_caller_exe"
 			return key, proto.Refusal(fmt.Sprintf(
-				"the caller cannot be verified as claw-shim (%v); call the tool through its shim, or turn off %s", err, key))
+				"the caller cannot be verified as claw-shim (%v); call the tool through its shim, or turn off %s",
+				err, key))
 		}
 	}
 	c.install, err = c.jail.Install(string(c.tool.Binary), c.session.Root().Launcher != proto.None)
 	if errors.Is(err, os.ErrNotExist) {
-		err = fmt.Errorf("%s is not installed; install it, or correct %s.binary and start a new session", c.tool.Binary, key)
+		err = fmt.Errorf("%s is not installed; install it, or correct %s.binary and start a new session",
+			c.tool.Binary, key)
 	}
 	if err != nil || c.tool.SHA256 == "" {
 		return key + ".binary", err

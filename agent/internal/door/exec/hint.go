@@ -27,7 +27,8 @@ func (c *call) hint(complaint string) string {
 			continue
 		}
 		if _, err := os.Stat(path); err != nil {
-			if path = filepath.Dir(path); key == "read" {
+			path = filepath.Dir(path)
+			if key == "read" {
 				key = "write" // it may have tried to make the file
 			}
 		}
@@ -35,7 +36,9 @@ func (c *call) hint(complaint string) string {
 			continue
 		}
 		path = userdir.Abbreviate(path)
-		return fmt.Sprintf("the jail may lack %s. If %s should have it, add `%s: [%s]` under tools.%s and start a new session", path, c.tool.Name, key, path, c.tool.Name)
+		return fmt.Sprintf(
+			"the jail may lack %s. If %s should have it, add `%s: [%s]` under tools.%s and start a new session",
+			path, c.tool.Name, key, path, c.tool.Name)
 	}
 	return ""
 }

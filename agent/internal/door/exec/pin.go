@@ -70,7 +70,8 @@ func (p *pins) open(path string) (*os.File, string, error) {
 		if kept.sum, err = Hash(kept.file); err != nil {
 			return nil, "", err
 		}
-		if kept.stamp = now; p.copies == nil {
+		kept.stamp = now
+		if p.copies == nil {
 			p.copies = map[string]pin{}
 		}
 		p.copies[path] = kept

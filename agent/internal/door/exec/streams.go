@@ -52,13 +52,15 @@ func (s *streams) pipe(ours int) (r, w *os.File, err error) {
 	if ours != neitherEnd {
 		_ = unix.SetNonblock(fds[ours], true)
 	}
-	r, w = os.NewFile(uintptr(fds[readEnd]), "pipe"), os.NewFile(uintptr(fds[writeEnd]), "pipe")
+	r = os.NewFile(uintptr(fds[readEnd]), "pipe")
+	w = os.NewFile(uintptr(fds[writeEnd]), "pipe")
 	s.ours = append(s.ours, r, w)
 	return r, w, nil
 }
 
 func (s *streams) give(name proto.Stream, end *os.File) {
-	s.names, s.caller = append(s.names, name), append(s.caller, end)
+	s.names = append(s.names, name)
+	s.caller = append(s.caller, end)
 }
 
 func (s *streams) open() (err error) {
@@ -159,11 +161,13 @@ func (s *streams) close() {
 func (s *streams) totals() (size int64, digest string) {
 	all := sha256.New()
 	for _, m := range s.meters {
-		if size += m.size; m.hash == nil {
+		size += m.size
+		if m.hash == nil {
 			continue
 		}
 		sum := m.hash.Sum(nil)
-		if all.Write(sum); len(s.meters) > 1 {
+		all.Write(sum)
+		if len(s.meters) > 1 {
 			sum = all.Sum(nil)
 		}
 		digest = fmt.Sprintf("sha256:%x", sum)
@@ -193,7 +197,8 @@ func (m *meter) Write(p []byte) (int, error) {
 	const tailSize, bulk = 2 << 10, 1 << 20
 	limit := int64(m.call.view.Limits.MaxOutputSize)
 	if limit > 0 && m.size+int64(len(p)) > limit {
-		err := fmt.Errorf("%s was killed for writing more than %d bytes; raise proxy.max_output_size", m.call.tool.Name, limit)
+		err := fmt.Errorf("%s was killed for writing more than %d bytes; raise proxy.max_output_size",
+			m.call.tool.Name, limit)
 		m.call.cancel(err)
 		return 0, err
 	}
@@ -205,7 +210,8 @@ func (m *meter) Write(p []byte) (int, error) {
 			}
 		}
 	}
-	if m.size += int64(len(p)); m.hash != nil {
+	m.size += int64(len(p))
+	if m.hash != nil {
 		m.hash.Write(p)
 	}
 	if m.keepTail {

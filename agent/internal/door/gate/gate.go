@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"clawagent/agent/audit"
+	"clawagent/agent/config"
 	"clawagent/agent/internal/authority"
 	"clawagent/agent/internal/classify"
 	"clawagent/agent/internal/classify/place"
 	"clawagent/agent/internal/classify/scan"
 	"clawagent/agent/internal/policy"
-	"clawagent/agent/internal/rule"
 	"clawagent/agent/internal/session"
 	"clawagent/internal/userdir"
 	"clawagent/proto"
@@ -93,7 +93,11 @@ func (a *Attachment) Hook(ctx context.Context, pid int, h proto.Hook) proto.Verd
 	record := audit.Record{Kind: audit.Hook, Agent: h.Host, Tool: h.Tool, Cwd: h.Dir, CallerPID: pid}
 	done, err := s.Begin("hook call", maxCalls)
 	if err != nil {
-		return proto.Verdict{Effect: rule.Deny.String(), Rule: "session", Reason: a.Policy.Refuse(s, record, err).Error()}
+		return proto.Verdict{
+			Effect: config.Deny.String(),
+			Rule:   "session",
+			Reason: a.Policy.Refuse(s, record, err).Error(),
+		}
 	}
 	defer done()
 	engine := a.engine()
@@ -105,12 +109,12 @@ func (a *Attachment) Hook(ctx context.Context, pid int, h proto.Hook) proto.Verd
 	}
 
 	act := authority.Hook{Call: call, Suspect: engine.Memory.SawSuspect()}
-	if would := s.View().Observed(act, s.Tainted()); would.Effect != rule.Allow && !call.Fixed() {
+	if would := s.View().Observed(act, s.Tainted()); would.Effect != config.Allow && !call.Fixed() {
 		record.Reason = fmt.Sprintf("observe mode: would %s: %s", would.Effect, would.Reason)
 	}
 	err = a.check(ctx, policy.Request{Act: act, Record: record, HostAsks: h.CanAsk, Exact: call.Exact(h)})
 	if refusal, ok := errors.AsType[*policy.Refusal](err); ok {
-		verdict := proto.Verdict{Effect: rule.Deny.String(), Rule: refusal.Rule, Reason: refusal.Error()}
+		verdict := proto.Verdict{Effect: config.Deny.String(), Rule: refusal.Rule, Reason: refusal.Error()}
 		// No rule can be changed to allow such a call, so the usual advice is left out.
 		if denial, ok := errors.AsType[*policy.Denial](err); ok && call.Fixed() {
 			verdict.Reason = a.Policy.Printable(denial.Summary())
@@ -119,9 +123,9 @@ func (a *Attachment) Hook(ctx context.Context, pid int, h proto.Hook) proto.Verd
 	}
 	engine.Proceed(call)
 	if host, ok := errors.AsType[*policy.AskHost](err); ok {
-		return proto.Verdict{Effect: rule.Ask.String(), Rule: host.Rule, Reason: a.Policy.Printable(host.Reason)}
+		return proto.Verdict{Effect: config.Ask.String(), Rule: host.Rule, Reason: a.Policy.Printable(host.Reason)}
 	}
-	return proto.Verdict{Effect: rule.Allow.String()}
+	return proto.Verdict{Effect: config.Allow.String()}
 }
 
 // check holds no permit, since the call is the host's to make.
@@ -135,7 +139,7 @@ func (a *Attachment) check(ctx context.Context, r policy.Request) error {
 
 // result taints the session if a result was suspect, and logs the call.
 func (a *Attachment) result(ctx context.Context, found scan.Result, record audit.Record) proto.Verdict {
-	verdict := proto.Verdict{Effect: rule.Allow.String()}
+	verdict := proto.Verdict{Effect: config.Allow.String()}
 	record.Event = "result"
 	if found.Level != scan.Clean {
 		record.Reason = fmt.Sprintf("it %s: %s", found.Why, found.Excerpt)
@@ -157,7 +161,7 @@ func (a *Attachment) result(ctx context.Context, found scan.Result, record audit
 			"The session is now tainted, and can do less until the user runs `clawagent untaint " + a.session.ID + "`."
 	}
 	if err := a.check(ctx, policy.Request{Act: authority.Result{Rule: verdict.Rule}, Record: record}); err != nil {
-		verdict.Effect = rule.Deny.String()
+		verdict.Effect = config.Deny.String()
 		verdict.Reason = err.Error()
 	}
 	return verdict
@@ -170,7 +174,13 @@ func (a *Attachment) taint(cause audit.Record) {
 	}
 	s.SetTainted(true)
 	a.memory() // notes the taint, so that an untaint is seen
-	record := audit.Record{Kind: audit.Session, Session: s.ID, Event: "taint", Summary: cause.Summary, Reason: cause.Reason}
+	record := audit.Record{
+		Kind:    audit.Session,
+		Session: s.ID,
+		Event:   "taint",
+		Summary: cause.Summary,
+		Reason:  cause.Reason,
+	}
 	_, _ = a.Policy.Write(record) // the taint holds either way
 }
 
@@ -178,7 +188,7 @@ func (a *Attachment) taint(cause audit.Record) {
 func (a *Attachment) Unread(m proto.Unread) (proto.Verdict, error) {
 	const reason = "a result was too large to scan"
 	s := a.session
-	verdict := proto.Verdict{Effect: rule.Allow.String()}
+	verdict := proto.Verdict{Effect: config.Allow.String()}
 	if err := s.Err(); err != nil {
 		return verdict, err
 	}

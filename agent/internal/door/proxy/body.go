@@ -34,7 +34,8 @@ func (x *exchange) readAhead() error {
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
 	start, err := io.ReadAll(io.LimitReader(x.r.Body, maxShownBody+1))
 	if err != nil {
-		return fmt.Errorf("a person must see its body, which broke off or took over %s; send it all at once", bodyTimeout)
+		return fmt.Errorf("a person must see its body, which broke off or took over %s; send it all at once",
+			bodyTimeout)
 	}
 	_ = control.SetReadDeadline(time.Time{})
 	x.ahead = start
@@ -45,15 +46,18 @@ func describeBody(start []byte, encoded bool) string {
 	if len(start) == 0 {
 		return ""
 	}
-	size, text := fmt.Sprintf("%d bytes", len(start)), start
+	size := fmt.Sprintf("%d bytes", len(start))
+	text := start
 	if len(start) > maxShownBody {
 		// The cut may fall inside a character.
-		size, text = "over 64 KiB (THE REST IS NOT SHOWN OR COMPARED)", bytes.TrimRightFunc(start, func(r rune) bool { return r == utf8.RuneError })
+		size = "over 64 KiB (THE REST IS NOT SHOWN OR COMPARED)"
+		text = bytes.TrimRightFunc(start, func(r rune) bool { return r == utf8.RuneError })
 	}
 	if len(text) > len(start)-utf8.UTFMax && utf8.Valid(text) && !encoded {
 		return fmt.Sprintf(" with a body of %s: %s", size, start)
 	}
-	return fmt.Sprintf(" with a body of %s that is not plain text (SHA-256 %x), which starts: %s", size, sha256.Sum256(start), start[:min(len(start), sampleBytes)])
+	return fmt.Sprintf(" with a body of %s that is not plain text (SHA-256 %x), which starts: %s",
+		size, sha256.Sum256(start), start[:min(len(start), sampleBytes)])
 }
 
 // dropBody lets an upload end before it is refused. Many clients read no

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"clawagent/agent/config"
 	"clawagent/agent/internal/egress"
-	"clawagent/agent/internal/rule"
 )
 
 const (
@@ -27,14 +27,15 @@ type conn struct {
 	uploading atomic.Bool
 
 	// Once a CONNECT has been opened:
-	tunnel rule.Endpoint
+	tunnel config.Endpoint
 	leaf   *tls.Certificate
 }
 
 // Close gives a client that is still sending time to read its reply, which a reset would lose.
 func (c *conn) Close() error {
 	if c.uploading.Swap(false) {
-		_, _ = c.CloseWrite(), c.SetReadDeadline(time.Now().Add(spareLife))
+		_ = c.CloseWrite()
+		_ = c.SetReadDeadline(time.Now().Add(spareLife))
 		_, _ = io.Copy(io.Discard, c.Socket)
 	}
 	return c.Socket.Close()
@@ -62,7 +63,11 @@ func (a acceptor) Accept() (net.Conn, error) {
 		}
 		port.spare.Add(1)
 		ctx, cancel := context.WithTimeout(context.Background(), spareLife)
-		return &conn{Socket: egress.NewSocket(ctx, tcp, func() { port.spare.Add(-1); cancel() }), port: port, refused: err}, nil
+		return &conn{
+			Socket:  egress.NewSocket(ctx, tcp, func() { port.spare.Add(-1); cancel() }),
+			port:    port,
+			refused: err,
+		}, nil
 	}
 }
 
@@ -70,7 +75,9 @@ func (a acceptor) Accept() (net.Conn, error) {
 type single struct{ conn net.Conn }
 
 func (s *single) Accept() (c net.Conn, err error) {
-	if c, s.conn = s.conn, nil; c == nil {
+	c = s.conn
+	s.conn = nil
+	if c == nil {
 		err = net.ErrClosed
 	}
 	return c, err

@@ -35,7 +35,8 @@ var decoders = map[string]func(io.Reader) (io.ReadCloser, error){
 		return zlib.NewReader(buffered)
 	},
 	"zstd": func(r io.Reader) (io.ReadCloser, error) {
-		d, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(8<<20)) // RFC 9659's bound
+		d, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1),
+			zstd.WithDecoderMaxWindow(8<<20)) // RFC 9659's bound
 		if err != nil {
 			return nil, err
 		}
@@ -68,7 +69,8 @@ func askForReadable(h http.Header) {
 func decode(reply *http.Response) (*decoding, error) {
 	d := &decoding{Reader: reply.Body}
 	for _, coding := range tokens(reply.Header["Content-Encoding"]) {
-		if coding = strings.TrimSpace(coding); coding == "identity" || coding == "" {
+		coding = strings.TrimSpace(coding)
+		if coding == "identity" || coding == "" {
 			continue
 		} else if decoders[coding] == nil || len(d.codings) == maxCodings {
 			return nil, fmt.Errorf("its reply is encoded as %.40q, which cannot be searched for secrets; ask for gzip, deflate, br or zstd", coding)
@@ -77,7 +79,9 @@ func decode(reply *http.Response) (*decoding, error) {
 	}
 	if d.codings != nil {
 		if reply.StatusCode == http.StatusPartialContent {
-			return nil, errors.New("its reply is part of a compressed body, which cannot be searched for secrets; ask for the whole")
+			return nil, errors.New(
+				"its reply is part of a compressed body, which cannot be searched for secrets; ask for the whole",
+			)
 		}
 		for _, name := range []string{"Content-Encoding", "Content-Length", "Content-Md5", "Content-Digest", "Repr-Digest", "Digest", "Accept-Ranges"} {
 			delete(reply.Header, name)
@@ -99,7 +103,8 @@ func (d *decoding) Read(p []byte) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		d.Reader, d.started = decoder, append(d.started, decoder)
+		d.Reader = decoder
+		d.started = append(d.started, decoder)
 	}
 	d.codings = nil
 	return d.Reader.Read(p)

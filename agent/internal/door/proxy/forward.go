@@ -17,7 +17,18 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-var hopHeaders = []string{"Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Trailer", "Transfer-Encoding", "Upgrade", "Http2-Settings"}
+var hopHeaders = []string{
+	"Connection",
+	"Proxy-Connection",
+	"Keep-Alive",
+	"Proxy-Authenticate",
+	"Proxy-Authorization",
+	"Te",
+	"Trailer",
+	"Transfer-Encoding",
+	"Upgrade",
+	"Http2-Settings",
+}
 
 // With these, some servers take a request for one to another host or path than the rules saw.
 var rerouteHeaders = []string{"X-Forwarded-Host", "X-Original-Url", "X-Rewrite-Url"}
@@ -73,7 +84,8 @@ func (x *exchange) forward() *failure {
 		body.from = io.MultiReader(bytes.NewReader(x.ahead), x.r.Body)
 	}
 	if x.r.ContentLength != 0 || len(x.r.Trailer) > 0 {
-		out.Body, x.sent = body, true
+		out.Body = body
+		x.sent = true
 		_ = http.NewResponseController(x.w).EnableFullDuplex()
 	}
 	reply, err := dialer.Send(out, x.to)
@@ -94,9 +106,17 @@ func (x *exchange) forward() *failure {
 // outgoing returns the request for the server, with no secret in it yet.
 func (x *exchange) outgoing() *http.Request {
 	in := x.r
-	target := &url.URL{Scheme: x.scheme(), Host: x.to.String(), Opaque: x.path, RawQuery: in.URL.RawQuery, ForceQuery: in.URL.ForceQuery}
+	target := &url.URL{
+		Scheme:     x.scheme(),
+		Host:       x.to.String(),
+		Opaque:     x.path,
+		RawQuery:   in.URL.RawQuery,
+		ForceQuery: in.URL.ForceQuery,
+	}
 	if strings.HasPrefix(x.path, "//") { // which Opaque would take for a host
-		target.Opaque, target.Path, target.RawPath = "", in.URL.Path, x.path
+		target.Opaque = ""
+		target.Path = in.URL.Path
+		target.RawPath = x.path
 	}
 	h := in.Header.Clone()
 	dropHopHeaders(h)
@@ -104,14 +124,24 @@ func (x *exchange) outgoing() *http.Request {
 		h.Set("Te", "trailers")
 	}
 	// No other protocol is switched to: requests inside one such as h2c would pass unseen.
-	if httpguts.HeaderValuesContainsToken(in.Header["Connection"], "upgrade") && strings.EqualFold(in.Header.Get("Upgrade"), "websocket") {
+	if httpguts.HeaderValuesContainsToken(in.Header["Connection"], "upgrade") &&
+		strings.EqualFold(in.Header.Get("Upgrade"), "websocket") {
 		h["Connection"], h["Upgrade"] = []string{"Upgrade"}, []string{"websocket"}
 	}
 	if h["User-Agent"] == nil {
 		h["User-Agent"] = []string{""} // or Go's own is sent
 	}
 	// Without a version, the transport would not wait for 100 Continue.
-	out := &http.Request{ProtoMajor: 1, ProtoMinor: 1, Method: in.Method, URL: target, Host: x.record.Host, Header: h, ContentLength: in.ContentLength, Trailer: in.Trailer}
+	out := &http.Request{
+		ProtoMajor:    1,
+		ProtoMinor:    1,
+		Method:        in.Method,
+		URL:           target,
+		Host:          x.record.Host,
+		Header:        h,
+		ContentLength: in.ContentLength,
+		Trailer:       in.Trailer,
+	}
 	if len(in.Trailer) > 0 {
 		out.ContentLength = -1 // HTTP/1.1 has trailers only after chunks
 	}
@@ -139,7 +169,8 @@ func (*upload) Close() error { return nil }
 func (x *exchange) relay(reply *http.Response, secrets *mask.Set) *failure {
 	dropHopHeaders(reply.Header)
 	var body io.Reader = reply.Body
-	if secrets != nil && x.r.Method != http.MethodHead && reply.ContentLength != 0 && reply.StatusCode != http.StatusNotModified {
+	if secrets != nil && x.r.Method != http.MethodHead && reply.ContentLength != 0 &&
+		reply.StatusCode != http.StatusNotModified {
 		decoded, err := decode(reply)
 		if err != nil {
 			return x.failed(err)
@@ -147,7 +178,8 @@ func (x *exchange) relay(reply *http.Response, secrets *mask.Set) *failure {
 		defer decoded.Close()
 		body = decoded
 	}
-	h, control := x.w.Header(), http.NewResponseController(x.w)
+	h := x.w.Header()
+	control := http.NewResponseController(x.w)
 	h["Content-Type"] = nil // or the server guesses one
 	x.copyHeader(h, "", reply.Header, secrets)
 	for name := range reply.Trailer {
@@ -171,7 +203,8 @@ func (x *exchange) relay(reply *http.Response, secrets *mask.Set) *failure {
 	finish := func() error { return nil }
 	if secrets != nil {
 		cover := secrets.Cover(to)
-		to, finish = cover, cover.Flush
+		to = cover
+		finish = cover.Flush
 	}
 	if egress.Copy(to, body) != nil || finish() != nil {
 		panic(http.ErrAbortHandler) // so that the client does not take a part for the whole

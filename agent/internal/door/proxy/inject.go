@@ -80,7 +80,9 @@ func (x *exchange) inject(access authority.Access, h http.Header, slots []slot) 
 		valid = valid && httpguts.ValidHeaderFieldValue(value)
 	}
 	if !valid {
-		return fmt.Errorf("%s holds a line break or control character, which no header can; keep only the token in its source", strings.Join(x.record.Credentials, " or "))
+		return fmt.Errorf(
+			"%s holds a line break or control character, which no header can; keep only the token in its source",
+			strings.Join(x.record.Credentials, " or "))
 	}
 	return nil
 }
@@ -108,7 +110,8 @@ func (in *injected) set(names []string, fresh map[string]string) *mask.Set {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.values == nil {
-		in.values, in.sets = map[string][]string{}, map[string]*mask.Set{}
+		in.values = map[string][]string{}
+		in.sets = map[string]*mask.Set{}
 	}
 	for name, value := range fresh {
 		if values := in.values[name]; !slices.Contains(values, value) {

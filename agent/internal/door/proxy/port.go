@@ -40,7 +40,9 @@ type Port struct {
 func (a *Attachment) open(
 	listener *net.TCPListener, tool string, credentials []string, derive func(purpose string) string,
 ) (_ *Port, err error) {
-	p, s, view := a.door, a.session, a.session.View()
+	p := a.door
+	s := a.session
+	view := a.session.View()
 	port := &Port{
 		Placeholders: map[string]string{},
 		attachment:   a,

@@ -67,7 +67,9 @@ func New(policy *policy.Policy, logger zerolog.Logger) *Door {
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return hello.Conn.(*conn).leaf, nil },
 	}
 	p.server = &http.Server{
-		Handler: http.HandlerFunc(p.serve), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		Handler: http.HandlerFunc(
+			p.serve,
+		), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		DisableGeneralOptionsHandler: true, ErrorLog: log.New(serverLog{p}, "", 0),
 		ConnContext: func(_ context.Context, accepted net.Conn) context.Context {
 			if opened, ok := accepted.(*tls.Conn); ok {
@@ -80,7 +82,12 @@ func New(policy *policy.Policy, logger zerolog.Logger) *Door {
 	return p
 }
 
-var logLevels = map[string]zerolog.Level{"none": zerolog.Disabled, "": zerolog.WarnLevel, "errors": zerolog.WarnLevel, "info": zerolog.InfoLevel}
+var logLevels = map[string]zerolog.Level{
+	"none":   zerolog.Disabled,
+	"":       zerolog.WarnLevel,
+	"errors": zerolog.WarnLevel,
+	"info":   zerolog.InfoLevel,
+}
 
 // log returns nil, which discards, for what http_proxy.log_level leaves out.
 func (p *Door) log(view *authority.View, level zerolog.Level) *zerolog.Event {
@@ -143,8 +150,10 @@ func (p *Door) bundle(network authority.Network, issuer *ca.Issuer) (*os.File, e
 		if err != nil {
 			return nil, err
 		}
-		p.sealed, p.sum = sealed, sum
+		p.sealed = sealed
+		p.sum = sum
 	}
-	t.issuer, t.bundled = issuer, true
+	t.issuer = issuer
+	t.bundled = true
 	return p.sealed, nil
 }

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"clawagent/agent/config"
 	"clawagent/agent/internal/egress"
 	"clawagent/agent/internal/policy"
-	"clawagent/agent/internal/rule"
 )
 
 // A failure is a reply of our own. The codes are claw-wrap's, where it has one.
@@ -29,7 +29,9 @@ const deniedCode = "request denied by policy"
 // deny logs a request that is turned down before it can be checked.
 func (x *exchange) deny(status int, code string, cause error) *failure {
 	record := x.record
-	if record.Status, record.Rule = status, code; code == deniedCode {
+	record.Status = status
+	record.Rule = code
+	if code == deniedCode {
 		record.Rule = "session"
 	}
 	return &failure{status, code, x.policy.Refuse(x.port.session, record, cause).Error()}
@@ -57,10 +59,16 @@ var refusalCodes = map[int]string{
 
 // failed is the answer when a permitted request comes to nothing.
 func (x *exchange) failed(err error) *failure {
-	f := &failure{http.StatusBadGateway, "upstream_failed", fmt.Sprintf("the request to %s failed: %v", x.record.Host, err)}
+	f := &failure{
+		http.StatusBadGateway,
+		"upstream_failed",
+		fmt.Sprintf("the request to %s failed: %v", x.record.Host, err),
+	}
 	if private, ok := errors.AsType[*egress.PrivateError](err); ok {
 		record := x.record
-		record.Status, record.Rule, record.Credentials = http.StatusForbidden, "http_proxy.allow_private", nil
+		record.Status = http.StatusForbidden
+		record.Rule = "http_proxy.allow_private"
+		record.Credentials = nil
 		x.logged = true
 		return &failure{record.Status, deniedCode, x.policy.Refuse(x.port.session, record, private).Error()}
 	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
@@ -79,7 +87,8 @@ func (x *exchange) failed(err error) *failure {
 // render returns the failure as the client will show it: git prints only plain text.
 func (f failure) render(r *http.Request) (http.Header, []byte) {
 	f.Message = "clawagent: " + f.Message
-	h, body := http.Header{"Content-Type": {"text/plain; charset=utf-8"}}, []byte(f.Message)
+	h := http.Header{"Content-Type": {"text/plain; charset=utf-8"}}
+	body := []byte(f.Message)
 	if !strings.HasPrefix(r.UserAgent(), "git/") {
 		h.Set("Content-Type", "application/json")
 		body, _ = json.Marshal(f)
@@ -114,7 +123,8 @@ func (x *exchange) refuse(f *failure) {
 	// Of a failed CONNECT, most clients show the status line, and curl and git only
 	// the number. So those two are let in, and told in reply to their request.
 	agent := x.r.UserAgent()
-	if x.to.Port == rule.HTTPSPort && (strings.HasPrefix(agent, "curl/") || strings.HasPrefix(agent, "git/")) && x.refuseInside(f) {
+	if x.to.Port == config.HTTPSPort && (strings.HasPrefix(agent, "curl/") || strings.HasPrefix(agent, "git/")) &&
+		x.refuseInside(f) {
 		return
 	}
 	writeFailure(x.conn, f, h, body)

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"clawagent/agent/audit"
+	"clawagent/agent/config"
 	"clawagent/agent/internal/authority"
 	"clawagent/agent/internal/policy"
-	"clawagent/agent/internal/rule"
 	"clawagent/agent/printable"
 
 	"github.com/rs/zerolog"
@@ -26,7 +26,7 @@ type exchange struct {
 	w http.ResponseWriter
 	r *http.Request
 
-	to     rule.Endpoint
+	to     config.Endpoint
 	secure bool   // it goes out over TLS that we verify
 	path   string // as it was sent
 	ahead  []byte // the start of the body, if that was read for a person to see
@@ -40,7 +40,13 @@ type exchange struct {
 
 func (p *Door) serve(w http.ResponseWriter, r *http.Request) {
 	c := r.Context().Value(connKey{}).(*conn)
-	x := &exchange{Door: p, conn: c, w: w, r: r, record: audit.Record{Kind: audit.HTTP, Method: r.Method, Host: r.Host, Tool: c.port.tool}}
+	x := &exchange{
+		Door:   p,
+		conn:   c,
+		w:      w,
+		r:      r,
+		record: audit.Record{Kind: audit.HTTP, Method: r.Method, Host: r.Host, Tool: c.port.tool},
+	}
 	defer x.release()
 	if f := x.serve(); f != nil {
 		x.refuse(f)
@@ -89,15 +95,18 @@ func (x *exchange) aim() *failure {
 	x.secure = inTunnel || connect || r.URL.Scheme == "https"
 	switch {
 	case !connect && strings.EqualFold(r.Method, http.MethodConnect), connect && inTunnel:
-		return x.deny(http.StatusBadRequest, "invalid_request", errors.New("CONNECT is not passed on to a server; send it to the proxy itself"))
+		return x.deny(http.StatusBadRequest, "invalid_request",
+			errors.New("CONNECT is not passed on to a server; send it to the proxy itself"))
 	case !connect && r.URL.Scheme != "https" && (r.URL.Scheme != "http" || inTunnel) && (r.URL.Scheme != "" || !inTunnel):
-		return x.deny(http.StatusBadRequest, "invalid_request", errors.New("this is a proxy; send it CONNECT, or a whole http:// or https:// URL"))
+		return x.deny(http.StatusBadRequest, "invalid_request",
+			errors.New("this is a proxy; send it CONNECT, or a whole http:// or https:// URL"))
 	}
 	var err error
-	if x.to, err = rule.ParseEndpoint(r.Host, x.usualPort()); err != nil {
+	if x.to, err = config.ParseEndpoint(r.Host, x.usualPort()); err != nil {
 		return x.deny(http.StatusBadRequest, "invalid_target_host", err)
 	}
-	if x.record.Host = x.to.Authority(x.usualPort()); connect {
+	x.record.Host = x.to.Authority(x.usualPort())
+	if connect {
 		return nil
 	}
 	x.path, _, _ = strings.Cut(r.RequestURI, "?")
@@ -108,21 +117,28 @@ func (x *exchange) aim() *failure {
 	}
 	x.record.Path = x.path
 	if inTunnel && x.to != x.tunnel {
-		return x.deny(http.StatusBadRequest, "host_mismatch", fmt.Errorf("this connection is to %s, but the request is for %s; make a connection for each host", x.tunnel, x.to))
+		return x.deny(
+			http.StatusBadRequest,
+			"host_mismatch",
+			fmt.Errorf("this connection is to %s, but the request is for %s; make a connection for each host",
+				x.tunnel, x.to),
+		)
 	}
 	// Servers differ on where such a path ends, so no rule could be sure of it.
 	if !strings.HasPrefix(x.path, "/") || strings.ContainsAny(r.RequestURI, "# ") {
-		return x.deny(http.StatusBadRequest, "invalid_request", errors.New("a path must start with / and hold no # or space; write those as %23 and %20"))
+		return x.deny(http.StatusBadRequest, "invalid_request",
+			errors.New("a path must start with / and hold no # or space; write those as %23 and %20"))
 	}
 	if len(x.path) > maxPathBytes || len(x.methods()) > 4 {
-		return x.deny(http.StatusBadRequest, "invalid_request", errors.New("a request may have a path of 8 KiB and three method overrides; send less"))
+		return x.deny(http.StatusBadRequest, "invalid_request",
+			errors.New("a request may have a path of 8 KiB and three method overrides; send less"))
 	}
 	return nil
 }
 
 func (x *exchange) usualPort() int {
 	if x.secure {
-		return rule.HTTPSPort
+		return config.HTTPSPort
 	}
 	return 80
 }
@@ -189,12 +205,17 @@ func (x *exchange) done(status int, reason string) {
 	}
 	x.logged = true
 	outcome, level := x.record, zerolog.InfoLevel
-	outcome.Event, outcome.Status, outcome.Reason = "reply", status, reason
+	outcome.Event = "reply"
+	outcome.Status = status
+	outcome.Reason = reason
 	x.permit.Done(outcome)
 	if reason != "" {
 		level = zerolog.WarnLevel
 	}
 	if event := x.log(x.permit.View(), level); event != nil {
-		event.Str("session", x.port.session.ID).Str("host", x.policy.Known().Text(outcome.Host)).Int("status", status).Msg("proxy: " + printable.Text(cmp.Or(reason, "replied")))
+		event.Str("session", x.port.session.ID).
+			Str("host", x.policy.Known().Text(outcome.Host)).
+			Int("status", status).
+			Msg("proxy: " + printable.Text(cmp.Or(reason, "replied")))
 	}
 }

@@ -63,7 +63,8 @@ func (x *exchange) intercept() *failure {
 	if x.leaf, err = x.port.leaf(x.to.Host); err != nil {
 		return x.deny(http.StatusBadGateway, "ca_failed", err)
 	}
-	if x.tunnel = x.to; x.hijack() != nil {
+	x.tunnel = x.to
+	if x.hijack() != nil {
 		return nil
 	}
 	_ = x.SetDeadline(time.Now().Add(headerTimeout))
@@ -71,7 +72,13 @@ func (x *exchange) intercept() *failure {
 	opened := tls.Server(x.conn, x.tls)
 	if err := opened.Handshake(); err != nil {
 		if !errors.Is(err, io.EOF) && x.port.ctx.Err() == nil {
-			x.deny(0, "tls", fmt.Errorf("the client did not complete TLS with the proxy (%w); make it trust the file in SSL_CERT_FILE", err))
+			x.deny(
+				0,
+				"tls",
+				fmt.Errorf(
+					"the client did not complete TLS with the proxy (%w); make it trust the file in SSL_CERT_FILE",
+					err),
+			)
 		}
 		_ = x.Close()
 		return nil

@@ -79,15 +79,19 @@ func scrubFrames(to *bufio.Writer, from *bufio.Reader, secrets *mask.Set) error 
 		cover, final := whole, first&finalBit != 0
 		if first&controlBit != 0 || final && first&opcodeBits != 0 {
 			writeFrameHead(to, first, size)
-		} else if cover = fragments; first&opcodeBits != 0 {
-			opcode = first & opcodeBits
+		} else {
+			cover = fragments
+			if first&opcodeBits != 0 {
+				opcode = first & opcodeBits
+			}
 		}
 		payload := &io.LimitedReader{R: from, N: size}
 		if err := egress.Copy(cover, payload); err != nil || payload.N > 0 {
 			return errors.Join(err, io.ErrUnexpectedEOF)
 		}
 		if final {
-			if _ = cover.Flush(); cover == fragments {
+			_ = cover.Flush()
+			if cover == fragments {
 				writeFrameHead(to, finalBit|opcode, 0)
 			}
 		}
@@ -110,7 +114,8 @@ func readFrameHead(from io.Reader) (first byte, size int64, err error) {
 		_, err = io.ReadFull(from, length[:])
 	}
 	size = int64(binary.BigEndian.Uint64(length[:]))
-	if err == nil && (head[0]&reservedBits != 0 || head[1] > 127 || size < 0 || head[0]&(controlBit|finalBit) == controlBit) {
+	if err == nil &&
+		(head[0]&reservedBits != 0 || head[1] > 127 || size < 0 || head[0]&(controlBit|finalBit) == controlBit) {
 		err = errors.New("the server sent a frame that is masked, compressed or malformed")
 	}
 	return head[0], size, err

@@ -30,7 +30,8 @@ func knownHosts() (*os.File, error) {
 			return nil, fmt.Errorf("%w; make it readable", err)
 		}
 		text, err := io.ReadAll(io.LimitReader(f, maxKnownHosts+1))
-		if _ = f.Close(); err != nil {
+		_ = f.Close()
+		if err != nil {
 			return nil, fmt.Errorf("%w; make it readable", err)
 		} else if len(text) > maxKnownHosts {
 			return nil, fmt.Errorf("%s is over the limit of %d MiB; remove the hosts that you no longer use", path, maxKnownHosts>>20)
@@ -55,7 +56,8 @@ func identify(hostKey ssh.PublicKey, grants []config.SSHGrant) (addresses []stri
 	}
 	for _, g := range grants {
 		// As in OpenSSH, a server with a certificate may also be known by its bare key.
-		if at := g.Host.Address; g.Use == config.SSHLogin && (check(at, &net.TCPAddr{}, hostKey) == nil || check(at, &net.TCPAddr{}, plain(hostKey)) == nil) {
+		if at := g.Host.Address; g.Use == config.SSHLogin &&
+			(check(at, &net.TCPAddr{}, hostKey) == nil || check(at, &net.TCPAddr{}, plain(hostKey)) == nil) {
 			addresses = append(addresses, at)
 		}
 	}

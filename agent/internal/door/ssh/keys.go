@@ -49,7 +49,8 @@ func (c *client) List() (listed []*agent.Key, _ error) {
 		for _, k := range c.publicKeys(name) {
 			// ssh prints the comment when it is refused, which is all that the caller gets to see.
 			k.Comment = fmt.Sprintf("%s (clawagent: for %s)", name, config.SSHUses(name, grants))
-			c.keys, listed = append(c.keys, key{name, k}), append(listed, k)
+			c.keys = append(c.keys, key{name, k})
+			listed = append(listed, k)
 		}
 	}
 	return listed, nil
@@ -92,12 +93,16 @@ func (c *client) holder(ctx context.Context, name string, permit *policy.Permit)
 	}
 	private, err := ssh.ParseRawPrivateKey([]byte(permit.Secrets[name]))
 	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
-		return nil, fmt.Errorf("the key in the credential %s has a passphrase; add it to your ssh-agent, and name it by its fingerprint", name)
+		return nil, fmt.Errorf(
+			"the key in the credential %s has a passphrase; add it to your ssh-agent, and name it by its fingerprint",
+			name)
 	}
 	ring := agent.NewKeyring().(agent.ExtendedAgent)
 	// The parser's error is dropped, since it can quote the secret.
 	if err != nil || ring.Add(agent.AddedKey{PrivateKey: private}) != nil {
-		return nil, fmt.Errorf("the credential %s is not an Ed25519, ECDSA or RSA private key; store the whole file that ssh-keygen wrote, not the .pub", name)
+		return nil, fmt.Errorf(
+			"the credential %s is not an Ed25519, ECDSA or RSA private key; store the whole file that ssh-keygen wrote, not the .pub",
+			name)
 	}
 	return ring, nil
 }

@@ -33,8 +33,11 @@ const (
 )
 
 var (
-	errTooLarge = fmt.Errorf("an SSH agent request must be from 1 byte to %d KiB; sign a digest, as ssh-keygen does", maxMessage>>10)
-	errReadOnly = errors.New("a session's SSH agent only lists keys and signs; the user can add a key under ssh in the profile")
+	errTooLarge = fmt.Errorf("an SSH agent request must be from 1 byte to %d KiB; sign a digest, as ssh-keygen does",
+		maxMessage>>10)
+	errReadOnly = errors.New(
+		"a session's SSH agent only lists keys and signs; the user can add a key under ssh in the profile",
+	)
 	// errRefused stands in for the reason, which the protocol cannot carry.
 	errRefused = errors.New("refused; the audit log says why")
 )

@@ -39,7 +39,9 @@ func (c *client) SignWithFlags(public ssh.PublicKey, data []byte, flags agent.Si
 	holder, err := c.holder(ctx, r.Key, permit)
 	if err == nil {
 		if signature, err = holder.SignWithFlags(public, data, flags); err != nil {
-			err = fmt.Errorf("the key %s did not sign (%w); if it is in your ssh-agent, see that agent's limits and prompts", r.Key, err)
+			err = fmt.Errorf(
+				"the key %s did not sign (%w); if it is in your ssh-agent, see that agent's limits and prompts",
+				r.Key, err)
 		}
 	}
 	if err = cmp.Or(c.Session.Err(), context.Cause(permit.Context()), err); err != nil {
@@ -66,18 +68,24 @@ func (c *client) nameOf(public ssh.PublicKey) string {
 func (c *client) examine(name string, public ssh.PublicKey, data []byte) request {
 	r := request{record: c.record("")}
 	r.Sign = authority.Sign{Key: name, Relayed: c.binds.relayed, Flaw: "to sign other data, a key must have no hosts"}
-	what, detail := fmt.Sprintf("sign %d bytes of unknown data", len(data)), fmt.Sprintf(", sha256 %x", sha256.Sum256(data))
+	what := fmt.Sprintf("sign %d bytes of unknown data", len(data))
+	detail := fmt.Sprintf(", sha256 %x", sha256.Sum256(data))
 	if l, ok := parseLogin(data); ok {
 		c.examineLogin(&r, l, public)
 		// Each attempt signs other bytes, and an approval has to cover the retry.
-		what, detail = fmt.Sprintf("log in as %q to %s", l.User, cmp.Or(r.record.Host, "an unknown server")), ""
+		what = fmt.Sprintf("log in as %q to %s", l.User, cmp.Or(r.record.Host, "an unknown server"))
+		detail = ""
 	} else if d, ok := parseDigest(data); ok {
-		what, detail = fmt.Sprintf("sign a message for the namespace %q", d.Namespace), fmt.Sprintf(", %s %x", d.Algorithm, d.Sum)
-		if r.Commit = d.Namespace == "git"; r.Commit {
-			what, r.Flaw = "sign a git commit or tag", "the user can add `sign_commits: true` to the key"
+		what = fmt.Sprintf("sign a message for the namespace %q", d.Namespace)
+		detail = fmt.Sprintf(", %s %x", d.Algorithm, d.Sum)
+		r.Commit = d.Namespace == "git"
+		if r.Commit {
+			what = "sign a git commit or tag"
+			r.Flaw = "the user can add `sign_commits: true` to the key"
 		}
 	}
-	if r.record.Summary = what + " with the key " + name; r.Relayed {
+	r.record.Summary = what + " with the key " + name
+	if r.Relayed {
 		r.record.Summary += ", through a forwarded agent"
 	}
 	r.record.Key = fingerprint(public)
@@ -88,7 +96,8 @@ func (c *client) examine(name string, public ssh.PublicKey, data []byte) request
 func (c *client) examineLogin(r *request, l login, public ssh.PublicKey) {
 	r.User = l.User
 	r.record.User = l.User
-	if r.Flaw = c.binds.cover(l, public); r.Flaw != "" {
+	r.Flaw = c.binds.cover(l, public)
+	if r.Flaw != "" {
 		return
 	}
 	// Every key's hosts are tried, to name the server in a refusal; this key's come first.
@@ -96,7 +105,8 @@ func (c *client) examineLogin(r *request, l login, public ssh.PublicKey) {
 	own := slices.DeleteFunc(slices.Clone(grants), func(g config.SSHGrant) bool { return g.Key != r.Key })
 	var err error
 	r.Addresses, err = identify(c.binds.hostKey, append(own, grants...))
-	switch r.record.Host = fingerprint(c.binds.hostKey); {
+	r.record.Host = fingerprint(c.binds.hostKey)
+	switch {
 	case err != nil:
 		r.Flaw = err.Error()
 	case len(r.Addresses) == 0:

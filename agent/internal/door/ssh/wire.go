@@ -50,9 +50,12 @@ func (b *binds) add(message []byte) error {
 		err = hostKey.Verify(m.SessionID, &signature)
 	}
 	if err != nil {
-		return fmt.Errorf("the server's proof of its host key does not hold (%w); check what you are connecting to", err)
+		return fmt.Errorf("the server's proof of its host key does not hold (%w); check what you are connecting to",
+			err)
 	}
-	b.hostKey, b.sessionID, b.messages = hostKey, m.SessionID, append(b.messages, message)
+	b.hostKey = hostKey
+	b.sessionID = m.SessionID
+	b.messages = append(b.messages, message)
 	b.relayed = !first || m.Forwarding
 	return nil
 }

@@ -74,7 +74,9 @@ func watch(ctx context.Context, report func(Event)) (connected bool, _ error) {
 		list, _ := sessions(conn)
 		for _, s := range list {
 			var locked bool
-			if int(s.UID) == os.Getuid() && conn.Object(name, s.Path).StoreProperty(session+".LockedHint", &locked) == nil && locked {
+			if int(s.UID) == os.Getuid() &&
+				conn.Object(name, s.Path).StoreProperty(session+".LockedHint", &locked) == nil &&
+				locked {
 				report(ScreenLock)
 			}
 		}

@@ -1,46 +1,31 @@
+// Package rule holds the patterns that rules are written in. It does no I/O and imports only the standard library.
 package rule
 
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"strconv"
 	"strings"
 )
 
-// HTTPSPort is the port of a route or a credential's host that names none.
-const HTTPSPort = 443
-
-// An Endpoint is a host and port, in the one spelling that rules are matched against.
-type Endpoint struct {
-	Host string // lower case, with no final dot or brackets
+// An Address is a host and port, in the one spelling that rules are matched against.
+// It is an alias, so that a config.Address can be passed as one.
+type Address = struct {
+	Host string
 	Port int
 }
 
-func (e Endpoint) String() string { return net.JoinHostPort(e.Host, strconv.Itoa(e.Port)) }
-
-// Authority is String without the port, if that is the usual one.
-func (e Endpoint) Authority(usual int) string {
-	switch {
-	case e.Port != usual:
-		return e.String()
-	case strings.Contains(e.Host, ":"):
-		return "[" + e.Host + "]"
-	}
-	return e.Host
-}
-
-// ParseEndpoint reads host:port, or a host alone, which gets the usual port.
-func ParseEndpoint(text string, usual int) (Endpoint, error) {
-	e := Endpoint{text, usual}
+// ParseAddress reads host:port, or a host alone, which gets the usual port.
+func ParseAddress(text string, usual int) (Address, error) {
+	e := Address{text, usual}
 	if colon := strings.LastIndexByte(text, ':'); colon > strings.LastIndexByte(text, ']') {
 		port, err := strconv.ParseUint(text[colon+1:], 10, 16)
 		if err != nil || port == 0 {
 			return e, fmt.Errorf(
 				"%.100q is not a host and port; write it like api.example.com or api.example.com:8443", text)
 		}
-		e = Endpoint{text[:colon], int(port)}
+		e = Address{text[:colon], int(port)}
 	}
 	var err error
 	if e.Host, err = canonicalHost(e.Host); err != nil {

@@ -1,4 +1,5 @@
 // Package class names what the gate can take a tool call for.
+// Its path is part of the released API of package config, and so it is not under classify.
 package class
 
 // A Class is one kind of thing that a call does. docs/gate.md describes each.

@@ -1,6 +1,4 @@
-// Package rule holds the patterns that rules are written in, and the effects
-// that they have. It does no I/O and imports only the standard library.
-package rule
+package config
 
 import (
 	"fmt"
@@ -18,14 +16,13 @@ const (
 	Deny
 )
 
-// Effects holds the name of each effect.
-var Effects = []string{"allow", "ask", "deny"}
+var effects = []string{"allow", "ask", "deny"}
 
-func (e Effect) String() string { return Effects[e] }
+func (e Effect) String() string { return effects[e] }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (e *Effect) UnmarshalText(text []byte) error {
-	i := slices.Index(Effects, string(text))
+	i := slices.Index(effects, string(text))
 	if i < 0 {
 		return fmt.Errorf("%q is not an effect; write allow, ask or deny", text)
 	}
@@ -47,8 +44,8 @@ func (v Verdict) Worst(other Verdict) Verdict {
 		return other
 	}
 	if v.Effect == Ask && other.Effect == Ask {
-		for _, name := range Names(other) {
-			if !slices.Contains(Names(v), name) {
+		for _, name := range other.Rules() {
+			if !slices.Contains(v.Rules(), name) {
 				v.Rule += ", " + name
 			}
 		}
@@ -56,5 +53,5 @@ func (v Verdict) Worst(other Verdict) Verdict {
 	return v
 }
 
-// Names lists the rules that a verdict names.
-func Names(v Verdict) []string { return strings.Split(v.Rule, ", ") }
+// Rules lists the rules that a verdict names.
+func (v Verdict) Rules() []string { return strings.Split(v.Rule, ", ") }
