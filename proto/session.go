@@ -16,6 +16,8 @@ type Session struct {
 	Routes    []string  `json:"routes"`
 	Egress    []string  `json:"egress"`
 	SSH       []string  `json:"ssh,omitempty"` // each key, and what it may sign
+	Ports     []string  `json:"ports,omitempty"`
+	Publish   []string  `json:"publish,omitempty"`
 }
 
 // A Launcher is the kind of sandbox that a session runs in.
@@ -45,6 +47,13 @@ type Open struct {
 	Guards    []Guard       `json:"guards,omitempty"` // what only the caller's environment reveals, such as its ssh-agent
 	// WorkspaceAt is where the user's bwrap line shows the workspace, if that is under another name.
 	WorkspaceAt string `json:"workspace_at,omitempty"`
+
+	// These are added to the profile's, for this session. A child's must lie within its parent's.
+	Egress  []string `json:"egress,omitempty"`
+	Ports   []string `json:"ports,omitempty"`
+	Publish []string `json:"publish,omitempty"`
+	Read    []string `json:"read,omitempty"`
+	Write   []string `json:"write,omitempty"`
 }
 
 // A Guard is a host path that no sandbox may change or, if Hide is set, reach.
@@ -71,12 +80,16 @@ type Grant struct {
 	Home    string            `json:"home,omitempty"` // the default sandbox's home folder, if it is kept
 	Tmp     string            `json:"tmp,omitempty"`  // its /tmp, if tools share it
 	SSH     bool              `json:"ssh,omitempty"`  // whether to listen for SSH agent requests
+	// Requests is set by a daemon that takes the stage's channel for requests.
+	Requests bool `json:"requests,omitempty"`
 }
 
 // Attach follows Grant once the sandbox is up. It carries the stage's root
 // folder, its pidfd, the shim listener, the proxy listener and, if granted, the SSH listener.
 type Attach struct {
 	Dir string `json:"dir"` // the session's private folder, as the sandbox sees it
+	// Requests says that one more descriptor comes last: the channel on which the stage takes requests.
+	Requests bool `json:"requests,omitempty"`
 }
 
 // Layout answers Attach with what to put in the sandbox. It carries the contents of Files.
@@ -87,7 +100,9 @@ type Layout struct {
 
 // Resume hands a running session to a restarted daemon, which answers Done.
 // It carries the token, then the descriptors of Attach.
-type Resume struct{}
+type Resume struct {
+	Requests bool `json:"requests,omitempty"` // as in Attach
+}
 
 // Close ends the session from its claw-run. The answer is Ended.
 type Close struct{}

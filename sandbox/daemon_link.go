@@ -22,6 +22,7 @@ type daemonLink struct {
 	nested   bool
 	token    *os.File
 	files    []*os.File // those of Attach
+	requests bool       // the last of them is the stage's channel
 	ended    chan struct{}
 
 	mu      sync.Mutex
@@ -76,9 +77,10 @@ func (t *daemonLink) open(open proto.Open) (grant proto.Grant, err error) {
 	return grant, nil
 }
 
-func (t *daemonLink) attach(dir string, files []*os.File) (layout proto.Layout, contents []*os.File, err error) {
+func (t *daemonLink) attach(m proto.Attach, files []*os.File) (layout proto.Layout, contents []*os.File, err error) {
 	t.files = files
-	if err = t.client.Send(proto.Attach{Dir: dir}, files...); err == nil {
+	t.requests = m.Requests
+	if err = t.client.Send(m, files...); err == nil {
 		contents, err = t.client.Expect(&layout)
 	}
 	t.holding = err == nil
@@ -124,7 +126,7 @@ func (t *daemonLink) resume(stopped bool) bool {
 		if err != nil {
 			continue
 		}
-		_, err = client.Call(proto.Resume{}, &proto.Done{}, append([]*os.File{t.token}, t.files...)...)
+		_, err = client.Call(proto.Resume{Requests: t.requests}, &proto.Done{}, append([]*os.File{t.token}, t.files...)...)
 		if err == nil {
 			t.mu.Lock()
 			defer t.mu.Unlock()

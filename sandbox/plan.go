@@ -40,7 +40,7 @@ func (p *plan) close() {
 
 func (p *plan) make() error {
 	p.line.firstFD = firstMountFD
-	p.setup = stage.Setup{Session: true, Proxy: true, SSH: p.grant.SSH}
+	p.setup = stage.Setup{Session: true, Proxy: true, SSH: p.grant.SSH, Requests: p.grant.Requests}
 	var rules []guard.Rule
 	var ours []string
 	var err error

@@ -35,6 +35,8 @@ type Call struct {
 type Process struct {
 	Dir   string   // the private folder, as the tool sees it
 	Proxy *os.File // a TCP listener on the tool's loopback; the caller closes it
+	// Requests is the channel for each stage.Request, or nil if the stage takes none.
+	Requests *os.File
 
 	box      *box
 	pidfd    *os.File
@@ -87,18 +89,21 @@ func (j *Jail) build(c Call) (*Process, error) {
 	for i, f := range line.files {
 		l.files[line.firstFD+i] = f
 	}
-	setup := stage.Setup{Dir: PrivateDir, Proxy: true}
+	setup := stage.Setup{Dir: PrivateDir, Proxy: true, Requests: true}
 	if p.confined {
 		setup.HostNet = c.HostNet
 		setup.MaxTasks = maxTasks
 	}
-	box, _, files, err := l.start(setup)
+	box, ready, files, err := l.start(setup)
 	if err != nil {
 		return nil, err
 	}
 	p.box = box
 	p.pidfd = files[0]
 	p.Proxy = files[1]
+	if ready.Requests {
+		p.Requests = files[2]
+	}
 	return p, nil
 }
 
@@ -150,4 +155,5 @@ func (p *Process) close() {
 	}
 	grace.Stop()
 	_ = p.pidfd.Close()
+	_ = p.Requests.Close()
 }

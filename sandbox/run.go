@@ -178,7 +178,7 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 		_ = l.files[fd].Close()
 	}
 	p.warnOfLostHooks(View{Root: files[0]})
-	layout, contents, err := daemon.attach(ready.Dir, files)
+	layout, contents, err := daemon.attach(proto.Attach{Dir: ready.Dir, Requests: ready.Requests}, files)
 	if err != nil {
 		return 0, err
 	}

@@ -32,12 +32,19 @@ func (s *stage) listen() (files []*os.File, err error) {
 		add(listener(unix.AF_UNIX, &unix.SockaddrUnix{Name: s.Dir + "/" + shimSocket}))
 	}
 	if s.Proxy {
-		add(listener(unix.AF_INET, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+		add(listener(unix.AF_INET, &unix.SockaddrInet4{Addr: loopback4}))
 	}
 	if s.SSH {
 		add(listener(unix.AF_UNIX, &unix.SockaddrUnix{Name: s.Dir + "/" + SSHSocket}))
 	}
-	return files, err
+	if err != nil || !s.Requests {
+		return files, err
+	}
+	channel, err := serveRequests(s.Dir)
+	if err != nil {
+		return files, err
+	}
+	return append(files, channel), nil
 }
 
 func listener(family int, address unix.Sockaddr) (int, error) {
@@ -47,10 +54,12 @@ func listener(family int, address unix.Sockaddr) (int, error) {
 			"the sandbox forbids the sockets that a session needs (%w); with firejail, add --protocol=unix,inet,inet6",
 			err)
 	}
+	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1) // past connections do not keep a port
 	if err = unix.Bind(fd, address); err == nil {
 		err = unix.Listen(fd, unix.SOMAXCONN)
 	}
 	if err != nil {
+		_ = unix.Close(fd)
 		return -1, fmt.Errorf("cannot listen inside the sandbox: %w", err)
 	}
 	return fd, nil

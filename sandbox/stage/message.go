@@ -23,6 +23,7 @@ type Setup struct {
 	Session  bool // listen for shims, and hand out a view of the sandbox
 	Proxy    bool
 	SSH      bool
+	Requests bool   `json:",omitempty"` // hand out a channel for each Request
 	MaxTasks uint64 `json:",omitempty"` // processes and threads; the kernel counts them per user namespace
 	HostNet  bool   // confined, but in the host's network
 
@@ -38,9 +39,10 @@ type Check struct {
 }
 
 // Ready carries, as Setup asked for them: the root folder, the stage's pidfd
-// (always), and the shim, proxy and SSH listeners.
+// (always), the shim, proxy and SSH listeners, and the channel for requests.
 type Ready struct {
-	Dir string
+	Dir      string
+	Requests bool `json:",omitempty"` // an older stage takes none
 }
 
 // Start makes the stage run the command. It carries stdin, stdout and stderr,

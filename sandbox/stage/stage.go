@@ -76,7 +76,7 @@ func (s *stage) run() (int, error) {
 	}
 	files, err := s.listen()
 	if err == nil {
-		err = s.conn.Send(Ready{Dir: s.Dir}, files...)
+		err = s.conn.Send(Ready{Dir: s.Dir, Requests: s.Requests}, files...)
 	}
 	proto.CloseFiles(files)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"clawagent/agent/internal/door/proxy"
 	"clawagent/agent/internal/door/ssh"
 	"clawagent/agent/internal/lifecycle"
+	"clawagent/agent/internal/remote"
 	"clawagent/agent/internal/session"
 	"clawagent/proto"
 	"clawagent/sandbox"
@@ -44,12 +45,18 @@ func (a *attachment) close() {
 // attach starts serving a sandbox. The files are those of proto.Attach. A child gives its
 // parent's attachment; its files come from inside a sandbox, and may be anything.
 func (d *daemon) attach(
-	s *session.Session, parent *attachment, token proto.Token, dir string, files []*os.File,
+	s *session.Session, parent *attachment, token proto.Token, m proto.Attach, files []*os.File,
 ) (_ *attachment, err error) {
+	dir := m.Dir
+	var channel *os.File
+	if m.Requests && len(files) > 0 {
+		channel = files[len(files)-1]
+		files = files[:len(files)-1]
+	}
 	if len(files) < 4 || !filepath.IsAbs(dir) {
 		return nil, errors.New("malformed attach request")
 	}
-	box := &session.Sandbox{Token: token, Dir: dir, Root: files[0], Stage: files[1]}
+	box := &session.Sandbox{Token: token, Dir: dir, Root: files[0], Stage: files[1], Remote: remote.New(channel)}
 	if parent == nil {
 		parent = new(attachment)
 	} else if !hasOwnProcesses(s, box) {

@@ -57,7 +57,7 @@ func (d *daemon) open(r request, m proto.Open) (proto.Message, error) {
 	}
 	defer proto.CloseFiles(files)
 	_ = r.conn.SetReadDeadline(time.Time{})
-	a, err := d.attach(s, r.doors, token, attach.Dir, files)
+	a, err := d.attach(s, r.doors, token, attach, files)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func (d *daemon) open(r request, m proto.Open) (proto.Message, error) {
 }
 
 // resume takes over a session that an earlier daemon opened.
-func (d *daemon) resume(r request, _ proto.Resume) (proto.Message, error) {
+func (d *daemon) resume(r request, m proto.Resume) (proto.Message, error) {
 	if len(r.Files) == 0 {
 		return nil, errors.New("resume carries no token")
 	}
@@ -84,7 +84,7 @@ func (d *daemon) resume(r request, _ proto.Resume) (proto.Message, error) {
 		return nil, err
 	}
 	defer d.leave(s)
-	a, err := d.attach(s, r.doors, token, dir, r.Files[1:])
+	a, err := d.attach(s, r.doors, token, proto.Attach{Dir: dir, Requests: m.Requests}, r.Files[1:])
 	if err != nil {
 		return nil, err
 	}
@@ -107,6 +107,8 @@ func (d *daemon) launchPlan(s *session.Session) (proto.Grant, error) {
 		Read:    scope.Read,
 		Write:   scope.Write,
 		SSH:     len(scope.SSH) > 0,
+
+		Requests: true,
 	}
 	if s.Parent != nil && !s.Root().Renew {
 		g.TTL = min(g.TTL, time.Until(g.Session.ExpiresAt).Round(time.Second)+time.Second)

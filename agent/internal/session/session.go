@@ -19,6 +19,7 @@ import (
 
 	"clawagent/agent/config"
 	"clawagent/agent/internal/authority"
+	"clawagent/agent/internal/remote"
 	"clawagent/proto"
 	"clawagent/sandbox/peer"
 )
@@ -38,6 +39,7 @@ type Facts struct {
 	Proof     []byte         `json:"proof"` // recognises the token after a restart
 
 	WorkspaceAt string `json:"workspace_at,omitempty"` // as in proto.Open
+	SharesNet   bool   `json:"shares_net,omitempty"`   // it has no network of its own
 }
 
 // A Session is one run of claw-run.
@@ -73,6 +75,8 @@ type Sandbox struct {
 	Dir   string   // its private folder, as it sees it
 	Stage *os.File // a pidfd
 	Root  *os.File // its root folder
+	// Remote makes listeners, connections and shims inside.
+	Remote *remote.Stage
 }
 
 // Context ends when the session does. Its cause says why.

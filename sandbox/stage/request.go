@@ -1,0 +1,177 @@
+package stage
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"clawagent/proto"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Request asks a running stage for something that can only be made inside. It
+// carries a socket for its Reply, so that no daemon reads what was meant for another.
+type Request struct {
+	Op   Op
+	Name string `json:",omitempty"`
+	Port int    `json:",omitempty"`
+}
+
+// An Op is what a Request asks for.
+type Op string
+
+// The operations.
+const (
+	// OpListen returns the listener called Name, which is first made on 127.0.0.1:Port, or on any port for 0.
+	OpListen Op = "listen"
+	// OpUnlisten closes the listener called Name.
+	OpUnlisten Op = "unlisten"
+	// OpConnect returns a connection to Port on 127.0.0.1, or else on ::1.
+	OpConnect Op = "connect"
+	// OpLink makes a shim for the tool called Name.
+	OpLink Op = "link"
+)
+
+// A Reply answers a Request. It carries the socket, if one was asked for.
+type Reply struct {
+	Errno unix.Errno `json:",omitempty"`
+}
+
+func (Request) Kind() string { return "request" }
+func (Reply) Kind() string   { return "reply" }
+
+// connectTimeout is for a server whose queue is full. Any other answers at once.
+var connectTimeout = unix.Timeval{Sec: 5}
+
+// A server answers requests. It keeps the listeners, so that their ports outlast a daemon.
+type server struct {
+	dir string
+
+	mu        sync.Mutex
+	listeners map[string]*os.File
+}
+
+// serveRequests starts a server, and returns the other end of its channel.
+func serveRequests(dir string) (*os.File, error) {
+	conn, theirs, err := proto.Pair()
+	if err != nil {
+		return nil, err
+	}
+	s := &server{dir: dir, listeners: map[string]*os.File{}}
+	go s.serve(conn)
+	return theirs, nil
+}
+
+func (s *server) serve(conn *proto.Conn) {
+	for {
+		var request Request
+		files, err := conn.Expect(&request)
+		if err != nil {
+			break
+		}
+		go func() {
+			defer proto.CloseFiles(files)
+			if len(files) == 1 {
+				s.answer(request, proto.NewConn(files[0]))
+			}
+		}()
+	}
+	// No daemon will come, so a connection is to fail at once.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range s.listeners {
+		_ = f.Close()
+	}
+}
+
+func (s *server) answer(request Request, asker *proto.Conn) {
+	var files []*os.File
+	var err error
+	switch request.Op {
+	case OpListen:
+		files, err = s.listen(request.Name, request.Port)
+	case OpUnlisten:
+		s.unlisten(request.Name)
+	case OpConnect:
+		files, err = connect(request.Port)
+		defer proto.CloseFiles(files)
+	case OpLink:
+		err = s.link(request.Name)
+	default:
+		err = unix.ENOSYS
+	}
+	var reply Reply
+	if err != nil && !errors.As(err, &reply.Errno) {
+		reply.Errno = unix.EIO
+	}
+	_ = asker.Send(reply, files...)
+}
+
+func (s *server) listen(name string, port int) ([]*os.File, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.listeners[name] == nil {
+		fd, err := listener(unix.AF_INET, &unix.SockaddrInet4{Addr: loopback4, Port: port})
+		if err != nil {
+			return nil, err
+		}
+		s.listeners[name] = os.NewFile(uintptr(fd), name)
+	}
+	return []*os.File{s.listeners[name]}, nil
+}
+
+func (s *server) unlisten(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = s.listeners[name].Close()
+	delete(s.listeners, name)
+}
+
+func (s *server) link(tool string) error {
+	bin := filepath.Join(s.dir, BinDir)
+	if err := os.MkdirAll(bin, 0o700); err != nil {
+		return err
+	}
+	if err := os.Symlink(shimProgram, filepath.Join(bin, tool)); !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+var (
+	loopback4 = [4]byte{127, 0, 0, 1}
+	loopback6 = [16]byte{15: 1}
+)
+
+// connect tries both loopback addresses, since a server that listens on "localhost" may have either.
+func connect(port int) ([]*os.File, error) {
+	f, err := dial(unix.AF_INET, &unix.SockaddrInet4{Addr: loopback4, Port: port})
+	if errors.Is(err, unix.ECONNREFUSED) {
+		if f, err := dial(unix.AF_INET6, &unix.SockaddrInet6{Addr: loopback6, Port: port}); err == nil {
+			return []*os.File{f}, nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return []*os.File{f}, nil
+}
+
+func dial(family int, address unix.Sockaddr) (*os.File, error) {
+	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	_ = unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &connectTimeout)
+	for err = unix.EINTR; err == unix.EINTR; {
+		err = unix.Connect(fd, address)
+	}
+	if err != nil && err != unix.EISCONN {
+		_ = unix.Close(fd)
+		return nil, fmt.Errorf("connect: %w", err)
+	}
+	return os.NewFile(uintptr(fd), "connection"), nil
+}
