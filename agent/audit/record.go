@@ -2,6 +2,8 @@
 package audit
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	"clawagent/agent/printable"
@@ -38,6 +40,7 @@ type Record struct {
 	Missing     string   `json:"missing,omitempty"` // the right that a refusal was for want of, such as "tool gh"
 	Summary     string   `json:"summary,omitempty"`
 	Credentials []string `json:"credentials,omitempty"`
+	Ops         []string `json:"ops,omitempty"` // what a request does, such as "push acme/app:refs/heads/x"
 
 	Tool      string   `json:"tool,omitempty"`
 	Args      []string `json:"args,omitempty"`
@@ -85,11 +88,26 @@ func (r *Record) Texts() []*string {
 	for i := range r.Args {
 		texts = append(texts, &r.Args[i])
 	}
+	for i := range r.Ops {
+		texts = append(texts, &r.Ops[i])
+	}
 	return texts
 }
 
 // Subject says in one line what a record is about.
 func (r *Record) Subject() string {
+	const most = 5
+	if len(r.Ops) == 0 {
+		return r.request()
+	}
+	ops := strings.Join(r.Ops[:min(len(r.Ops), most)], "; ")
+	if len(r.Ops) > most {
+		ops += fmt.Sprintf("; and %d more", len(r.Ops)-most)
+	}
+	return r.request() + " (" + ops + ")"
+}
+
+func (r *Record) request() string {
 	switch {
 	case r.Name != "":
 		return r.Name + ": " + r.Summary

@@ -2,7 +2,6 @@ package config
 
 import (
 	"encoding/base64"
-	"fmt"
 	"net/textproto"
 	"slices"
 	"strings"
@@ -19,13 +18,20 @@ type Route struct {
 	Allow       []string   `yaml:"allow" reload:"judged"`
 	Deny        []string   `yaml:"deny" reload:"judged"`
 	Ask         []string   `yaml:"ask" reload:"judged"`
+	Otherwise   *Effect    `yaml:"otherwise" reload:"judged"`
 	WhenTainted Effect     `yaml:"when_tainted" reload:"judged"`
+
+	Git        *GitRules     `yaml:"git" reload:"judged"`
+	GraphQL    *GraphQLRules `yaml:"graphql" reload:"judged"`
+	MCP        *Rules        `yaml:"mcp" reload:"judged"`
+	Kubernetes *Rules        `yaml:"kubernetes" reload:"judged"`
 
 	Key         string   // such as http_proxy.routes.0
 	Credentials []string // all that Inject uses
 
 	pattern          rule.HostPattern
 	allow, deny, ask []rule.PathRule
+	blocks           []Block
 }
 
 // An Injection is a header that a route sets on each request.
@@ -43,50 +49,6 @@ func (in *Injection) Fill(values map[string]string) string {
 	return value
 }
 
-// Judge applies the route's rules to a method, and a path as it was sent.
-// Servers differ in how they read a path, so a deny or ask rule need match only
-// one reading of it, and the allow list must match each.
-func (r *Route) Judge(method, path string) Verdict {
-	if len(r.deny)+len(r.allow)+len(r.ask) == 0 {
-		return Verdict{}
-	}
-	method = strings.ToUpper(method)
-	normal, all := rule.PathReadings(path)
-	catches := func(p rule.PathRule) bool {
-		return slices.ContainsFunc(all, func(path string) bool { return p.Matches(method, path) })
-	}
-	if i := slices.IndexFunc(r.deny, catches); i >= 0 {
-		return Verdict{
-			Effect: Deny,
-			Rule:   item(r.Key+".deny", i),
-			Reason: fmt.Sprintf("the route %s denies '%s'", r.Host, r.Deny[i]),
-		}
-	}
-	for _, path := range normal {
-		if len(r.allow) > 0 &&
-			!slices.ContainsFunc(r.allow, func(p rule.PathRule) bool { return p.Matches(method, path) }) {
-			return Verdict{
-				Effect: Deny,
-				Rule:   r.Key + ".allow",
-				Reason: fmt.Sprintf("the route %s does not allow %.20s %.200q", r.Host, method, path),
-			}
-		}
-	}
-	var verdict Verdict
-	for i, p := range r.ask {
-		if catches(p) {
-			verdict = verdict.Worst(
-				Verdict{
-					Effect: Ask,
-					Rule:   item(r.Key+".ask", i),
-					Reason: fmt.Sprintf("the route %s needs approval for '%s'", r.Host, r.Ask[i]),
-				},
-			)
-		}
-	}
-	return verdict
-}
-
 func (r *Route) check(c *Config, d *decoder, key string) {
 	r.Key = key
 	if r.Host == "" {
@@ -97,6 +59,7 @@ func (r *Route) check(c *Config, d *decoder, key string) {
 	r.allow = d.pathRules(key+".allow", r.Allow)
 	r.deny = d.pathRules(key+".deny", r.Deny)
 	r.ask = d.pathRules(key+".ask", r.Ask)
+	r.checkBlocks(d)
 	in := r.Inject
 	if in == nil {
 		return

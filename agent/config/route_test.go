@@ -24,10 +24,10 @@ func TestRouteRules(t *testing.T) {
 		`deny: ['delete /repos/*', '/admin/**', '/keys', '/p/*/wipe']`: {
 			Deny: {
 				"DELETE /repos/a", "dElEtE /repos/a/", "DELETE /repos/a%2Fb", "GET /admin/", "GET /admin/a%0Ab", "GET /admin/%ff", "GET /admin/../x",
-				"GET //keys", "GET /keys/", "GET /keys//", "GET /./keys", "GET /keys/.", "GET /../keys", "GET /x//../keys", "GET /x/%2E%2e/keys", "GET /x%2f..%2fkeys",
+				"GET /Keys", "GET //keys", "GET /keys/", "GET /keys//", "GET /./keys", "GET /keys/.", "GET /../keys", "GET /x//../keys", "GET /x/%2E%2e/keys", "GET /x%2f..%2fkeys",
 				"GET /%6beys", "GET /%256beys", "GET /keys;v=1", "GET /x/..;/keys", `GET /x\..\keys`, "GET /keys%00.png", "GET /a%2Fb/../keys", "GET /p/group%2Fname/wipe",
 			},
-			Allow: {"GET /repos/a", "DELETE /repos/", "DELETE /repos/a/b", "GET /admin", "GET /keys2", "GET /Keys", "GET /x/keys", "GET /100%"},
+			Allow: {"GET /repos/a", "DELETE /repos/", "DELETE /repos/a/b", "GET /admin", "GET /keys2", "GET /x/keys", "GET /100%"},
 		},
 		`allow: ['GET /public/**', 'POST /p/a%2Fb'], deny: [/public/no], ask: [/public/maybe, /elsewhere]`: {
 			Allow: {"GET /public/", "get /public//a/./b", "GET /x/../public/a", "GET /public/@scope%2fname", "GET /public/a;b", "POST /p/a%2fb"},

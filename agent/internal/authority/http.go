@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"clawagent/agent/config"
+	"clawagent/agent/internal/rule"
 )
 
 // Tunnel is the act of connecting to a host through the proxy, which does not read what is sent.
@@ -47,6 +48,13 @@ type Send struct {
 	Secure  bool     // it goes out over TLS that we verify
 	Methods []string // its own, then any that it asks the server to take it for
 	Path    string   // as it was sent
+
+	// Ops has an entry for each protocol that the request was read for, even if it found no operation.
+	Ops map[string][]rule.Op
+	// Remotes are the workspace's repositories at this host.
+	Remotes Remotes
+	// Own is set for a question that the proxy asks in order to judge a request. The session never sees the answer.
+	Own bool
 
 	// Routed and Swaps are what the request was read for. If it loses
 	// either, it is refused, and not sent on as if it had been meant for egress.
@@ -94,16 +102,22 @@ func (s Send) needs(v *View) Decision {
 	return Decision{Credentials: credentials}
 }
 
-// A route's rules hold for all who bring a secret to its host, whether or not their scope has the route.
-func (s Send) judge(v *View, c *config.Config, tainted bool) config.Verdict {
-	var verdict config.Verdict
+// route returns the route whose rules hold for the request in one config, or nil.
+// They hold for all who bring a secret to its host, whether or not their scope has the route.
+func (s Send) route(v *View, c *config.Config) *config.Route {
 	route := c.HTTPProxy.Route(s.To)
 	if route == nil || !s.Routed && !v.AccessFor(s).Opens() {
-		return verdict
+		return nil
 	}
-	for _, method := range s.Methods {
-		verdict = verdict.Worst(route.Judge(method, s.Path))
+	return route
+}
+
+func (s Send) judge(v *View, c *config.Config, tainted bool) config.Verdict {
+	route := s.route(v, c)
+	if route == nil || s.Own {
+		return config.Verdict{}
 	}
+	verdict := s.Remotes.judge(route, func(remotes []string) config.Verdict { return s.judgeRoute(route, remotes) })
 	return verdict.Worst(whenTainted(tainted, route.WhenTainted, route.Key))
 }
 

@@ -66,6 +66,7 @@ func (r *Recorder) clean(record *audit.Record) {
 		record.Args = append(record.Args, arg)
 		size = size + len(arg) + 3
 	}
+	record.Ops = slices.Clone(record.Ops) // the caller's stay as they are
 	known := r.Known()
 	for _, text := range record.Texts() {
 		if len(*text) < mask.MinLength {

@@ -2,7 +2,6 @@ package rule
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -10,7 +9,8 @@ import (
 // A PathRule matches HTTP requests. It is written `[METHOD ]PATH`.
 type PathRule struct {
 	method string
-	path   *regexp.Regexp
+	exact  glob
+	loose  glob
 }
 
 var methods = []string{"*", "GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS", "TRACE"}
@@ -29,15 +29,22 @@ func ParsePathRule(text string) (PathRule, error) {
 	if !strings.HasPrefix(text, "/") && !strings.HasPrefix(text, "**") {
 		return r, fmt.Errorf("%q would match no path; write a rule like 'DELETE /repos/**'", text)
 	}
-	pattern := strings.NewReplacer(`\*\*`, `.*`, `\*`, `[^/]+`).Replace(regexp.QuoteMeta(unescapePath(text)))
+	const segment = `[^/]+`
 	var err error
-	if r.path, err = regexp.Compile(`(?s)^` + pattern + `$`); err != nil {
-		return r, fmt.Errorf("%q is not UTF-8 once decoded; put * in place of that part", text)
+	if r.exact, err = compileGlob(unescapePath(text), segment, false); err != nil {
+		return r, fmt.Errorf("%q %w", text, err)
 	}
-	return r, nil
+	r.loose, err = compileGlob(unescapePath(text), segment, true)
+	return r, err
 }
 
-// Matches reports whether the rule covers a method in upper case and one reading of a path.
-func (r PathRule) Matches(method, path string) bool {
-	return (r.method == "*" || r.method == method) && r.path.MatchString(path)
+// Matches reports whether the rule covers a method in upper case and one reading of a path, to the letter.
+func (r PathRule) Matches(method, path string, remotes ...string) bool {
+	return (r.method == "*" || r.method == method) && r.exact.matches(path, remotes)
+}
+
+// Catches is Matches for a rule that denies or asks. Many servers ignore letter case, and answer HEAD by running GET.
+func (r PathRule) Catches(method, path string, remotes []string) bool {
+	sameMethod := r.method == "*" || r.method == method || r.method == "GET" && method == "HEAD"
+	return sameMethod && r.loose.matches(path, remotes)
 }

@@ -21,24 +21,24 @@ const (
 
 // Show implements policy.Body. What we say comes before what the client sent, which could pass for anything.
 func (x *exchange) Show() (string, error) {
-	if x.ahead == nil {
+	if len(x.ahead) <= maxShownBody {
 		if err := x.readAhead(); err != nil {
 			return "", err
 		}
 	}
-	return describeBody(x.ahead, x.r.Header["Content-Encoding"] != nil), nil
+	return describeBody(x.ahead[:min(len(x.ahead), maxShownBody+1)], x.r.Header["Content-Encoding"] != nil), nil
 }
 
 func (x *exchange) readAhead() error {
 	control := http.NewResponseController(x.w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
-	start, err := io.ReadAll(io.LimitReader(x.r.Body, maxShownBody+1))
+	start, err := io.ReadAll(io.LimitReader(x.r.Body, int64(maxShownBody+1-len(x.ahead))))
 	if err != nil {
 		return fmt.Errorf("a person must see its body, which broke off or took over %s; send it all at once",
 			bodyTimeout)
 	}
 	_ = control.SetReadDeadline(time.Time{})
-	x.ahead = start
+	x.ahead = append(x.ahead, start...)
 	return nil
 }
 
@@ -65,7 +65,13 @@ func describeBody(start []byte, encoded bool) string {
 func (x *exchange) dropBody() {
 	waits := x.r.Header["Expect"] != nil && x.ahead == nil
 	if x.r.ContentLength != 0 && x.r.Method != http.MethodConnect && !waits && !x.sent {
-		_ = http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(spareLife))
-		_ = egress.Copy(io.Discard, x.r.Body)
+		control := http.NewResponseController(x.w)
+		_ = control.SetReadDeadline(time.Now().Add(spareLife))
+		_ = egress.Copy(egress.WriterFunc(func(p []byte) (int, error) {
+			if len(x.reading.Ops) > 0 { // git shows why a push is refused only once all of it is sent
+				_ = control.SetReadDeadline(time.Now().Add(peekTimeout))
+			}
+			return len(p), nil
+		}), x.r.Body)
 	}
 }

@@ -50,6 +50,9 @@ func (x *exchange) forward() *failure {
 	out := x.outgoing()
 	offered := x.port.session.View().AccessFor(act)
 	act.Routed = offered.Route != ""
+	if f := x.findOps(&act, out.Header); f != nil {
+		return f
+	}
 	slots := x.slots(offered, out.Header)
 	for _, s := range slots {
 		act.Swaps = append(act.Swaps, s.swaps...)
@@ -99,6 +102,12 @@ func (x *exchange) forward() *failure {
 	defer reply.Body.Close()
 	if reply.StatusCode == http.StatusSwitchingProtocols {
 		return x.webSocket(out, reply, secrets)
+	}
+	if x.question != nil {
+		return x.answer(reply)
+	}
+	if f := x.filter(reply); f != nil {
+		return f
 	}
 	return x.relay(reply, secrets)
 }

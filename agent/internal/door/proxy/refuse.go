@@ -105,6 +105,7 @@ func (x *exchange) refuse(f *failure) {
 	h, body := f.render(x.r)
 	if x.r.Method != http.MethodConnect || x.r.TLS != nil || f.Status == http.StatusProxyAuthRequired {
 		x.dropBody()
+		body = x.inProtocol(f, h, body)
 		for name, values := range h {
 			x.w.Header()[name] = values
 		}

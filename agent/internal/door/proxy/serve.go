@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
 	"clawagent/agent/internal/authority"
+	"clawagent/agent/internal/door/proxy/protocol"
 	"clawagent/agent/internal/policy"
 	"clawagent/agent/printable"
 
@@ -29,9 +29,13 @@ type exchange struct {
 	to     config.Endpoint
 	secure bool   // it goes out over TLS that we verify
 	path   string // as it was sent
-	ahead  []byte // the start of the body, if that was read for a person to see
+	ahead  []byte // the start of the body, if that was read for rules or a person to see
 	sent   bool   // the transport has the body
 	record audit.Record
+
+	reading  protocol.Reading // what the route's protocols found
+	unpeek   func()           // gives back the room that ahead takes, if it is large
+	question *question        // set if the request is the proxy's own
 
 	permit  *policy.Permit
 	unwatch func() bool
@@ -146,7 +150,7 @@ func (x *exchange) usualPort() int {
 // check asks for a permit. If the act later loses its right, the client's connection is cut.
 func (x *exchange) check(act authority.Act) *failure {
 	request := policy.Request{Act: act, Record: x.record, Exact: x.exact()}
-	if x.r.ContentLength != 0 {
+	if x.r.ContentLength != 0 && !x.reading.Whole {
 		request.Body = x
 	}
 	permit, err := x.policy.Check(x.r.Context(), x.port.session, request)
@@ -160,6 +164,9 @@ func (x *exchange) check(act authority.Act) *failure {
 }
 
 func (x *exchange) release() {
+	if x.unpeek != nil {
+		x.unpeek()
+	}
 	if x.permit != nil {
 		x.unwatch()
 		x.permit.Release()
@@ -178,17 +185,7 @@ func (x *exchange) exact() string {
 	if methods := x.methods(); len(methods) > 1 {
 		text += " as " + strings.Join(methods[1:], ", ")
 	}
-	return text
-}
-
-// methods returns the request's method, and any that it asks the server to take it for.
-func (x *exchange) methods() []string {
-	h := x.r.Header
-	methods := []string{x.r.Method}
-	for _, list := range slices.Concat(h["X-Http-Method-Override"], h["X-Http-Method"], h["X-Method-Override"]) {
-		methods = append(methods, strings.Fields(strings.ReplaceAll(list, ",", " "))...)
-	}
-	return methods
+	return text + x.showOps()
 }
 
 func (x *exchange) scheme() string {
@@ -206,6 +203,7 @@ func (x *exchange) done(status int, reason string) {
 	x.logged = true
 	outcome, level := x.record, zerolog.InfoLevel
 	outcome.Event = "reply"
+	outcome.Ops = nil // the request's own record has them, masked
 	outcome.Status = status
 	outcome.Reason = reason
 	x.permit.Done(outcome)

@@ -1,0 +1,97 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"clawagent/agent/internal/rule"
+)
+
+// GitRules is a route's git block.
+type GitRules struct {
+	Rules
+}
+
+// GraphQLRules is a route's graphql block.
+type GraphQLRules struct {
+	Rules
+	Path string `yaml:"path"`
+}
+
+// A Block is a route's rules for one protocol.
+type Block struct {
+	Protocol string // its key in the route
+	Rules    *Rules
+}
+
+// Blocks returns the blocks that the route has.
+func (r *Route) Blocks() []Block { return r.blocks }
+
+func (r *Route) checkBlocks(d *decoder) {
+	add := func(protocol string, rules *Rules, grammar rule.Grammar) {
+		if rules != nil {
+			rules.check(d, r.Key+"."+protocol, "the route "+r.Host, grammar)
+			r.blocks = append(r.blocks, Block{protocol, rules})
+		}
+	}
+	if r.Git != nil {
+		add("git", &r.Git.Rules, gitGrammar)
+	}
+	if r.GraphQL != nil {
+		add("graphql", &r.GraphQL.Rules, graphQLGrammar)
+		r.GraphQL.Path = cmp.Or(r.GraphQL.Path, "/graphql")
+		if !strings.HasPrefix(r.GraphQL.Path, "/") || strings.ContainsAny(r.GraphQL.Path, "*?%") {
+			d.fail(r.Key+".graphql.path", "must be one plain path; write it like /api/graphql")
+		}
+	}
+	add("mcp", r.MCP, mcpGrammar)
+	add("kubernetes", r.Kubernetes, kubernetesGrammar)
+}
+
+var gitGrammar = rule.Grammar{
+	Verbs:   []string{"fetch", "push", "force-push", "delete", "push-option"},
+	Example: "push acme/*:refs/heads/agent/**",
+	Remotes: true,
+	Check: func(verb, object string) error {
+		repo, ref, hasRef := strings.Cut(object, ":")
+		switch {
+		case strings.HasSuffix(repo, ".git") || strings.HasPrefix(repo, "/"):
+			return errors.New("write the repository like acme/app, with no .git")
+		case verb == "fetch" && hasRef:
+			return errors.New("fetch takes a repository with no ref; give it a rule of its own")
+		case !slices.Contains([]string{"push", "force-push", "delete"}, verb):
+			return nil
+		case !hasRef && !strings.Contains(repo, "**") && repo != "*":
+			return errors.New("add the refs, as in acme/app:refs/heads/main or acme/app:**")
+		case hasRef && !strings.HasPrefix(ref, "refs/") && !strings.Contains(ref, "**"):
+			return errors.New("write the whole ref, as in refs/heads/main, or ** for any")
+		}
+		return nil
+	},
+}
+
+var graphQLGrammar = rule.Grammar{
+	Verbs:   []string{"query", "mutation", "subscription"},
+	Example: "mutation createPullRequest",
+	Check: func(_, object string) error {
+		if strings.ContainsAny(object, " ,(") {
+			return errors.New("a rule names one root field, with no arguments")
+		}
+		return nil
+	},
+}
+
+var mcpGrammar = rule.Grammar{Verbs: []string{"call", "read", "prompt"}, Example: "call search*"}
+
+var kubernetesGrammar = rule.Grammar{
+	Verbs:   []string{"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"},
+	Example: "get,list,watch dev/**",
+	Check: func(_, object string) error {
+		if !strings.Contains(object, "/") && !strings.Contains(object, "**") && object != "*" {
+			return errors.New("write NAMESPACE/RESOURCE, as in dev/pods, */secrets or -/nodes")
+		}
+		return nil
+	},
+}

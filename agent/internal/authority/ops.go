@@ -1,0 +1,84 @@
+package authority
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"clawagent/agent/config"
+	"clawagent/agent/internal/rule"
+)
+
+// Judges returns the routes whose rules hold for a request: the one in force, and the one that the session opened under.
+func (v *View) Judges(s Send) []*config.Route {
+	now := s.route(v, v.now)
+	opened := s.route(v, v.opened)
+	if opened == now {
+		opened = nil
+	}
+	if now == nil && opened == nil {
+		return nil
+	}
+	return slices.DeleteFunc([]*config.Route{now, opened}, func(r *config.Route) bool { return r == nil })
+}
+
+// JudgeOps returns what one protocol's rules would make of operations, were they the request's.
+func (v *View) JudgeOps(s Send, protocol string, ops []rule.Op) config.Effect {
+	effect := config.Allow
+	for _, route := range v.Judges(s) {
+		for _, block := range route.Blocks() {
+			if block.Protocol == protocol {
+				judge := func(remotes []string) config.Verdict { return block.Rules.Judge(ops, remotes...) }
+				effect = max(effect, s.Remotes.judge(route, judge).Effect)
+			}
+		}
+	}
+	return effect
+}
+
+// judgeRoute applies a route's blocks and its path rules. The blocks go first, since their reasons say more.
+func (s Send) judgeRoute(route *config.Route, remotes []string) config.Verdict {
+	var verdict config.Verdict
+	for _, block := range route.Blocks() {
+		ops, read := s.Ops[block.Protocol]
+		if !read {
+			return config.Verdict{
+				Effect: config.Deny,
+				Rule:   block.Rules.Key,
+				Reason: "the route got these rules after the request began; send it again",
+			}
+		}
+		verdict = verdict.Worst(block.Rules.Judge(ops, remotes...))
+	}
+	for _, method := range s.Methods {
+		verdict = verdict.Worst(route.JudgePath(method, s.Path, remotes))
+	}
+	return verdict
+}
+
+// An operator is an act that is made of operations.
+type operator interface{ operations() []string }
+
+func (s Send) operations() []string {
+	return rule.OpStrings(slices.Concat(slices.Collect(maps.Values(s.Ops))...))
+}
+
+// Covers reports whether a lasting approval of one act, under the named rule, is also one of another act
+// that the same rule asks about. It reaches no operation beyond those that the person was shown.
+func Covers(approved, act Act, name string) bool {
+	asked, ok := act.(operator)
+	if !ok {
+		return true
+	}
+	shown, ok := approved.(operator)
+	if !ok || !subset(asked.operations(), shown.operations()) {
+		return false
+	}
+	// `otherwise` names no request, so its approval is for the one that was shown.
+	was, _ := approved.(Send)
+	is, _ := act.(Send)
+	if strings.Contains(name, ".otherwise") && len(asked.operations()) == 0 {
+		return was.To == is.To && was.Path == is.Path && slices.Equal(was.Methods, is.Methods)
+	}
+	return true
+}
