@@ -13,7 +13,7 @@ import (
 const (
 	// renewAhead is how long before its expiry a value is replaced.
 	renewAhead = 5 * time.Minute
-	// remembered is how many of a credential's values are masked: an old one often still works.
+	// remembered is how many of a credential's values are Known: an old one often still works.
 	remembered = 4
 )
 
@@ -33,7 +33,7 @@ type Cache struct {
 	state   *state
 	locked  error
 	seen    map[string][]string // by name, the latest last
-	known   []string
+	watcher func(name, value string, expires time.Time)
 }
 
 // An entry is what is cached of one source, until the next lock.
@@ -143,7 +143,7 @@ func (v *Cache) get(ctx context.Context, name string, source Source, c call) (_ 
 		)
 	}
 	if err == nil {
-		v.remember(name, got.value)
+		v.remember(name, got)
 	}
 	if c.life.Err() != nil {
 		return "", context.Cause(c.life)
@@ -221,28 +221,36 @@ func (v *Cache) Warm() {
 	}
 }
 
-func (v *Cache) remember(name, value string) {
+// Watch has each value shown to watcher before it is handed out, for masking. It must not call the cache.
+func (v *Cache) Watch(watcher func(name, value string, expires time.Time)) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.watcher = watcher
+}
+
+func (v *Cache) remember(name string, got secret) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	values := v.seen[name]
-	if len(values) > 0 && values[len(values)-1] == value {
+	if len(values) > 0 && values[len(values)-1] == got.value {
 		return
 	}
 	if v.seen == nil {
 		v.seen = map[string][]string{}
 	}
-	v.seen[name] = append(values[max(0, len(values)-remembered+1):], value)
-	v.known = slices.Concat(slices.Collect(maps.Values(v.seen))...)
-	slices.Sort(v.known)
-	v.known = slices.Clip(slices.Compact(v.known))
+	v.seen[name] = append(values[max(0, len(values)-remembered+1):], got.value)
+	if v.watcher != nil {
+		v.watcher(name, got.value, got.expires)
+	}
 }
 
-// Known returns the last few values of each credential, sorted, for masking only.
-// They outlast a lock, or locking would let secrets into the log. Do not change the slice.
+// Known returns the last few values of each credential, sorted, for masking only. They outlast a lock.
 func (v *Cache) Known() []string {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.known
+	known := slices.Concat(slices.Collect(maps.Values(v.seen))...)
+	slices.Sort(known)
+	return slices.Compact(known)
 }
 
 // Lock drops cached values, keys and logins, ends every fetch, and has Get fail with cause until Unlock.

@@ -43,7 +43,7 @@ print(u.urlopen(sys.argv[1], context=strict).read().decode(), end="")' `
 	s.Sh(`grep -c BEGIN "$SSL_CERT_FILE" | awk '$1 < 20 {exit 1}' && ! grep -q PRIVATE "$SSL_CERT_FILE" && cmp "$SSL_CERT_FILE" "$CODEX_CA_CERTIFICATE"`).OK()
 
 	const why = "add other.test to egress in the profile default"
-	s.Sh(`curl -sS https://other.test/`).Fails().Says(why)
+	s.Sh(`curl -sS -w "%{http_code}" https://other.test/`).OK().Says(why, "}\n403")
 	s.Sh(`curl -sS http://other.test/`).Says(why)
 	s.Sh(`git ls-remote https://other.test/r`).Fails().Says(why)
 	s.Sh(`./goclient get https://other.test/`).Fails().Says(why)

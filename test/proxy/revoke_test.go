@@ -58,7 +58,7 @@ func TestEndingASessionCutsEverything(t *testing.T) {
 	c.refused("api.test:443", 403, "was revoked")
 	c.refused("tunnel.test:443", 403, "was revoked")
 	c.dial().ask("GET https://api.test/", "Host: api.test", c.password()).expect(t, 403, "was revoked")
-	c.Sh(`curl -sS https://api.test/`).Fails().Says("was revoked")
+	c.Sh(`curl -sS --fail-with-body https://api.test/`).Fails().Says("was revoked")
 	if len(u.Requests()) != asked {
 		t.Error("a request passed after the revoke")
 	}
@@ -76,7 +76,7 @@ func TestExpiryCutsStreams(t *testing.T) {
 	w := rig.New(t)
 	w.Config(token + w.Upstream(live).Config("api.test") + routes)
 	w.Inside(`true`).OK()
-	w.Inside(`curl -sSN https://api.test/events && exit; curl -sS https://api.test/`, "--ttl", "3s").Fails().Says("has expired")
+	w.Inside(`curl -sSN https://api.test/events && exit; curl -sS --fail-with-body https://api.test/`, "--ttl", "3s").Fails().Says("has expired")
 }
 
 func TestConnectionLimit(t *testing.T) {
@@ -89,7 +89,7 @@ func TestConnectionLimit(t *testing.T) {
 		idle = append(idle, c.dial())
 	}
 	c.refused("api.test:443", 503, "limit of 1024 connections")
-	c.Sh(`claw-run curl -sS https://api.test/`).Fails().Says("limit of 1024 connections")
+	c.Sh(`claw-run curl -sS --fail-with-body https://api.test/`).Fails().Says("limit of 1024 connections")
 	send(t, other.h1, "GET", "https://api.test/", nil).expect(t, 200, "authorised")
 	_ = idle[0].Close()
 	w.Eventually("there is room again", func() bool {

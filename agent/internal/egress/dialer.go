@@ -41,6 +41,7 @@ type Dialer struct {
 
 	// direct reaches each server through Dial. chained hands plain HTTP to upstream_proxy.
 	direct, chained *http.Transport
+	narrow          *http.Transport // as direct, for WithNarrowWindow
 	trusting        sync.Once
 }
 
@@ -54,7 +55,7 @@ func New(life context.Context, network authority.Network, roots *ca.Roots) *Dial
 			MaxIdleConns: 256, MaxIdleConnsPerHost: 64, IdleConnTimeout: 90 * time.Second,
 			TLSHandshakeTimeout: dialTimeout, ExpectContinueTimeout: time.Second,
 			// Pings find a connection that died in a suspend, before every request waits on it.
-			HTTP2: &http.HTTP2Config{SendPingTimeout: time.Minute},
+			HTTP2: &http.HTTP2Config{SendPingTimeout: time.Minute, MaxReceiveBufferPerStream: wideWindow},
 		}
 	}
 	d.direct = transport(func(ctx context.Context, address string) (Conn, error) {
@@ -75,6 +76,7 @@ func New(life context.Context, network authority.Network, roots *ca.Roots) *Dial
 func (d *Dialer) CloseIdle() {
 	d.trust()
 	d.direct.CloseIdleConnections()
+	d.narrow.CloseIdleConnections()
 	if d.chained != nil {
 		d.chained.CloseIdleConnections()
 	}
@@ -87,6 +89,7 @@ func (d *Dialer) trust() {
 			RootCAs:            d.roots.Pool(),
 			ClientSessionCache: tls.NewLRUClientSessionCache(16),
 		}
+		d.narrow = narrowed(d.direct)
 	})
 }
 
@@ -103,6 +106,9 @@ func (d *Dialer) Send(r *http.Request, to config.Endpoint) (*http.Response, erro
 		return d.chained.RoundTrip(r)
 	}
 	d.trust()
+	if wantsNarrowWindow(r) {
+		return d.narrow.RoundTrip(r)
+	}
 	return d.direct.RoundTrip(r)
 }
 

@@ -16,10 +16,27 @@ import (
 // MinLength is the shortest text that is masked. Shorter ones turn up in any output.
 const MinLength = 4
 
+// minFolded is the shortest secret that is also masked in upper and lower case. A shorter one may be a word.
+const minFolded = 12
+
 var percentEscape = regexp.MustCompile(`%[0-9A-F]{2}`)
 
 // forms lists the ways in which a program may print a secret.
 func forms(secret string) []string {
+	// A header loses the white space around it, and an unquoted `echo` puts one space for each run of it.
+	trimmed := strings.TrimSpace(secret)
+	var all []string
+	for _, text := range slices.Compact([]string{secret, trimmed, strings.Join(strings.Fields(secret), " ")}) {
+		all = append(all, encodings(text)...)
+	}
+	all = append(all, lines(trimmed)...)
+	if len(trimmed) >= minFolded {
+		all = append(all, strings.ToLower(trimmed), strings.ToUpper(trimmed))
+	}
+	return slices.DeleteFunc(all, func(form string) bool { return len(form) < MinLength })
+}
+
+func encodings(secret string) []string {
 	if len(secret) < MinLength {
 		return nil
 	}
@@ -53,9 +70,11 @@ func forms(secret string) []string {
 	}
 	all = append(all, wrap(hex.EncodeToString(raw), 60))
 	for _, form := range all {
-		all = append(all, strings.ReplaceAll(form, "\n", "\r\n")) // as a pty sends it
+		if strings.Contains(form, "\n") {
+			all = append(all, strings.ReplaceAll(form, "\n", "\r\n")) // as a pty sends it
+		}
 	}
-	return slices.DeleteFunc(all, func(form string) bool { return len(form) < MinLength })
+	return all
 }
 
 func wrap(text string, width int) string {

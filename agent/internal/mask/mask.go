@@ -2,97 +2,39 @@
 package mask
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/binary"
 	"io"
-	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 // Marker stands in for a secret.
 const Marker = "[REDACTED]"
 
 // A Set finds secrets, in every form. It is safe for concurrent use.
-//
-// Every form is at least stride+3 bytes long, so a search need only look at the
-// four bytes at every stride-th position: one of those windows falls within the
-// first stride+3 bytes of any occurrence.
 type Set struct {
-	forms   [][]byte
-	stride  int
-	filter  [1 << 10]uint64 // one bit for the hash of each window
-	windows map[uint32][]window
-}
+	index atomic.Pointer[index] // nil while the ledger has news for it
 
-type window struct {
-	form   []byte
-	offset int
+	ledger *Ledger // nil if the secrets are fixed
+	names  []string
 }
-
-func hash(four uint32) uint32 { return four * 0x9e3779b1 >> 16 }
 
 // New returns the set for some secrets.
 func New(secrets ...string) *Set {
-	var all []string
-	for _, secret := range secrets {
-		all = append(all, forms(secret)...)
-	}
-	slices.Sort(all)
-	s := &Set{stride: 64, windows: map[uint32][]window{}}
-	for _, form := range slices.Compact(all) {
-		s.forms = append(s.forms, []byte(form))
-		s.stride = min(s.stride, len(form)-3)
-	}
-	for _, form := range s.forms {
-		for offset := range s.stride {
-			four := binary.LittleEndian.Uint32(form[offset:])
-			s.windows[four] = append(s.windows[four], window{form, offset})
-			s.filter[hash(four)/64] |= 1 << (hash(four) % 64)
-		}
-	}
+	s := new(Set)
+	s.index.Store(newIndex(secrets))
 	return s
 }
 
-type span struct{ start, end int }
-
-// find returns every occurrence, overlapping ones too, in order.
-func (s *Set) find(text []byte) (found []span) {
-	if len(s.forms) == 0 {
-		return nil
+func (s *Set) current() *index {
+	if current := s.index.Load(); current != nil {
+		return current
 	}
-	for i := 0; i+4 <= len(text); i += s.stride {
-		four := binary.LittleEndian.Uint32(text[i:])
-		if h := hash(four); s.filter[h/64]&(1<<(h%64)) == 0 {
-			continue
-		}
-		for _, w := range s.windows[four] {
-			if start := i - w.offset; start >= 0 && bytes.HasPrefix(text[start:], w.form) {
-				found = append(found, span{start, start + len(w.form)})
-			}
-		}
-	}
-	slices.SortFunc(found, func(a, b span) int { return cmp.Compare(a.start, b.start) })
-	return found
+	return s.ledger.refresh(s)
 }
 
-// undecided returns where the longest tail of text begins that more bytes could make a secret.
-func (s *Set) undecided(text []byte) int {
-	at := len(text)
-	for _, form := range s.forms {
-		for i := max(0, len(text)-len(form)+1); i < at; i++ {
-			skip := bytes.IndexByte(text[i:at], form[0])
-			if skip < 0 {
-				break
-			}
-			i += skip
-			if bytes.HasPrefix(form, text[i:]) {
-				at = i
-			}
-		}
-	}
-	return at
-}
+func (s *Set) find(text []byte) []span { return s.current().find(text) }
+
+func (s *Set) undecided(text []byte) int { return s.current().undecided(text) }
 
 // Contains reports whether text holds a secret.
 func (s *Set) Contains(text string) bool { return len(s.find([]byte(text))) > 0 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
+	"time"
 
 	"clawagent/agent/audit"
 	"clawagent/agent/internal/mask"
@@ -17,29 +17,28 @@ const maxText = 8 << 10
 
 // A Recorder writes audit records with no secret in them.
 type Recorder struct {
-	log   *audit.Log
-	cache *backends.Cache
-
-	mu      sync.Mutex
-	secrets []string
-	set     *mask.Set
+	log     *audit.Log
+	secrets mask.Ledger
 }
 
-// newRecorder masks whatever the cache has seen.
+// newRecorder masks whatever the cache sees.
 func newRecorder(log *audit.Log, cache *backends.Cache) *Recorder {
-	return &Recorder{log: log, cache: cache, set: mask.New()}
+	r := &Recorder{log: log}
+	cache.Watch(r.secrets.Add)
+	return r
 }
 
-// Known returns a set that finds every secret the daemon has seen.
-func (r *Recorder) Known() *mask.Set {
-	secrets := r.cache.Known()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !slices.Equal(secrets, r.secrets) {
-		r.secrets = secrets
-		r.set = mask.New(secrets...)
-	}
-	return r.set
+// Known returns a set that finds every secret the daemon has seen, or sees later.
+func (r *Recorder) Known() *mask.Set { return r.secrets.All() }
+
+// KnownOf is Known for some credentials.
+func (r *Recorder) KnownOf(credentials []string) *mask.Set { return r.secrets.Of(credentials) }
+
+// Conceal treats a value that was derived from a credential, such as a minted token, as one of the credential's
+// own: it is masked in the log, and scrubbed from the replies of the credential's hosts, open ones too.
+// That lasts until after it expires, or for good if expires is zero. Call it before the value is sent.
+func (r *Recorder) Conceal(credential, value string, expires time.Time) {
+	r.secrets.Add(credential, value, expires)
 }
 
 // Printable returns a text with no secret in it, and nothing that a terminal would act on.

@@ -6,11 +6,12 @@ import (
 	"compress/gzip"
 	"compress/zlib"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
+
+	"clawagent/agent/internal/egress"
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/zstd"
@@ -18,30 +19,46 @@ import (
 
 const maxCodings = 3
 
+// A decoder reads one content coding.
+type decoder struct {
+	open   func(io.Reader) (io.ReadCloser, error)
+	memory int64 // the most that a server can make it hold
+}
+
+const (
+	smallWindow = 128 << 10
+	largeWindow = 16 << 20
+)
+
 // decoders are the content codings that can be scrubbed.
-var decoders = map[string]func(io.Reader) (io.ReadCloser, error){
-	"gzip":   gunzip,
-	"x-gzip": gunzip,
-	"br":     func(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(brotli.NewReader(r)), nil },
-	"deflate": func(r io.Reader) (io.ReadCloser, error) {
-		// Some servers leave out zlib's wrapper.
-		buffered := bufio.NewReader(r)
-		head, err := buffered.Peek(2)
-		if err != nil {
-			return nil, err
-		} else if head[0]&0x0f != 8 || (int(head[0])<<8|int(head[1]))%31 != 0 {
-			return flate.NewReader(buffered), nil
-		}
-		return zlib.NewReader(buffered)
-	},
-	"zstd": func(r io.Reader) (io.ReadCloser, error) {
-		d, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1),
-			zstd.WithDecoderMaxWindow(8<<20)) // RFC 9659's bound
-		if err != nil {
-			return nil, err
-		}
-		return d.IOReadCloser(), nil
-	},
+var decoders = map[string]*decoder{
+	"gzip":    {gunzip, smallWindow},
+	"x-gzip":  {gunzip, smallWindow},
+	"deflate": {inflate, smallWindow},
+	"br":      {unbrotli, largeWindow},
+	"zstd":    {unzstd, largeWindow},
+}
+
+func unbrotli(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(brotli.NewReader(r)), nil }
+
+func inflate(r io.Reader) (io.ReadCloser, error) {
+	// Some servers leave out zlib's wrapper.
+	buffered := bufio.NewReader(r)
+	head, err := buffered.Peek(2)
+	if err != nil {
+		return nil, err
+	} else if head[0]&0x0f != 8 || (int(head[0])<<8|int(head[1]))%31 != 0 {
+		return flate.NewReader(buffered), nil
+	}
+	return zlib.NewReader(buffered)
+}
+
+func unzstd(r io.Reader) (io.ReadCloser, error) {
+	d, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(8<<20)) // RFC 9659's bound
+	if err != nil {
+		return nil, err
+	}
+	return d.IOReadCloser(), nil
 }
 
 func gunzip(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(r) }
@@ -55,63 +72,74 @@ func askForReadable(h http.Header) {
 	delete(h, "Sec-Websocket-Extensions")
 	delete(h, "Grpc-Accept-Encoding")
 	offered := tokens(h["Accept-Encoding"])
+	gzipWillDo := slices.ContainsFunc(offered, func(offer string) bool { return strings.TrimSpace(offer) == "gzip" })
 	readable := slices.DeleteFunc(slices.Clone(offered), func(offer string) bool {
 		coding, _, _ := strings.Cut(offer, ";")
-		// A range of compressed bytes cannot be decoded on its own.
-		return decoders[strings.TrimSpace(coding)] == nil || h["Range"] != nil
+		d := decoders[strings.TrimSpace(coding)]
+		// A range of compressed bytes cannot be decoded on its own. Few large windows fit in a session's memory.
+		return d == nil || h["Range"] != nil || gzipWillDo && d.memory == largeWindow
 	})
 	if len(readable) < len(offered) {
 		h.Set("Accept-Encoding", strings.TrimSpace(strings.Join(append(readable, " identity"), ",")))
 	}
 }
 
-// decode returns a reply's body with no content coding, and makes its header say so.
-func decode(reply *http.Response) (*decoding, error) {
-	d := &decoding{Reader: reply.Body}
-	for _, coding := range tokens(reply.Header["Content-Encoding"]) {
-		coding = strings.TrimSpace(coding)
-		if coding == "identity" || coding == "" {
+// codings are those of a body, in the order in which they were applied.
+type codings []*decoder
+
+func codingsOf(reply *http.Response) (coded codings, _ error) {
+	for _, name := range tokens(reply.Header["Content-Encoding"]) {
+		name = strings.TrimSpace(name)
+		if name == "identity" || name == "" {
 			continue
-		} else if decoders[coding] == nil || len(d.codings) == maxCodings {
-			return nil, fmt.Errorf("its reply is encoded as %.40q, which cannot be searched for secrets; ask for gzip, deflate, br or zstd", coding)
 		}
-		d.codings = append(d.codings, coding)
-	}
-	if d.codings != nil {
-		if reply.StatusCode == http.StatusPartialContent {
+		if decoders[name] == nil || len(coded) == maxCodings {
+			// The name is the server's text, and could be a secret.
 			return nil, errors.New(
-				"its reply is part of a compressed body, which cannot be searched for secrets; ask for the whole",
+				"its reply has a Content-Encoding that cannot be searched for secrets; ask for gzip, deflate, br or zstd",
 			)
 		}
-		for _, name := range []string{"Content-Encoding", "Content-Length", "Content-Md5", "Content-Digest", "Repr-Digest", "Digest", "Accept-Ranges"} {
-			delete(reply.Header, name)
+		coded = append(coded, decoders[name])
+	}
+	if coded != nil && reply.StatusCode == http.StatusPartialContent {
+		return nil, errors.New(
+			"its reply is part of a compressed body, which cannot be searched for secrets; ask for the whole",
+		)
+	}
+	return coded, nil
+}
+
+// dropCodingHeaders removes what holds only for the encoded bytes.
+func dropCodingHeaders(h http.Header) {
+	for _, name := range []string{
+		"Content-Encoding", "Content-Length", "Content-Md5", "Content-Digest", "Repr-Digest", "Digest", "Accept-Ranges",
+	} {
+		delete(h, name)
+	}
+}
+
+// memory is the most that relaying such a body can hold.
+func (c codings) memory(archive bool) (bytes int64) {
+	for _, d := range c {
+		bytes += d.memory
+	}
+	if archive {
+		bytes += 3 * archiveLag // a buffer grows by doubling
+	}
+	return bytes
+}
+
+// decode copies a body with no content coding left.
+func (c codings) decode(to io.Writer, body io.Reader) error {
+	for _, d := range slices.Backward(c) {
+		decoded, err := d.open(body)
+		if err == io.EOF { // some servers name a coding for an empty body
+			return nil
+		} else if err != nil {
+			return err
 		}
+		defer decoded.Close()
+		body = decoded
 	}
-	return d, nil
-}
-
-// A decoding starts its decoders at the first Read, since they wait for the body.
-type decoding struct {
-	io.Reader
-	codings []string
-	started []io.Closer
-}
-
-func (d *decoding) Read(p []byte) (int, error) {
-	for _, coding := range slices.Backward(d.codings) {
-		decoder, err := decoders[coding](d.Reader)
-		if err != nil {
-			return 0, err
-		}
-		d.Reader = decoder
-		d.started = append(d.started, decoder)
-	}
-	d.codings = nil
-	return d.Reader.Read(p)
-}
-
-func (d *decoding) Close() {
-	for _, decoder := range d.started {
-		_ = decoder.Close()
-	}
+	return egress.Copy(to, body)
 }

@@ -3,7 +3,6 @@ package proxy
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -11,8 +10,6 @@ import (
 	"sync/atomic"
 
 	"clawagent/agent/internal/authority"
-	"clawagent/agent/internal/egress"
-	"clawagent/agent/internal/mask"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -91,7 +88,8 @@ func (x *exchange) forward() *failure {
 		x.sent = true
 		_ = http.NewResponseController(x.w).EnableFullDuplex()
 	}
-	reply, err := dialer.Send(out, x.to)
+	reply, release, err := x.send(dialer, out, secrets)
+	defer release()
 	if out.Body != nil && !body.ended.Load() && x.r.ProtoMajor == 1 {
 		x.w.Header().Set("Connection", "close") // the rest of the body may never be read
 		x.uploading.Store(true)
@@ -173,73 +171,3 @@ func (u *upload) Read(p []byte) (int, error) {
 }
 
 func (*upload) Close() error { return nil }
-
-// relay streams a reply to the client.
-func (x *exchange) relay(reply *http.Response, secrets *mask.Set) *failure {
-	dropHopHeaders(reply.Header)
-	var body io.Reader = reply.Body
-	if secrets != nil && x.r.Method != http.MethodHead && reply.ContentLength != 0 &&
-		reply.StatusCode != http.StatusNotModified {
-		decoded, err := decode(reply)
-		if err != nil {
-			return x.failed(err)
-		}
-		defer decoded.Close()
-		body = decoded
-	}
-	h := x.w.Header()
-	control := http.NewResponseController(x.w)
-	h["Content-Type"] = nil // or the server guesses one
-	x.copyHeader(h, "", reply.Header, secrets)
-	for name := range reply.Trailer {
-		delete(h, "Content-Length")
-		if secrets == nil || !secrets.Contains(name) {
-			h.Add("Trailer", name)
-		}
-	}
-	x.w.WriteHeader(reply.StatusCode)
-	defer x.done(reply.StatusCode, "")
-	if h["Content-Length"] == nil { // a stream's first bytes may be long in coming
-		_ = control.Flush()
-		x.done(reply.StatusCode, "")
-	}
-	var to io.Writer = egress.WriterFunc(func(p []byte) (int, error) {
-		n, err := x.w.Write(p)
-		err = errors.Join(err, control.Flush())
-		x.done(reply.StatusCode, "")
-		return n, err
-	})
-	finish := func() error { return nil }
-	if secrets != nil {
-		cover := secrets.Cover(to)
-		to = cover
-		finish = cover.Flush
-	}
-	if egress.Copy(to, body) != nil || finish() != nil {
-		panic(http.ErrAbortHandler) // so that the client does not take a part for the whole
-	}
-	x.copyHeader(h, http.TrailerPrefix, reply.Trailer, secrets)
-	return nil
-}
-
-// copyHeader copies what the client may see of a reply's header or trailer.
-func (x *exchange) copyHeader(to http.Header, prefix string, from http.Header, secrets *mask.Set) {
-	if len(from) == 0 {
-		return
-	}
-	delete(from, "Alt-Svc") // it would lead clients round the proxy
-	for _, name := range x.permit.View().StripHeaders {
-		from.Del(name)
-	}
-	for name, values := range from {
-		if secrets != nil {
-			if secrets.Contains(name) {
-				continue
-			}
-			for i, value := range values {
-				values[i] = secrets.Text(value)
-			}
-		}
-		to[prefix+name] = values
-	}
-}

@@ -4,13 +4,9 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
-	"sync"
 
-	"clawagent/agent/config"
 	"clawagent/agent/internal/authority"
-	"clawagent/agent/internal/mask"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -85,51 +81,4 @@ func (x *exchange) inject(access authority.Access, h http.Header, slots []slot) 
 			strings.Join(x.record.Credentials, " or "))
 	}
 	return nil
-}
-
-// scrubber returns what to take out of the reply, or nil: each secret that has been sent to this host
-// by any request, since the server may have kept it. Other secrets are left out on purpose.
-// A server that saw which of its bytes we hold back could guess them a byte at a time.
-func (x *exchange) scrubber(access authority.Access) *mask.Set {
-	if !access.Opens() {
-		return nil
-	}
-	names := append(config.Names(access.Bound), x.permit.View().SentTo(x.to)...)
-	return x.injected.set(names, x.permit.Secrets)
-}
-
-// injected remembers the secrets that have gone out.
-type injected struct {
-	mu     sync.Mutex
-	values map[string][]string  // the last few of each credential, since tokens rotate
-	sets   map[string]*mask.Set // by the names in them
-}
-
-func (in *injected) set(names []string, fresh map[string]string) *mask.Set {
-	const kept = 3
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if in.values == nil {
-		in.values = map[string][]string{}
-		in.sets = map[string]*mask.Set{}
-	}
-	for name, value := range fresh {
-		if values := in.values[name]; !slices.Contains(values, value) {
-			in.values[name] = append(values[max(0, len(values)-kept+1):], value)
-			clear(in.sets)
-		}
-	}
-	key := strings.Join(names, "\x00")
-	set, ok := in.sets[key]
-	if !ok {
-		var secrets []string
-		for _, name := range names {
-			secrets = append(secrets, in.values[name]...)
-		}
-		if len(secrets) > 0 {
-			set = mask.New(secrets...)
-		}
-		in.sets[key] = set
-	}
-	return set
 }

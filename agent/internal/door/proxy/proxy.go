@@ -35,13 +35,12 @@ const (
 
 // A Door serves every session's listeners.
 type Door struct {
-	policy   *policy.Policy
-	logger   zerolog.Logger
-	server   *http.Server
-	tls      *tls.Config
-	issuers  ca.Store
-	injected injected
-	verbose  atomic.Bool // net/http's own complaints are logged
+	policy  *policy.Policy
+	logger  zerolog.Logger
+	server  *http.Server
+	tls     *tls.Config
+	issuers ca.Store
+	verbose atomic.Bool // net/http's own complaints are logged
 
 	mu     sync.Mutex
 	trust  trust

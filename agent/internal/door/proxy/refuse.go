@@ -89,6 +89,9 @@ func (f failure) render(r *http.Request) (http.Header, []byte) {
 	f.Message = "clawagent: " + f.Message
 	h := http.Header{"Content-Type": {"text/plain; charset=utf-8"}}
 	body := []byte(f.Message)
+	if strings.Contains(r.UserAgent(), "npm/") {
+		f.Code += ": " + f.Message // npm prints no other field
+	}
 	if !strings.HasPrefix(r.UserAgent(), "git/") {
 		h.Set("Content-Type", "application/json")
 		body, _ = json.Marshal(f)
@@ -141,10 +144,6 @@ func (x *exchange) refuseInside(f *failure) bool {
 	defer opened.Close()
 	if r, err := http.ReadRequest(bufio.NewReader(io.LimitReader(opened, maxHeaderBytes))); err == nil {
 		h, body := f.render(x.r)
-		if strings.HasPrefix(x.r.UserAgent(), "curl/") {
-			// One byte stays owed, so that curl fails as it does for any host that it cannot reach.
-			h.Set("Content-Length", strconv.Itoa(len(body)+1))
-		}
 		writeFailure(opened, f, h, body)
 		// Closing with an upload unread would reset the connection, and lose the reply.
 		_ = opened.CloseWrite()
