@@ -9,6 +9,7 @@ import (
 
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
+	"clawagent/agent/internal/authority"
 	"clawagent/agent/internal/session"
 	"clawagent/proto"
 )
@@ -48,6 +49,7 @@ func (d *Desk) Granted(q Question) (id string) {
 		i := slices.IndexFunc(grants, func(g *grant) bool {
 			// A reload can give a rule's name to another rule.
 			return !g.once && g.Session == q.Session && slices.Contains(g.Verdict.Rules(), name) &&
+				authority.Covers(g.Act, q.Act, name) &&
 				(g.View == q.View || slices.Contains(g.View.Decide(q.Act, q.Tainted).Verdict.Rules(), name))
 		})
 		if i < 0 {
@@ -122,7 +124,7 @@ func (d *Desk) approve(r *request, a proto.Answer, where string) error {
 	d.grants = append(d.grants, g)
 	for _, other := range slices.Clone(d.requests) {
 		covered := !g.once && other.Session == r.Session && other.Verdict.Rule == r.Verdict.Rule &&
-			other.View == r.View &&
+			other.View == r.View && authority.Covers(r.Act, other.Act, r.Verdict.Rule) &&
 			other.Tainted == r.Tainted
 		if other == r || covered && d.record(other, "approve", config.Allow, "covered by grant "+g.id) == nil {
 			d.countPrompts(r.Session, -1)
