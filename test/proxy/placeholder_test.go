@@ -23,6 +23,7 @@ tools:
 profiles:
   default: {tools: [run, git, bare, wired, direct, filed], egress: [tunnel.test]}
   agent: {env: {API_KEY: token, ODD: odd}}
+  stranger: {env: {KEY: token}}
 `
 
 // withoutRoutes shows that placeholders need none. All that is left of the block leads to the mock.
@@ -56,7 +57,7 @@ func TestToolsHoldPlaceholders(t *testing.T) {
 	s.Sh(`TOKEN=$(head -n 1 stolen); ` + use + `https://api.test`).Fails().Says("not in this session's scope")
 
 	// Taking the hosts away must not hand the secret to a session that had only its placeholder.
-	w.Config(strings.NewReplacer(", hosts: [api.test]", "", "API_KEY: token, ", "").Replace(bound) + withoutRoutes(u))
+	w.Config(strings.NewReplacer(", hosts: [api.test]", "", "API_KEY: token, ", "", "KEY: token", "").Replace(bound) + withoutRoutes(u))
 	w.Run("clawagent", "reload").OK()
 	s.Sh(`run -c 'echo $TOKEN'`).OK().Says("claw-placeholder-")
 }
@@ -69,7 +70,7 @@ func TestAgentHoldsPlaceholders(t *testing.T) {
 		_, _ = io.Copy(rw, r.Body)
 	})
 	w.Config(bound + withoutRoutes(u))
-	c, other := open(w, "--profile", "agent"), open(w, "--profile", "agent")
+	c, other := open(w, "--profile", "agent"), open(w, "--profile", "stranger")
 	key, odd, _ := strings.Cut(c.Sh(`printf '%s %s' "$API_KEY" "$ODD"`).OK().Stdout, " ")
 	c.Sh(`env`).Omits(rig.Secret)
 
@@ -92,6 +93,9 @@ func TestAgentHoldsPlaceholders(t *testing.T) {
 	w.Inside(`true`).OK()
 	w.Eventually("the session is back", func() bool { return c.Sh(`claw-shim whoami`).Status == 0 && w.Daemon().PID != pid })
 	c.Sh(`curl -sS -H "Authorization: Bearer $API_KEY" https://api.test`).OK().Prints("authorised\n")
+
+	// A key that an agent host has saved works in the profile's next session.
+	w.Inside(`curl -sS -H "Authorization: Bearer `+key+`" https://api.test`, "--profile", "agent").Prints("authorised\n")
 
 	w.Config(strings.Replace(bound, "API_KEY: token, ", "", 1) + withoutRoutes(u))
 	w.Run("clawagent", "reload").OK()

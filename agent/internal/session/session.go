@@ -40,6 +40,8 @@ type Facts struct {
 
 	WorkspaceAt string `json:"workspace_at,omitempty"` // as in proto.Open
 	SharesNet   bool   `json:"shares_net,omitempty"`   // it has no network of its own
+	// LastingPlaceholders is false for a session that an older daemon opened, whose placeholders come from its token.
+	LastingPlaceholders bool `json:"lasting_placeholders,omitempty"`
 }
 
 // A Session is one run of claw-run.

@@ -89,6 +89,8 @@ func (t *Table) Open(open proto.Open, owner peer.ID, parent *Session) (*Session,
 		Guards:    open.Guards,
 		Renew:     open.Renew,
 		Proof:     token.Derive(proofPurpose),
+
+		LastingPlaceholders: true,
 	}
 	if parent == nil { // a child could choose where its tools find their libraries
 		facts.WorkspaceAt = open.WorkspaceAt

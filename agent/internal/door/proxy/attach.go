@@ -26,13 +26,16 @@ type Attachment struct {
 }
 
 // Attach serves a sandbox's listener, until Close. All that the sandbox is told
-// derives from its token, and so holds under the next daemon.
+// derives from its token or a stored seed, and so holds under the next daemon.
 func (p *Door) Attach(s *session.Session, listener *net.TCPListener) (*Attachment, error) {
 	a := &Attachment{door: p, session: s}
 	credentials := slices.Collect(maps.Values(s.View().Scope.Placeholders()))
-	var err error
+	derive, err := lasting(s)
+	if err != nil {
+		return nil, err
+	}
 	a.Port, err = a.open(listener, "", credentials, func(purpose string) string {
-		return hex.EncodeToString(s.Sandbox().Token.Derive(purpose)[:20])
+		return hex.EncodeToString(derive(purpose)[:20])
 	})
 	return a, err
 }
