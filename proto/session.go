@@ -80,6 +80,9 @@ type Grant struct {
 	Home    string            `json:"home,omitempty"` // the default sandbox's home folder, if it is kept
 	Tmp     string            `json:"tmp,omitempty"`  // its /tmp, if tools share it
 	SSH     bool              `json:"ssh,omitempty"`  // whether to listen for SSH agent requests
+
+	HomeKind string   `json:"home_kind,omitempty"` // the profile's home: HomePrivate, HomeShared or none
+	Inherit  []string `json:"inherit,omitempty"`
 	// Requests is set by a daemon that takes the stage's channel for requests.
 	Requests bool `json:"requests,omitempty"`
 }

@@ -72,21 +72,34 @@ func firejailArgs(options, command []string, rulesFD string, keep []int, shareNe
 	if !shareNet && !slices.Contains(options, "--net=none") {
 		args = append(args, "--net=none")
 	}
+	var numbers []string
 	for _, fd := range keep {
-		args = append(args, "--keep-fd="+strconv.Itoa(fd))
+		numbers = append(numbers, strconv.Itoa(fd))
 	}
+	args = append(args, "--keep-fd="+strings.Join(numbers, ","))
 	args = append(args, options...)
 	// firejail would pick the profile by the stage's name.
-	if !slices.ContainsFunc(
-		options,
-		func(o string) bool { return o == "--noprofile" || strings.HasPrefix(o, "--profile=") },
-	) {
+	if !namesProfile(options) {
 		if profile := programProfile(filepath.Base(command[0])); profile != "" {
 			// This adds to the profile's list, which for curl, say, lacks the session's sockets.
 			args = append(args, "--protocol=unix,inet,inet6", "--profile="+profile)
 		}
 	}
 	return args
+}
+
+func namesProfile(options []string) bool {
+	return slices.ContainsFunc(options, func(o string) bool {
+		return o == "--noprofile" || strings.HasPrefix(o, "--profile=")
+	})
+}
+
+// hasOwnView reports whether the options say what of the home to show.
+func hasOwnView(options []string) bool {
+	return slices.ContainsFunc(options, func(o string) bool {
+		name, _, _ := strings.Cut(o, "=")
+		return slices.Contains([]string{"--profile", "--private", "--private-home", "--whitelist"}, name)
+	})
 }
 
 func programProfile(name string) string {

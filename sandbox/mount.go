@@ -5,6 +5,7 @@ package sandbox
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
+	"clawagent/sandbox/internal/launcher"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,6 +31,7 @@ type mount struct {
 	write  bool
 	ours   bool     // the source lies inside a guarded folder by design
 	args   []string // if set, the options that make this mount
+	text   *string  // if set, the mount is a file of our making, which is a copy if write is set
 }
 
 func tmpfs(at string) mount { return mount{at: at, args: []string{"--tmpfs", at}} }
@@ -37,6 +40,9 @@ func tmpfs(at string) mount { return mount{at: at, args: []string{"--tmpfs", at}
 func bind(source, at string) mount {
 	return mount{at: at, source: source, args: []string{"--ro-bind", source, at}}
 }
+
+// made shows a read-only file with the given text.
+func made(at, text string) mount { return mount{at: at, text: &text} }
 
 func link(at string) mount {
 	target, _ := os.Readlink(at)
@@ -100,7 +106,22 @@ func openPath(dir int, path string, resolve uint64) (*os.File, error) {
 	}
 }
 
-var systemDirs = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store"}
+var systemDirs = []string{
+	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt",
+	"/nix/store", "/gnu/store", "/run/current-system",
+}
+
+// system returns read-only mounts of those of the system's folders that this machine has.
+func system(dirs []string) (mounts []mount) {
+	for _, dir := range dirs {
+		if info, err := os.Lstat(dir); err == nil && info.IsDir() {
+			mounts = append(mounts, mount{at: dir, source: dir, args: []string{"--ro-bind-try", dir, dir}})
+		} else if err == nil {
+			mounts = append(mounts, link(dir))
+		}
+	}
+	return mounts
+}
 
 // base returns what the default sandbox and the jail have in common. The extra
 // mounts may replace the empty home and /tmp.
@@ -111,13 +132,7 @@ func base(hostNet bool, extra ...mount) []mount {
 		{at: "/dev", args: []string{"--dev", "/dev"}},
 		tmpfs(PrivateDir), tmpfs("/tmp"), tmpfs(cmp.Or(home, userdir.Home())),
 	}
-	for _, dir := range systemDirs {
-		if info, err := os.Lstat(dir); err == nil && info.IsDir() {
-			mounts = append(mounts, bind(dir, dir))
-		} else if err == nil {
-			mounts = append(mounts, link(dir))
-		}
-	}
+	mounts = append(mounts, system(systemDirs)...)
 	if hostNet {
 		if resolver := guard.Real("/etc/resolv.conf"); !guard.WithinAny(resolver, systemDirs) {
 			mounts = append(mounts, bind(resolver, resolver))
@@ -147,6 +162,7 @@ type bwrapLine struct {
 	firstFD int
 	files   []*os.File
 	fragile bool       // a guard is a mount point in a writable folder
+	nested  bool       // bubblewrap runs inside firejail
 	opened  []*os.File // those of files that are ours to close
 }
 
@@ -155,6 +171,58 @@ func (l *bwrapLine) add(args ...string) { l.args = append(l.args, args...) }
 func (l *bwrapLine) fd(f *os.File) string {
 	l.files = append(l.files, f)
 	return strconv.Itoa(l.firstFD + len(l.files) - 1)
+}
+
+// text returns the descriptor of a sealed file that holds the text.
+func (l *bwrapLine) text(text string) (string, error) {
+	f, err := proto.Seal("text", strings.NewReader(text))
+	if err != nil {
+		return "", err
+	}
+	l.opened = append(l.opened, f)
+	_, err = f.Seek(0, io.SeekStart)
+	return l.fd(f), err
+}
+
+// words returns a descriptor for bubblewrap's --args.
+func (l *bwrapLine) words(words []string) (string, error) {
+	return l.text(strings.Join(words, "\x00") + "\x00")
+}
+
+func (l *bwrapLine) addMount(m mount) error {
+	switch {
+	case m.args != nil:
+		l.add(m.args...)
+	case m.text != nil:
+		fd, err := l.text(*m.text)
+		if err != nil {
+			return err
+		}
+		option := "--ro-bind-data"
+		if m.write {
+			option = "--file"
+		}
+		l.add("--perms", "0600", option, fd, m.at)
+	case m.write && guard.Within(m.source, "/dev") && !guard.Within(m.source, "/dev/shm"):
+		l.add("--dev-bind", m.source, m.at) // any other mount forbids devices, and no session can rename one
+	default:
+		l.bindFile(m.file, m.at, m.write)
+	}
+	return nil
+}
+
+func (l *bwrapLine) forbidNamespaces() error {
+	if !l.nested {
+		l.add("--unshare-user", "--disable-userns")
+		return nil
+	}
+	filter, err := launcher.NoUserNamespaces()
+	if err != nil {
+		return err
+	}
+	fd, err := l.text(string(filter))
+	l.add("--seccomp", fd)
+	return err
 }
 
 func (l *bwrapLine) bindFile(f *os.File, at string, write bool) {
@@ -169,10 +237,8 @@ func (l *bwrapLine) bindFile(f *os.File, at string, write bool) {
 // that later mounts still go on top as their author meant.
 func (l *bwrapLine) mount(mounts []mount, rules []guard.Rule) error {
 	for _, m := range mounts {
-		if m.args != nil {
-			l.add(m.args...)
-		} else {
-			l.bindFile(m.file, m.at, m.write)
+		if err := l.addMount(m); err != nil {
+			return err
 		}
 		if m.ours {
 			continue
@@ -185,7 +251,7 @@ func (l *bwrapLine) mount(mounts []mount, rules []guard.Rule) error {
 	}
 	// In a mount namespace of its own, a process could rename what such a mount holds in place.
 	if l.fragile {
-		l.add("--unshare-user", "--disable-userns")
+		return l.forbidNamespaces()
 	}
 	return nil
 }

@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"clawagent/internal/userdir"
 	"clawagent/proto"
@@ -55,6 +53,8 @@ func (p *plan) make() error {
 		rules, err = p.bwrap()
 	case proto.Default:
 		rules, err = p.defaultSandbox()
+	}
+	if p.isPrivate() {
 		ours = []string{"/tmp", guard.Real(userdir.Home())}
 	}
 	if err != nil {
@@ -103,18 +103,23 @@ func (p *plan) firejail() ([]guard.Rule, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.isPrivate() {
+		return p.privateFirejail(options, command)
+	}
+	if p.grant.HomeKind == "" && !hasOwnView(options) {
+		warn("warning: firejail shows this session most of your home folder; add `home: private` to the profile %s",
+			p.grant.Session.Profile)
+	}
 	if p.grant.SSH { // firejail's usual profiles hide the client as well as the keys
 		options = append([]string{"--noblacklist=${PATH}/ssh"}, options...)
 	}
 	rules := p.rules(p.open())
-	profile, err := proto.Seal("profile", strings.NewReader(firejailRules(rules)))
+	profileFD, err := p.line.text(firejailRules(rules))
 	if err != nil {
 		return nil, err
 	}
-	p.line.opened = append(p.line.opened, profile)
-	p.line.add(
-		firejailArgs(options, command, p.line.fd(profile),
-			slices.Concat(p.KeepFDs, []int{proto.TokenFD, stageFD, stageFD + 1}), p.ShareNet)...)
+	keep := slices.Concat(p.KeepFDs, []int{proto.TokenFD, stageFD, stageFD + 1})
+	p.line.add(firejailArgs(options, command, profileFD, keep, p.ShareNet)...)
 	p.Command = command
 	p.setup.Fresh = firejailTmpfs()
 	return rules, nil
@@ -166,96 +171,6 @@ func (p *plan) bwrap() ([]guard.Rule, error) {
 	return rules, nil
 }
 
-func (p *plan) defaultSandbox() (rules []guard.Rule, err error) {
-	if err := p.launcher("bwrap"); err != nil {
-		return nil, err
-	}
-	open := p.open()
-	home := guard.Real(userdir.Home())
-	workspace := p.grant.Session.Workspace
-	for at, source := range map[string]string{home: p.grant.Home, "/tmp": p.grant.Tmp} {
-		if source != "" {
-			m, err := hold(source, true, nil)
-			if err != nil {
-				return nil, err
-			}
-			m.at = at
-			m.ours = true
-			p.held = append(p.held, m)
-		}
-	}
-	write := p.grant.Write
-	p.dir = home
-	if workspace != "" {
-		write = append(write, workspace)
-		p.dir = workspace
-		if cwd, err := os.Getwd(); err == nil && guard.Within(guard.Real(cwd), workspace) {
-			p.dir = guard.Real(cwd)
-		}
-	}
-	named, err := holdAll(p.grant.Read, write, open)
-	p.held = append(p.held, named...)
-	if err != nil {
-		return nil, err
-	}
-
-	// Hook settings name claw-shim by its installed path.
-	own := Install{Roots: []string{p.programs + "/claw-shim", p.programs + "/claw-run"}}
-	extra := slices.Clone(p.held)
-	if p.grant.Session.Parent == "" {
-		extra = append(extra, own.mounts(named)...)
-	}
-	if _, brokered := p.grant.Shims[p.Command[0]]; !brokered && p.Command[0] != "claw-shim" &&
-		p.Command[0] != "claw-run" {
-		if program, err := exec.LookPath(p.Command[0]); err == nil {
-			program, _ = filepath.Abs(program)
-			if strings.Contains(p.Command[0], "/") &&
-				guard.Real(filepath.Join(p.dir, p.Command[0])) != guard.Real(program) {
-				p.Command[0] = program // the command starts in another folder than ours
-			}
-			install, err := FindInstall(program, open)
-			if err != nil {
-				return nil, err
-			}
-			extra = append(extra, install.mounts(extra)...)
-		}
-	}
-	mounts := base(p.ShareNet, append(tmpAnchors(p.grant.Shims, open), extra...)...)
-	clearLeftovers(p.grant.Home, home, mounts)
-	rules = p.rules(open)
-	p.line.add("--unshare-all", "--share-net", "--die-with-parent", "--unsetenv", "TMPDIR")
-	if err := p.line.mount(mounts, rules); err != nil {
-		return nil, err
-	}
-	p.setup.Dir = PrivateDir
-	p.finishBwrap(mounts)
-	return rules, nil
-}
-
-// clearLeftovers removes what earlier sessions' mounts left in the kept home
-// and is now in the way, as when an upgrade has changed a program's link.
-func clearLeftovers(kept, home string, mounts []mount) {
-	root, err := os.OpenRoot(kept)
-	if err != nil {
-		return
-	}
-	defer root.Close()
-	for _, m := range mounts {
-		if !guard.Within(m.at, home) {
-			continue
-		}
-		name := guard.Move(m.at, home, ".")
-		var want string
-		if m.source == "" {
-			want, _ = os.Readlink(m.at)
-		}
-		have, _ := root.Readlink(name)
-		if info, err := root.Lstat(name); err == nil && have != want && (!info.Mode().IsRegular() || info.Size() == 0) {
-			_ = root.Remove(name)
-		}
-	}
-}
-
 // finishBwrap adds our programs and cuts the network. It also mounts the shim
 // over each tool's real binary, since a login shell resets PATH.
 func (p *plan) finishBwrap(mounts []mount) {
@@ -272,7 +187,7 @@ func (p *plan) finishBwrap(mounts []mount) {
 			}
 		}
 	}
-	if !p.ShareNet {
+	if !p.ShareNet && !p.line.nested {
 		p.line.add("--unshare-net")
 	}
 	p.line.add("--")

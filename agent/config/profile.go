@@ -19,6 +19,9 @@ type Profile struct {
 	Read   []Path            `yaml:"read" reload:"narrows"`
 	Write  []Path            `yaml:"write" reload:"narrows"`
 	Hide   []Path            `yaml:"hide" reload:"adds"`
+
+	Home    string   `yaml:"home" reload:"fixed"`
+	Inherit []string `yaml:"inherit" reload:"fixed"`
 }
 
 // Placeholders lists the profile's env as NAME=credential.
@@ -51,6 +54,7 @@ func (c *Config) checkProfiles(d *decoder) {
 		for i, route := range p.Routes {
 			d.refer(item(key+".routes", i), route, "http_proxy.routes", routes)
 		}
+		p.checkHome(d, key)
 		c.Profiles[name] = p
 	}
 }

@@ -61,6 +61,9 @@ func planConfig(o Options, presets []preset, agents []hosts.Host) (_ *plan, err 
 	if profiles == nil {
 		wants = append(wants, spellOut(implied))
 	}
+	if has.Home == "" {
+		wants = append(wants, privateHome(o.Profile, has))
+	}
 	for _, host := range agents {
 		wants = append(wants, hostProfile(o.Profile, has, host))
 	}

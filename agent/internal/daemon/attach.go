@@ -70,7 +70,7 @@ func (d *daemon) attach(
 		}
 	}()
 	var tmp string
-	if s.Root().Launcher == proto.Default {
+	if isPrivate(s.Root()) {
 		tmp = d.tmpDir(s.Root())
 	}
 	if a.exec, err = d.exec.Attach(s, parent.exec, tmp, a.connectTool); err != nil {

@@ -108,6 +108,9 @@ func (d *daemon) launchPlan(s *session.Session) (proto.Grant, error) {
 		Write:   scope.Write,
 		SSH:     len(scope.SSH) > 0,
 
+		HomeKind: view.Home(),
+		Inherit:  view.Inherit(),
+
 		Requests: true,
 	}
 	if s.Parent != nil && !s.Root().Renew {
@@ -117,12 +120,12 @@ func (d *daemon) launchPlan(s *session.Session) (proto.Grant, error) {
 	case s.Parent != nil:
 		// These paths are the parent sandbox's, which already hides all else.
 		g.Guards = protect.Hidden(scope)
-		if s.Root().Launcher == proto.Default {
+		if isPrivate(s.Root()) {
 			g.Home = userdir.Home()
 			g.Tmp = "/tmp"
 		}
 		return g, nil
-	case s.Launcher == proto.Default:
+	case isPrivate(s):
 		g.Home = config.PrivateHome(s.Profile)
 		g.Tmp = d.tmpDir(s)
 	case s.Launcher == proto.None:
@@ -141,6 +144,9 @@ func (d *daemon) launchPlan(s *session.Session) (proto.Grant, error) {
 	}
 	return g, protect.CheckSources(d.sessions.Config(), guarded(s), g.Guards)
 }
+
+// isPrivate reports whether a session's sandbox has a home and /tmp of its own.
+func isPrivate(s *session.Session) bool { return s.Launcher.IsPrivate(s.View().Home()) }
 
 // hold returns when claw-run is gone or the daemon stops. After a revoke the
 // sandbox may run on, and its calls are still answered and logged.
