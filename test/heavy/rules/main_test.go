@@ -1,0 +1,11 @@
+//go:build heavy
+
+package rules_test
+
+import (
+	"testing"
+
+	"clawagent/test/internal/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
