@@ -28,7 +28,8 @@ type Approval struct {
 
 // Settled tells a watcher that an Approval is no longer listed.
 type Settled struct {
-	ID string `json:"id"`
+	ID      string `json:"id"`
+	Outcome string `json:"outcome,omitempty"` // such as "approved once on Telegram"; safe to print
 }
 
 // A Choice is what a person answers.

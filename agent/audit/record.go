@@ -58,6 +58,7 @@ type Record struct {
 	Agent    string   `json:"agent,omitempty"`    // the host that called a hook, or a webhook's agent
 	Classes  []string `json:"classes,omitempty"`  // what the gate took a call for
 	Approval string   `json:"approval,omitempty"` // its id
+	By       string   `json:"by,omitempty"`       // where a person answered, and who, such as telegram:1234
 	Run      string   `json:"run,omitempty"`      // the start of a webhook run's id
 
 	Request     uint64 `json:"request,omitempty"` // the seq of the request that this is the outcome of

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"clawagent/agent/config"
-	"clawagent/agent/internal/approval/desktop"
+	"clawagent/agent/internal/approval/notify"
 	"clawagent/agent/internal/authority"
 	"clawagent/agent/internal/session"
 	"clawagent/proto"
@@ -26,6 +26,15 @@ type Question struct {
 	Subject string            // for the log
 	// HostAsks is set if the caller has a way of its own to reach a person.
 	HostAsks bool
+
+	restored authority.Extent // stands in for Act, which is nil if an earlier daemon was asked
+}
+
+func (q Question) extent() authority.Extent {
+	if q.Act == nil {
+		return q.restored
+	}
+	return authority.ExtentOf(q.Act)
 }
 
 func (q Question) same(other Question) bool {
@@ -69,8 +78,7 @@ func (d *Desk) Ask(ctx context.Context, q Question, c Caller) (id string, err er
 		} else if err != nil {
 			return "", err
 		}
-		buttons := config.On(q.View.Approvals.Notifications, true) && desktop.CanAsk(ctx)
-		w, err := d.join(q, shown, buttons)
+		w, err := d.join(q, shown, d.reachable(ctx, promptFor(q.Session, shown)))
 		if err != nil {
 			return "", err
 		} else if w == nil {
@@ -86,11 +94,10 @@ func (d *Desk) Ask(ctx context.Context, q Question, c Caller) (id string, err er
 type waiter struct {
 	*request
 	attached bool
-	closed   <-chan struct{} // the notification is gone
 }
 
 // join finds or lists the request. It returns nil if a yes has come meanwhile.
-func (d *Desk) join(q Question, shown proto.Approval, buttons bool) (w *waiter, err error) {
+func (d *Desk) join(q Question, shown proto.Approval, places []notify.Notifier) (w *waiter, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if slices.ContainsFunc(
@@ -99,7 +106,7 @@ func (d *Desk) join(q Question, shown proto.Approval, buttons bool) (w *waiter, 
 	) {
 		return nil, nil
 	}
-	w = &waiter{attached: buttons || len(d.watchers) > 0}
+	w = &waiter{attached: len(places) > 0 || len(d.watchers) > 0}
 	if !w.attached && q.HostAsks {
 		return nil, ErrNobody
 	}
@@ -107,19 +114,17 @@ func (d *Desk) join(q Question, shown proto.Approval, buttons bool) (w *waiter, 
 		w.request, err = d.list(q, shown)
 	} else {
 		w.request = d.requests[i]
-		if buttons && w.note == nil {
+		if w.Act == nil {
+			w.Act = q.Act
+		}
+		if slices.ContainsFunc(places, w.missingFrom) {
 			err = d.spend(q.Session)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	if buttons && w.note == nil {
-		d.notify(w.request)
-	}
-	if w.note != nil {
-		w.closed = w.note.closed
-	}
+	d.show(w.posting, places...)
 	w.waiters++
 	return w, nil
 }
@@ -133,7 +138,12 @@ func (d *Desk) wait(ctx context.Context, w *waiter, c Caller, timeout <-chan tim
 		return d.leave(w, "", errors.New("nobody is attached to approve it"))
 	}
 	for {
+		left, err := d.stillShown(w.posting)
+		if err != nil && w.Session.Err() == nil {
+			return d.leave(w, "", err)
+		}
 		select {
+		case <-left:
 		case <-w.ctx.Done():
 			return w.refusal
 		case <-timeout:
@@ -152,14 +162,6 @@ func (d *Desk) wait(ctx context.Context, w *waiter, c Caller, timeout <-chan tim
 				return d.leave(w, "", errors.New("nobody has answered yet"))
 			}
 			return d.leave(w, "drop", context.Cause(ctx))
-		case <-w.closed:
-			d.mu.Lock()
-			watched := len(d.watchers) > 0
-			d.mu.Unlock()
-			w.closed = nil
-			if !watched {
-				return d.leave(w, "", errors.New("the notification was closed with no answer"))
-			}
 		}
 	}
 }
@@ -174,9 +176,7 @@ func (d *Desk) leave(w *waiter, event string, why error) error {
 		return w.refusal
 	case event == "":
 		w.kept = true
-		why = fmt.Errorf(
-			"%w. Retrying or rewording will not help: ask the user to run `clawagent approve %s` outside the sandbox, then repeat the same request",
-			why, w.shown.ID)
+		why = fmt.Errorf("%w. Retrying or rewording will not help: %s", why, d.cure(w.request))
 	case event != "drop" || w.waiters == 0 && !w.kept:
 		d.refuse(w.request, event, why)
 	}
@@ -184,4 +184,33 @@ func (d *Desk) leave(w *waiter, event string, why error) error {
 		w.stale.Reset(listedFor)
 	}
 	return why
+}
+
+// cure tells a refused caller how its request can still be approved.
+func (d *Desk) cure(r *request) string {
+	if d.runs[r.Session.Root()] {
+		return "a webhook run can be approved only while it lasts, so tell the user to set up " +
+			"approvals.ntfy or approvals.telegram, or to watch for requests, and to send the message again"
+	}
+	return "ask the user to run `clawagent approve " + r.shown.ID + "` outside the sandbox, then repeat the same request"
+}
+
+// MarkRun says that a session is a webhook's run. Nobody reads its output until it is over and
+// its requests are gone, so it is told no request's id.
+func (d *Desk) MarkRun(s *session.Session) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.runs[s] = true
+	context.AfterFunc(s.Context(), func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		delete(d.runs, s)
+	})
+}
+
+// IsRun reports whether a session is a webhook's run, or a child of one.
+func (d *Desk) IsRun(s *session.Session) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.runs[s.Root()]
 }

@@ -13,6 +13,7 @@ import (
 
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
+	"clawagent/agent/internal/approval/notify"
 	"clawagent/agent/internal/session"
 	"clawagent/proto"
 )
@@ -27,35 +28,40 @@ const (
 // listedFor is how long a request stays listed with no call waiting for it.
 const listedFor = time.Hour
 
+// keptOutcomes is how many settled requests a watcher can still learn the outcome of.
+const keptOutcomes = 64
+
 // A Desk holds the requests that await a person, and the grants in force.
 type Desk struct {
 	write   func(audit.Record) (uint64, error)
 	prompts session.Quota
 
-	mu       sync.Mutex
-	requests []*request // oldest first
-	grants   []*grant
-	watchers map[chan struct{}]bool
+	mu        sync.Mutex
+	dir       string     // where requests and grants are kept for the next daemon, or ""
+	requests  []*request // oldest first
+	grants    []*grant
+	notices   []*posting
+	notifiers []notify.Notifier
+	watchers  map[chan struct{}]bool
+	outcomes  []proto.Settled           // the last few
+	runs      map[*session.Session]bool // those of webhooks
 }
 
 // NewDesk returns a desk that logs each answer with write.
 func NewDesk(write func(audit.Record) (uint64, error)) *Desk {
-	return &Desk{write: write, watchers: map[chan struct{}]bool{}}
+	return &Desk{write: write, watchers: map[chan struct{}]bool{}, runs: map[*session.Session]bool{}}
 }
 
 // A request is a listed question. Calls that ask the same share one.
 type request struct {
 	Question
 	shown proto.Approval
+	*posting
 
 	waiters int
 	kept    bool        // a caller was told that it stays listed
 	stale   *time.Timer // runs while nothing waits
-	note    *note       // its notification, while that is up
-
-	ctx     context.Context // ends when it is settled
-	cancel  context.CancelFunc
-	refusal error // then: nil if it was approved
+	refusal error       // once it is settled: nil if it was approved
 	release func()
 }
 
@@ -74,7 +80,7 @@ func (d *Desk) countPrompts(s *session.Session, n float64) float64 {
 	return d.prompts.Use(s, n, 1/promptEvery.Seconds())
 }
 
-// list adds a request, which counts as work of its session until it is settled.
+// list adds a new request, within the limits.
 func (d *Desk) list(q Question, shown proto.Approval) (*request, error) {
 	family := slices.DeleteFunc(
 		slices.Clone(d.requests),
@@ -91,16 +97,34 @@ func (d *Desk) list(q Question, shown proto.Approval) (*request, error) {
 	if len(family) >= maxListed {
 		d.refuse(family[idle], "drop", errors.New("newer requests took its place"))
 	}
+	shown.ID = newID()
+	shown.AskedAt = time.Now().Round(time.Second)
+	r, err := d.add(q, shown, rand.Text())
+	if err == nil {
+		d.save(q.Session)
+	}
+	return r, err
+}
+
+func newID() string {
+	var id [4]byte
+	_, _ = rand.Read(id[:])
+	return hex.EncodeToString(id[:])
+}
+
+// add lists a request, which counts as work of its session until it is settled.
+func (d *Desk) add(q Question, shown proto.Approval, seed string) (*request, error) {
 	done, err := q.Session.Begin("approval", maxListed)
 	if err != nil {
 		return nil, err
 	}
-	var id [4]byte
-	_, _ = rand.Read(id[:])
-	shown.ID = hex.EncodeToString(id[:])
-	shown.AskedAt = time.Now().Round(time.Second)
-	r := &request{Question: q, shown: shown}
-	r.ctx, r.cancel = context.WithCancel(context.Background())
+	prompt := promptFor(q.Session, shown)
+	prompt.Seed = seed
+	prompt.Answer = func(choice proto.Choice, by notify.By) error {
+		_, err := d.Answer(proto.Answer{ID: shown.ID, Choice: choice}, by)
+		return err
+	}
+	r := &request{Question: q, shown: shown, posting: newPosting(prompt)}
 	r.stale = time.AfterFunc(listedFor, func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
@@ -119,33 +143,52 @@ func (d *Desk) list(q Question, shown proto.Approval) (*request, error) {
 	return r, nil
 }
 
-func (d *Desk) record(r *request, event string, effect config.Effect, reason string) error {
+func (d *Desk) record(r *request, event string, effect config.Effect, reason string, by notify.By) error {
 	_, err := d.write(audit.Record{
-		Kind: audit.Approval, Session: r.Session.ID, Approval: r.shown.ID, Event: event,
+		Kind: audit.Approval, Session: r.Session.ID, Approval: r.shown.ID, Event: event, By: by.String(),
 		Decision: effect.String(), Rule: r.Verdict.Rule, Reason: reason, Summary: r.Subject,
 	})
 	return err
 }
 
-// refuse settles a request with a no, unless it is settled already.
+// refuse settles a request that nobody has answered, unless it is settled already.
 func (d *Desk) refuse(r *request, event string, why error) {
-	if r.ctx.Err() == nil {
-		_ = d.record(r, event, config.Deny, why.Error()) // the answer is no either way
-		d.settle(r, why)
+	switch {
+	case r.ctx.Err() != nil:
+	case errors.Is(r.Session.Err(), session.ErrLeaving): // the next daemon lists it again
+		d.settle(r, session.ErrLeaving, "")
+	default:
+		_ = d.record(r, event, config.Deny, why.Error(), notify.By{}) // the answer is no either way
+		d.settle(r, why, unanswered[event])
 	}
 }
 
-func (d *Desk) settle(r *request, refusal error) {
+// unanswered has the outcome that a person is shown for each event of refuse.
+var unanswered = map[string]string{
+	"drop":    "withdrawn with no answer",
+	"timeout": "denied, as nobody answered in time",
+	"end":     "denied, as its session is over",
+}
+
+func (d *Desk) settle(r *request, refusal error, outcome string) {
 	d.requests = slices.DeleteFunc(d.requests, func(other *request) bool { return other == r })
+	d.save(r.Session)
+	d.outcomes = append(d.outcomes, proto.Settled{ID: r.shown.ID, Outcome: outcome})
+	d.outcomes = d.outcomes[max(0, len(d.outcomes)-keptOutcomes):]
 	r.refusal = refusal
 	r.stale.Stop()
-	r.cancel()
+	r.takeDown(outcome, r.release)
 	d.changed()
-	if r.note == nil {
-		r.release()
-	} else {
-		go r.note.then(r.release)
+}
+
+// Settled says how a request ended, if that was not long ago.
+func (d *Desk) Settled(id string) proto.Settled {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if i := slices.IndexFunc(d.outcomes, func(s proto.Settled) bool { return s.ID == id }); i >= 0 {
+		return d.outcomes[i]
 	}
+	return proto.Settled{ID: id}
 }
 
 func (d *Desk) changed() {

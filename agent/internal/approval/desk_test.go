@@ -7,6 +7,7 @@ import (
 
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
+	"clawagent/agent/internal/approval/notify"
 	"clawagent/agent/internal/authority"
 	"clawagent/agent/internal/session"
 	"clawagent/proto"
@@ -55,7 +56,7 @@ func (f *fixture) ask(command string) (id string, passes bool) {
 
 func (f *fixture) approve(command string, choice proto.Choice) (string, error) {
 	id, _ := f.ask(command)
-	_, err := f.Answer(proto.Answer{ID: id, Choice: choice}, "in a test")
+	_, err := f.Answer(proto.Answer{ID: id, Choice: choice}, notify.User(notify.Shell))
 	return id, err
 }
 

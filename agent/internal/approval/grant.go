@@ -9,13 +9,16 @@ import (
 
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
-	"clawagent/agent/internal/authority"
+	"clawagent/agent/internal/approval/notify"
 	"clawagent/agent/internal/session"
 	"clawagent/proto"
 )
 
 // retryWithin is how long a yes for "once" waits for its request.
 const retryWithin = 15 * time.Minute
+
+// maxSummary bounds, in bytes, what the list of grants shows of a request.
+const maxSummary = 240
 
 // A grant is a yes to a Question: to that request once, or else to its rules.
 type grant struct {
@@ -49,7 +52,7 @@ func (d *Desk) Granted(q Question) (id string) {
 		i := slices.IndexFunc(grants, func(g *grant) bool {
 			// A reload can give a rule's name to another rule.
 			return !g.once && g.Session == q.Session && slices.Contains(g.Verdict.Rules(), name) &&
-				authority.Covers(g.Act, q.Act, name) &&
+				g.extent().Covers(q.extent(), name) &&
 				(g.View == q.View || slices.Contains(g.View.Decide(q.Act, q.Tainted).Verdict.Rules(), name))
 		})
 		if i < 0 {
@@ -60,18 +63,32 @@ func (d *Desk) Granted(q Question) (id string) {
 	return id
 }
 
+func (d *Desk) addGrant(g *grant) {
+	g.stop = context.AfterFunc(g.Session.Context(), func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.dropGrants(func(other *grant) bool { return other == g })
+	})
+	d.grants = append(d.grants, g)
+}
+
 func (d *Desk) dropGrants(which func(*grant) bool) {
+	losers := map[*session.Session]bool{}
 	d.grants = slices.DeleteFunc(d.grants, func(g *grant) bool {
 		if !which(g) {
 			return false
 		}
 		g.stop()
+		losers[g.Session] = true
 		return true
 	})
+	for s := range losers {
+		d.save(s)
+	}
 }
 
-// Answer settles a request; where says how the person answered.
-func (d *Desk) Answer(a proto.Answer, where string) (proto.Approval, error) {
+// Answer settles a request. The first answer counts, and any other gets an error.
+func (d *Desk) Answer(a proto.Answer, by notify.By) (proto.Approval, error) {
 	d.mu.Lock()
 	i := slices.IndexFunc(d.requests, func(r *request) bool { return r.shown.ID == a.ID && r.Session.Err() == nil })
 	if i < 0 {
@@ -82,7 +99,7 @@ func (d *Desk) Answer(a proto.Answer, where string) (proto.Approval, error) {
 	}
 	r := d.requests[i]
 	info := r.info()
-	yes := a.Choice == proto.ChooseOnce || a.Choice == proto.ChooseRule
+	yes := notify.Allows(a.Choice)
 	var err error
 	switch {
 	case a.For < 0:
@@ -90,9 +107,9 @@ func (d *Desk) Answer(a proto.Answer, where string) (proto.Approval, error) {
 	case yes && info.Outdated:
 		d.refuse(r, "drop", ErrTainted)
 	case yes:
-		err = d.approve(r, a, where)
+		err = d.approve(r, a, by)
 	case a.Choice == proto.ChooseDeny, a.Choice == proto.ChooseRevoke:
-		d.refuse(r, string(a.Choice), fmt.Errorf("the user denied it %s; do not try it another way", where))
+		d.deny(r, a.Choice, by)
 	default:
 		err = fmt.Errorf("%.40q is not a choice; send once, rule, deny or revoke", a.Choice)
 	}
@@ -103,8 +120,19 @@ func (d *Desk) Answer(a proto.Answer, where string) (proto.Approval, error) {
 	return info, err
 }
 
-func (d *Desk) approve(r *request, a proto.Answer, where string) error {
-	g := &grant{Question: r.Question, id: a.ID, summary: shorten(r.shown.Summary), once: a.Choice == proto.ChooseOnce}
+func (d *Desk) deny(r *request, choice proto.Choice, by notify.By) {
+	why := fmt.Errorf("the user denied it %s; do not try it another way", by.Where())
+	outcome := "denied " + by.Where()
+	if choice == proto.ChooseRevoke {
+		outcome += ", and its session revoked"
+	}
+	_ = d.record(r, string(choice), config.Deny, why.Error(), by) // the answer is no either way
+	d.settle(r, why, outcome)
+}
+
+func (d *Desk) approve(r *request, a proto.Answer, by notify.By) error {
+	g := &grant{Question: r.Question, id: a.ID, once: a.Choice == proto.ChooseOnce}
+	g.summary = notify.Shorten(r.shown.Summary, maxSummary)
 	span := "for the session"
 	if g.once {
 		span = "once"
@@ -113,22 +141,21 @@ func (d *Desk) approve(r *request, a proto.Answer, where string) error {
 		span = "for " + a.For.String()
 		g.until = time.Now().Add(a.For)
 	}
-	if err := d.record(r, "approve", config.Allow, "approved "+span+" "+where); err != nil {
+	outcome := "approved " + span + " " + by.Where()
+	if err := d.record(r, "approve", config.Allow, outcome, by); err != nil {
 		return fmt.Errorf("not approved, because the audit log cannot be written (%w); free some disk space", err)
 	}
-	g.stop = context.AfterFunc(r.Session.Context(), func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.dropGrants(func(other *grant) bool { return other == g })
-	})
-	d.grants = append(d.grants, g)
+	if r.waiters == 0 {
+		outcome += "; the call no longer waits, so tell the agent to try it again"
+	}
+	d.addGrant(g)
 	for _, other := range slices.Clone(d.requests) {
 		covered := !g.once && other.Session == r.Session && other.Verdict.Rule == r.Verdict.Rule &&
-			other.View == r.View && authority.Covers(r.Act, other.Act, r.Verdict.Rule) &&
+			other.View == r.View && r.extent().Covers(other.extent(), r.Verdict.Rule) &&
 			other.Tainted == r.Tainted
-		if other == r || covered && d.record(other, "approve", config.Allow, "covered by grant "+g.id) == nil {
+		if other == r || covered && d.record(other, "approve", config.Allow, "covered by grant "+g.id, by) == nil {
 			d.countPrompts(r.Session, -1)
-			d.settle(other, nil)
+			d.settle(other, nil, outcome)
 		}
 	}
 	return nil

@@ -1,6 +1,8 @@
 package authority
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -63,22 +65,31 @@ func (s Send) operations() []string {
 	return rule.OpStrings(slices.Concat(slices.Collect(maps.Values(s.Ops))...))
 }
 
+// An Extent is how far a lasting approval of an act reaches. It is part of the saved state of approvals.
+type Extent struct {
+	Ops []string `json:"ops,omitempty"`
+	// Request stands for the methods, host and path of an HTTP request.
+	Request []byte `json:"request,omitempty"`
+}
+
+// ExtentOf returns the extent of an act.
+func ExtentOf(act Act) (e Extent) {
+	if o, ok := act.(operator); ok {
+		e.Ops = o.operations()
+	}
+	if s, ok := act.(Send); ok {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%q %s %q", s.Methods, s.To, s.Path))
+		e.Request = sum[:]
+	}
+	return e
+}
+
 // Covers reports whether a lasting approval of one act, under the named rule, is also one of another act
 // that the same rule asks about. It reaches no operation beyond those that the person was shown.
-func Covers(approved, act Act, name string) bool {
-	asked, ok := act.(operator)
-	if !ok {
-		return true
-	}
-	shown, ok := approved.(operator)
-	if !ok || !subset(asked.operations(), shown.operations()) {
-		return false
-	}
+func (approved Extent) Covers(asked Extent, name string) bool {
 	// `otherwise` names no request, so its approval is for the one that was shown.
-	was, _ := approved.(Send)
-	is, _ := act.(Send)
-	if strings.Contains(name, ".otherwise") && len(asked.operations()) == 0 {
-		return was.To == is.To && was.Path == is.Path && slices.Equal(was.Methods, is.Methods)
+	if strings.Contains(name, ".otherwise") && len(asked.Ops) == 0 {
+		return slices.Equal(approved.Request, asked.Request)
 	}
-	return true
+	return subset(asked.Ops, approved.Ops)
 }

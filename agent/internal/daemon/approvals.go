@@ -5,11 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"clawagent/agent/internal/approval/notify"
 	"clawagent/proto"
 )
 
 func (d *daemon) answerApproval(_ request, m proto.Answer) (proto.Message, error) {
-	return d.policy.Desk.Answer(m, "in a terminal")
+	return d.policy.Desk.Answer(m, notify.User(notify.Shell))
 }
 
 func (d *daemon) listGrants(request, proto.ListGrants) (proto.Message, error) {
@@ -32,7 +33,7 @@ func (d *daemon) listApprovals(r request, m proto.ListApprovals) (proto.Message,
 	update := func() {
 		listed := d.policy.Desk.Requests()
 		for _, a := range without(sent, listed) {
-			send(proto.Settled{ID: a.ID})
+			send(d.policy.Desk.Settled(a.ID))
 		}
 		for _, a := range without(listed, sent) {
 			send(a)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"clawagent/agent/audit"
+	"clawagent/agent/internal/approval/notify"
 	"clawagent/agent/internal/session"
 	"clawagent/proto"
 	"clawagent/sandbox/peer"
@@ -144,10 +145,9 @@ func (d *daemon) untaint(_ request, m proto.Untaint) (proto.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := d.policy.Write(audit.Record{Kind: audit.Session, Session: s.ID, Event: "untaint"}); err != nil {
+	if err := d.policy.Desk.Untaint(s, notify.User(notify.Shell)); err != nil {
 		return nil, err
 	}
-	s.SetTainted(false)
 	return s.Info(), nil
 }
 

@@ -109,6 +109,7 @@ func Serve(configFlag, version string, log zerolog.Logger) error {
 
 	d.apply(c)
 	d.restore()
+	d.openDesk(ctx)
 	if err := d.webhook.Open(c); err != nil {
 		return err
 	}
@@ -116,7 +117,6 @@ func Serve(configFlag, version string, log zerolog.Logger) error {
 		return err
 	}
 	d.record(audit.Record{Kind: audit.Config, Event: "start", Summary: "clawagent " + version + " with " + c.Path})
-	go d.warnOfExpiry(ctx)
 	go d.accept(listener, d.serveControl)
 	log.Info().Str("config", c.Path).Str("socket", listener.Addr().String()).Msg("ready")
 	d.keepAlive(ctx)

@@ -97,10 +97,15 @@ func (a *asker) Listed(id string, waits bool) error {
 	if _, err := a.policy.write(a.session, record); err != nil {
 		return unlogged(err)
 	}
-	if waits && a.request.Notify != nil {
-		a.request.Notify(fmt.Sprintf("waiting up to %s for the user to approve this (rule %s; `clawagent approve %s`)",
-			time.Duration(a.now.view.Approvals.Timeout), a.policy.show(a.verdict.Rule), id))
+	if !waits || a.request.Notify == nil {
+		return nil
 	}
+	detail := "rule " + a.policy.show(a.verdict.Rule)
+	if !a.policy.Desk.IsRun(a.session) {
+		detail += "; `clawagent approve " + id + "`"
+	}
+	timeout := time.Duration(a.now.view.Approvals.Timeout)
+	a.request.Notify(fmt.Sprintf("waiting up to %s for the user to approve this (%s)", timeout, detail))
 	return nil
 }
 

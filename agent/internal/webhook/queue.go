@@ -165,6 +165,7 @@ func (d *Door) Claim(s *session.Session) {
 	}
 	r := d.runs[i]
 	r.session = s
+	d.Policy.Desk.MarkRun(s)
 	r.Session = s.ID
 	r.Queued = false
 	if err := r.store.save(r.state); err != nil {

@@ -27,8 +27,8 @@ const (
 	patience = 3 * time.Second
 )
 
-// ErrGone means that the bus or the server went away while a notification was up.
-var ErrGone = errors.New("the notification server went away")
+// errGone means that the bus or the server went away while a notification was up.
+var errGone = errors.New("the notification server went away")
 
 // A server is whoever owned the service's name when we connected.
 type server struct {
@@ -80,27 +80,44 @@ func CanAsk(ctx context.Context) bool {
 	}
 }
 
-// A Note is a notification. Its texts are plain, and must be printable.
-type Note struct {
-	Title, Body string
-	Buttons     []Button
-	Urgent      bool
-	Lasts       time.Duration // in case we are not there to take it down
+// A note is a notification. Its texts are plain, and must be printable.
+type note struct {
+	title, body string
+	buttons     []button
+	urgent      bool
+	lasts       time.Duration // in case we are not there to take it down
 }
 
-// A Button is one answer to a Note.
-type Button struct {
-	Key, Label string
-	// Main marks the button that dunst's middle click presses. Other servers take
-	// any click on the text for the default action, so they are given none.
-	Main bool
+// A button is one answer to a note.
+type button struct {
+	key, label string
+	// main marks the button that dunst's middle click presses. Other servers take
+	// any click on the text for the default action, so none of theirs answers.
+	main bool
 }
+
+const (
+	// gnomeButtons is how many buttons GNOME shows.
+	gnomeButtons = 3
+	// showOthers is the key of a click that asks for the buttons that were left out.
+	showOthers = "others"
+)
 
 var markup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
-// Show shows a note until ctx ends or a person acts on it. It returns the key of
+// show shows a note until ctx ends or a person acts on it. It returns the key of
 // the button that was pressed, or "" if the note was closed without one.
-func Show(ctx context.Context, note Note) (string, error) {
+func show(ctx context.Context, n note) (string, error) {
+	for {
+		key, err := showOnce(ctx, n)
+		if key != showOthers {
+			return key, err
+		}
+		n.buttons = slices.Concat(n.buttons[gnomeButtons:], n.buttons[1:gnomeButtons], n.buttons[:1])
+	}
+}
+
+func showOnce(ctx context.Context, n note) (string, error) {
 	// The connection outlives ctx by what it takes to close the note.
 	connected, hangUp := context.WithCancel(context.Background())
 	defer hangUp()
@@ -112,7 +129,7 @@ func Show(ctx context.Context, note Note) (string, error) {
 	}
 	signals := make(chan *dbus.Signal, 16)
 	s.conn.Signal(signals)
-	id, keys, err := s.notify(connected, note)
+	id, keys, err := s.notify(connected, n)
 	slow.Stop()
 	if err != nil {
 		return "", err
@@ -127,7 +144,7 @@ func Show(ctx context.Context, note Note) (string, error) {
 			// Anyone on the bus can send us a signal, whatever we subscribed to.
 			switch {
 			case !open, signal.Sender == bus && signal.Name == bus+".NameOwnerChanged":
-				return "", ErrGone
+				return "", errGone
 			case signal.Sender != s.owner || len(signal.Body) != 2 || signal.Body[0] != id:
 			case signal.Name == service+".NotificationClosed":
 				return "", nil
@@ -141,7 +158,7 @@ func Show(ctx context.Context, note Note) (string, error) {
 }
 
 // notify returns the note's id, and the button's key for each action on offer.
-func (s *server) notify(ctx context.Context, note Note) (id uint32, keys map[string]string, err error) {
+func (s *server) notify(ctx context.Context, n note) (id uint32, keys map[string]string, err error) {
 	call := func(method string, args ...any) *dbus.Call {
 		return s.conn.Object(s.owner, object).CallWithContext(ctx, service+"."+method, 0, args...)
 	}
@@ -153,23 +170,28 @@ func (s *server) notify(ctx context.Context, note Note) (id uint32, keys map[str
 		return 0, nil, err
 	}
 	keys, actions := map[string]string{}, []string{}
-	for _, button := range note.Buttons {
-		action := button.Key
-		if button.Main && name == "dunst" {
+	for _, b := range n.buttons {
+		action := b.key
+		if b.main && name == "dunst" {
 			action = "default"
 		}
-		keys[action] = button.Key
-		actions = append(actions, action, button.Label)
+		keys[action] = b.key
+		actions = append(actions, action, b.label)
+	}
+	if name == "gnome-shell" && len(n.buttons) > gnomeButtons {
+		n.body = "Click this text for: " + n.buttons[gnomeButtons].label + "\n" + n.body
+		keys["default"] = showOthers
+		actions = append(actions[:2*gnomeButtons], "default", "Other answers")
 	}
 	if slices.Contains(s.can, "body-markup") {
-		note.Body = markup.Replace(note.Body)
+		n.body = markup.Replace(n.body)
 	}
 	hints := map[string]dbus.Variant{}
-	if note.Urgent {
+	if n.urgent {
 		hints["urgency"] = dbus.MakeVariant(byte(2))
 	}
-	lasts := int32(min(note.Lasts, 24*time.Hour).Milliseconds())
-	err = call("Notify", "clawagent", uint32(0), "dialog-password", note.Title, note.Body, actions, hints,
+	lasts := int32(min(n.lasts, 24*time.Hour).Milliseconds())
+	err = call("Notify", "clawagent", uint32(0), "dialog-password", n.title, n.body, actions, hints,
 		lasts).Store(&id)
 	return id, keys, err
 }
