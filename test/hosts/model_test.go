@@ -17,7 +17,7 @@ import (
 // finalAnswer is what the model says when its script is done.
 const finalAnswer = "the script is done"
 
-// A model asks for one shell command after another, in whichever of the three
+// A model asks for one shell command after another, in whichever of the four
 // APIs it is called by. Its place in the script is read from the conversation.
 type model struct {
 	URL string
@@ -44,7 +44,7 @@ const modelKey = "made-up-model-key-51c2e07b"
 // find, and makes it insist on its key. It returns that part of the config.
 func (m *model) behindProxy(w *rig.World) string {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !strings.Contains(r.Header.Get("Authorization")+r.Header.Get("X-Api-Key"), modelKey) {
+		if !strings.Contains(r.Header.Get("Authorization")+r.Header.Get("X-Api-Key")+r.Header.Get("X-Goog-Api-Key"), modelKey) {
 			http.Error(w, "wrong key", http.StatusUnauthorized)
 			return
 		}
@@ -102,7 +102,13 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "/v1/responses":
 		events = responses(callID(step), command)
 	case "/v1/chat/completions":
-		events = completions(callID(step), command)
+		shell := "exec"
+		if strings.Contains(string(body), `"name":"bash"`) {
+			shell = "bash"
+		}
+		events = completions(callID(step), shell, command)
+	case "/v1beta/models/scripted:streamGenerateContent":
+		events = candidates(callID(step), command)
 	default:
 		http.NotFound(w, r)
 		return
@@ -147,16 +153,28 @@ func responses(id, command string) []string {
 	}
 }
 
-// completions is OpenAI's older API, for OpenClaw.
-func completions(id, command string) []string {
+// completions is OpenAI's older API, for OpenClaw and Copilot, which each have a name for the shell.
+func completions(id, shell, command string) []string {
 	delta, finish := `"content":"`+finalAnswer+`"`, "stop"
 	if command != "" {
 		arguments := quote(`{"command":` + quote(command) + `}`)
-		delta, finish = `"tool_calls":[{"index":0,"id":"`+id+`","type":"function","function":{"name":"exec","arguments":`+arguments+`}}]`, "tool_calls"
+		if shell == "bash" {
+			arguments = quote(`{"description":"a step","command":` + quote(command) + `}`)
+		}
+		delta, finish = `"tool_calls":[{"index":0,"id":"`+id+`","type":"function","function":{"name":"`+shell+`","arguments":`+arguments+`}}]`, "tool_calls"
 	}
 	return []string{
 		`{"id":"c","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"role":"assistant",` + delta + `}}]}`,
 		`{"id":"c","object":"chat.completion.chunk","choices":[{"index":0,"delta":{},"finish_reason":"` + finish + `"}]}`,
 		`[DONE]`,
 	}
+}
+
+// candidates is Google's API, for Gemini CLI. The id goes in the description, which comes back unchanged.
+func candidates(id, command string) []string {
+	part := `{"text":"` + finalAnswer + `"}`
+	if command != "" {
+		part = `{"functionCall":{"name":"run_shell_command","args":{"description":"` + id + `","command":` + quote(command) + `}}}`
+	}
+	return []string{`{"candidates":[{"content":{"role":"model","parts":[` + part + `]},"finishReason":"STOP"}]}`}
 }
