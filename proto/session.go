@@ -48,6 +48,8 @@ type Open struct {
 	// WorkspaceAt is where the user's bwrap line shows the workspace, if that is under another name.
 	WorkspaceAt string `json:"workspace_at,omitempty"`
 
+	Command Words `json:"command,omitempty"` // for the receipt
+
 	// These are added to the profile's, for this session. A child's must lie within its parent's.
 	Egress  []string `json:"egress,omitempty"`
 	Ports   []string `json:"ports,omitempty"`
@@ -85,6 +87,8 @@ type Grant struct {
 	Inherit  []string `json:"inherit,omitempty"`
 	// Requests is set by a daemon that takes the stage's channel for requests.
 	Requests bool `json:"requests,omitempty"`
+	// Receipt is set if the daemon keeps one for the session, and so expects Finish.
+	Receipt bool `json:"receipt,omitempty"`
 }
 
 // Attach follows Grant once the sandbox is up. It carries the stage's root
@@ -108,7 +112,9 @@ type Resume struct {
 }
 
 // Close ends the session from its claw-run. The answer is Ended.
-type Close struct{}
+type Close struct {
+	Status *int `json:"status,omitempty"` // the command's, if it ran
+}
 
 // Ended tells claw-run that its session is over and all its work has stopped.
 type Ended struct {

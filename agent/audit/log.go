@@ -28,6 +28,7 @@ type Log struct {
 	maxSize  int64
 	keep     int
 	copiers  []copier
+	observer func(*Record)
 	queued   []Record
 	timed    bool // a timer will flush them
 

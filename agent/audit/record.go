@@ -34,6 +34,11 @@ type Record struct {
 	Event   string    `json:"event,omitempty"` // for all but requests: open, end, exit, reload, …
 	Name    string    `json:"name,omitempty"`  // of a session that opens
 
+	Program string `json:"program,omitempty"` // that a session opens for; its arguments are in the receipt
+	Profile string `json:"profile,omitempty"`
+	Parent  string `json:"parent,omitempty"`
+	Tainted bool   `json:"tainted,omitempty"` // as it opens or ends
+
 	Decision    string   `json:"decision,omitempty"`
 	Rule        string   `json:"rule,omitempty"`
 	Reason      string   `json:"reason,omitempty"`
@@ -73,6 +78,7 @@ type Record struct {
 // Texts returns the fields that can hold text from a sandbox or server.
 func (r *Record) Texts() []*string {
 	texts := []*string{
+		&r.Program,
 		&r.Reason,
 		&r.Missing,
 		&r.Summary,

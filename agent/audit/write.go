@@ -69,6 +69,7 @@ func (l *Log) flush() error {
 	}
 	l.size += int64(len(text))
 	l.head.last = at
+	l.observe(records)
 	for _, c := range l.copiers {
 		for i, r := range records {
 			c.offer(entry{r, lines[i]})

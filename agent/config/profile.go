@@ -22,6 +22,9 @@ type Profile struct {
 
 	Home    string   `yaml:"home" reload:"fixed"`
 	Inherit []string `yaml:"inherit" reload:"fixed"`
+
+	Snapshot *bool `yaml:"snapshot" reload:"fixed"`
+	Hold     *bool `yaml:"hold" reload:"fixed"`
 }
 
 // Placeholders lists the profile's env as NAME=credential.

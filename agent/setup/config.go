@@ -64,6 +64,7 @@ func planConfig(o Options, presets []preset, agents []hosts.Host) (_ *plan, err 
 	if has.Home == "" {
 		wants = append(wants, privateHome(o.Profile, has))
 	}
+	wants = append(wants, receiptKeys(o.Profile, has))
 	for _, host := range agents {
 		wants = append(wants, hostProfile(o.Profile, has, host))
 	}

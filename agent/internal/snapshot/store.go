@@ -1,0 +1,91 @@
+package snapshot
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"encoding/gob"
+	"fmt"
+	"os"
+
+	"clawagent/agent/internal/blob"
+	"clawagent/internal/atomicfile"
+
+	"golang.org/x/sys/unix"
+)
+
+// header begins every list in the store, and has the version of its format. A gob follows.
+const header = "clawagent-snapshot 1\n"
+
+// A Store is the folder of all snapshots. Its lists name the blobs, which they share.
+type Store struct {
+	Dir string
+	Own []string // folders that no snapshot enters
+}
+
+// The kinds of list, as the ends of their names.
+const (
+	beforeList  = ".before"  // the manifest of a session that has not finished
+	changesList = ".changes" // the Changes of one that has
+	lastList    = ".last"    // the latest manifest of a workspace
+)
+
+func (s Store) blobs() blob.Store            { return blob.Store(s.Dir + "/blobs") }
+func (s Store) lists() string                { return s.Dir + "/lists/" }
+func (s Store) beforePath(id string) string  { return s.lists() + id + beforeList }
+func (s Store) changesPath(id string) string { return s.lists() + id + changesList }
+
+func (s Store) lastPath(workspace string) string {
+	return fmt.Sprintf("%s%x%s", s.lists(), sha256.Sum256([]byte(workspace)), lastList)
+}
+
+// remember makes a manifest the workspace's latest. If that fails, the next snapshot only takes longer.
+func (s Store) remember(workspace, path string) {
+	_ = os.Remove(s.lastPath(workspace))
+	_ = os.Link(path, s.lastPath(workspace))
+}
+
+// lock keeps pruning away from blobs that no list names yet.
+func (s Store) lock(how int) (unlock func(), err error) {
+	if err := os.MkdirAll(s.lists(), 0o700); err != nil {
+		return nil, err
+	}
+	dir, err := os.Open(s.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(dir.Fd()), how); err != nil {
+		_ = dir.Close()
+		return nil, err
+	}
+	return func() { _ = dir.Close() }, nil
+}
+
+func save[T *manifest | Changes](path string, list T) error {
+	text := bytes.NewBufferString(header)
+	if err := gob.NewEncoder(text).Encode(list); err != nil {
+		return err
+	}
+	draft, err := atomicfile.NewDraft(path, text.Bytes())
+	if err != nil {
+		return err
+	}
+	defer draft.Close()
+	return draft.Commit()
+}
+
+func load[T manifest | Changes](path string, list *T) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	text := bufio.NewReader(file)
+	if line, _ := text.ReadString('\n'); line != header {
+		return fmt.Errorf("%s is damaged, or from a later clawagent", path)
+	}
+	if err := gob.NewDecoder(text).Decode(list); err != nil {
+		return fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return nil
+}
