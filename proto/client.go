@@ -33,7 +33,7 @@ func DialControl() (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return dial(dir + "/" + ControlSocket)
+	return dial(dir+"/"+ControlSocket, checkDaemon)
 }
 
 // DialSession connects to the session that this process is in. It takes the
@@ -43,7 +43,7 @@ func DialSession() (*Client, error) {
 	if path == "" {
 		return nil, ErrNoSession
 	}
-	c, err := dial(path)
+	c, err := dial(path, nil)
 	if errors.Is(err, ErrNoDaemon) {
 		return nil, errors.New("the session has ended; start a new one with claw-run")
 	} else if err != nil {
@@ -77,7 +77,7 @@ func (c *Client) fetchToken() (Token, error) {
 }
 
 // dial uses system calls because package net would add to every shim's start-up.
-func dial(path string) (*Client, error) {
+func dial(path string, check func(fd int, path string) error) (*Client, error) {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err == nil {
 		if err = unix.Connect(fd, &unix.SockaddrUnix{Name: path}); err != nil {
@@ -97,6 +97,12 @@ func dial(path string) (*Client, error) {
 		)
 	default:
 		return nil, fmt.Errorf("cannot connect to %s: %w", path, err)
+	}
+	if check != nil {
+		if err := check(fd, path); err != nil {
+			_ = unix.Close(fd)
+			return nil, err
+		}
 	}
 	c := &Client{Conn: NewConn(os.NewFile(uintptr(fd), path))}
 	var hello Hello

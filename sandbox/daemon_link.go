@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"clawagent/proto"
@@ -46,7 +48,11 @@ func (t *daemonLink) dial(start bool) (*proto.Client, error) {
 	if !start || !errors.Is(err, proto.ErrNoDaemon) {
 		return client, err
 	}
-	if output, err := exec.Command(t.programs+"/clawagent", "serve", "--detach").CombinedOutput(); err != nil {
+	serve := exec.Command(t.programs+"/clawagent", "serve", "--detach")
+	if t.token != nil { // the daemon must come back with the config that it had, whichever we were told of
+		serve.Env = append(os.Environ(), "CLAWAGENT_CONFIG=")
+	}
+	if output, err := serve.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("cannot start the daemon (%w): %s", err, strings.TrimSpace(string(output)))
 	}
 	return proto.DialControl()
@@ -63,7 +69,7 @@ func (t *daemonLink) open(open proto.Open) (grant proto.Grant, err error) {
 	}
 	files, err := t.client.Call(open, &grant)
 	if err != nil {
-		return grant, err
+		return grant, lostDaemon(err)
 	}
 	if len(files) != 1 {
 		return grant, errors.New("the daemon sent no token")
@@ -83,8 +89,12 @@ func (t *daemonLink) attach(m proto.Attach, files []*os.File) (layout proto.Layo
 	if err = t.client.Send(m, files...); err == nil {
 		contents, err = t.client.Expect(&layout)
 	}
-	t.holding = err == nil
-	return layout, contents, err
+	if err != nil {
+		return layout, nil, lostDaemon(err)
+	}
+	t.holding = true
+	go t.hold()
+	return layout, contents, nil
 }
 
 // hold listens to the daemon until the session is over.
@@ -155,7 +165,11 @@ func (t *daemonLink) close() {
 	err := t.client.Send(proto.Close{})
 	t.mu.Unlock()
 	if err == nil && t.holding {
+		terminated := make(chan os.Signal, 1)
+		signal.Notify(terminated, syscall.SIGTERM)
+		defer signal.Stop(terminated)
 		select {
+		case <-terminated:
 		case <-t.ended:
 		case <-time.After(closeTimeout):
 		}

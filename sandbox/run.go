@@ -118,6 +118,9 @@ func (o *Options) prepare() (err error) {
 		return err
 	}
 	o.Workspace = guard.Real(o.Workspace)
+	if err := checkLaunch(o.Workspace); err != nil {
+		return err
+	}
 	if info, err := os.Stat(o.Workspace); err != nil || !info.IsDir() {
 		return fmt.Errorf("the workspace %s is not a folder; make it, or name another with --workspace", o.Workspace)
 	}
@@ -203,7 +206,6 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 		return 0, err
 	}
 	proto.CloseFiles(contents)
-	go daemon.hold()
 	go job.Relay(func(size proto.Resize) { pty.Resize(size) })
 	shown := make(chan struct{})
 	go func() {

@@ -38,7 +38,7 @@ func (c serveCmd) Run(g *globals) error {
 type stopCmd struct{}
 
 func (stopCmd) Run() error {
-	client, err := proto.DialControl()
+	client, err := agent.DialRunning()
 	if err = explain(err); errors.Is(err, proto.ErrNoDaemon) {
 		fmt.Println("the daemon is not running")
 		return nil
@@ -55,7 +55,7 @@ func (stopCmd) Run() error {
 type statusCmd struct{ jsonFlag }
 
 func (c statusCmd) Run() error {
-	client, err := proto.DialControl()
+	client, err := agent.DialRunning()
 	if err != nil {
 		return explain(err)
 	}

@@ -80,15 +80,8 @@ func main() {
 	}
 }
 
-// dial connects to the daemon. Sessions that a stopped daemon left must not
-// escape a revoke, so for their sake it starts one.
 func (g *globals) dial() (*proto.Client, error) {
-	client, err := proto.DialControl()
-	if errors.Is(err, proto.ErrNoDaemon) && agent.SessionsWaiting() {
-		if err = agent.Start(g.Config); err == nil {
-			client, err = proto.DialControl()
-		}
-	}
+	client, err := agent.Dial(g.Config)
 	return client, explain(err)
 }
 

@@ -161,7 +161,11 @@ func (c lockCmd) Run(g *globals) error {
 				return err
 			}
 		}
-		return g.tell(request, "locked")
+		if err := agent.Lock(g.Config, request); err != nil {
+			return err
+		}
+		fmt.Println("locked")
+		return nil
 	})
 }
 

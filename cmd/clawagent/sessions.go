@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"clawagent/agent"
 	"clawagent/agent/config"
 	"clawagent/agent/printable"
 	"clawagent/proto"
@@ -73,8 +74,8 @@ func (c revokeCmd) Run(g *globals) error {
 	if c.All == (len(c.Sessions) > 0) {
 		return errors.New("name the sessions to revoke, or pass --all")
 	}
-	revoked := proto.Revoked{}
-	err := g.call(proto.Revoke{Sessions: c.Sessions, All: c.All, Kill: c.Kill}, &revoked)
+	revoked, err := agent.Revoke(g.Config, proto.Revoke{Sessions: c.Sessions, All: c.All, Kill: c.Kill})
+	err = explain(err)
 	if err != nil && (!c.All || !errors.Is(err, proto.ErrNoDaemon)) {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
 	"sync"
 	"time"
 
@@ -78,13 +77,7 @@ func (d *daemon) revoke(_ request, m proto.Revoke) (proto.Message, error) {
 		targets = append(targets, found...)
 		missing = errors.Join(missing, err)
 	}
-	var family []*session.Session
-	for i := 0; i < len(targets); i++ {
-		if s := targets[i]; !slices.Contains(family, s) {
-			family = append(family, s)
-			targets = append(targets, d.sessions.Children(s)...)
-		}
-	}
+	family := d.sessions.Families(targets)
 	revoked := proto.Revoked{}
 	for _, s := range family {
 		revoked = append(revoked, s.Report())

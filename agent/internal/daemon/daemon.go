@@ -92,16 +92,16 @@ func Serve(configFlag, version string, log zerolog.Logger) error {
 	if d.runtimeDir, err = proto.RuntimeDir(); err != nil {
 		return err
 	}
-	listener, unlock, err := instance.Listen(d.runtimeDir)
+	place, err := instance.Take(d.runtimeDir)
 	if err != nil {
 		return err
 	}
-	defer unlock()
-	defer listener.Close()
+	defer place.Close()
 	if d.records, err = audit.Open(audit.UserFiles()); err != nil {
 		return err
 	}
 	defer d.records.Close()
+	place.PutUpSign()
 	if err := d.assemble(c); err != nil {
 		return err
 	}
@@ -117,13 +117,17 @@ func Serve(configFlag, version string, log zerolog.Logger) error {
 		return err
 	}
 	d.record(audit.Record{Kind: audit.Config, Event: "start", Summary: "clawagent " + version + " with " + c.Path})
-	go d.accept(listener, d.serveControl)
-	log.Info().Str("config", c.Path).Str("socket", listener.Addr().String()).Msg("ready")
+	socket := place.Listener.Addr().String()
+	closed := d.keepPlace(ctx, place)
+	log.Info().Str("config", c.Path).Str("socket", socket).Msg("ready")
 	d.keepAlive(ctx)
 
 	d.webhook.Close()
-	_ = listener.Close()
+	<-closed
 	d.leaveSessions()
+	if !instance.SessionsWaiting() {
+		place.NoteConfig("")
+	}
 	d.record(audit.Record{Kind: audit.Config, Event: "stop"})
 	return nil
 }
@@ -190,7 +194,9 @@ func (d *daemon) restore() {
 			Summary: "session " + lost.ID + " was not taken over after a restart",
 			Reason:  lost.Cause.Error(),
 		})
+		instance.NoteEnd(lost.ID)
 	}
+	d.recordLostEnds()
 	d.sweep()
 }
 

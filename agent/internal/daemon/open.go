@@ -10,6 +10,7 @@ import (
 
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
+	"clawagent/agent/internal/instance"
 	"clawagent/agent/internal/protect"
 	"clawagent/agent/internal/session"
 	"clawagent/internal/userdir"
@@ -32,6 +33,7 @@ func (d *daemon) open(r request, m proto.Open) (proto.Message, error) {
 			err)
 	}
 	defer d.leave(s)
+	instance.NoteOpen(s.ID)
 	info := s.Info()
 	if _, err := d.policy.Write(audit.Record{
 		Kind: audit.Session, Session: s.ID, Event: "open", Cwd: s.Workspace, CallerPID: r.peer.PID, Name: s.Name,
@@ -72,6 +74,17 @@ func (d *daemon) open(r request, m proto.Open) (proto.Message, error) {
 
 // resume takes over a session that an earlier daemon opened.
 func (d *daemon) resume(r request, m proto.Resume) (proto.Message, error) {
+	reply, err := d.takeOver(r, m)
+	select {
+	case <-d.stopping:
+		// An error would make claw-run give the session up, though the next daemon can take it.
+		return proto.Stopping{}, nil
+	default:
+		return reply, err
+	}
+}
+
+func (d *daemon) takeOver(r request, m proto.Resume) (proto.Message, error) {
 	if len(r.Files) == 0 {
 		return nil, errors.New("resume carries no token")
 	}
@@ -186,4 +199,5 @@ func (d *daemon) ended(s *session.Session) {
 		record.Summary = end.Summary()
 	}
 	d.record(record)
+	instance.NoteEnd(s.ID)
 }

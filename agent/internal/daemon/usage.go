@@ -19,6 +19,10 @@ const (
 // admit counts a connection to a session's socket, and its frames, until release is called.
 func admit(s *session.Session, conn *proto.Conn, limit int) (release func(), err error) {
 	const sockets, frames = "socket", "large frames"
+	if err := session.Room(); err != nil {
+		return nil, err
+	}
+	limit = session.Share(limit)
 	if !s.Take(sockets, 1, limit) {
 		return nil, fmt.Errorf("%w: the session has %d connections open; close some", session.ErrBusy, limit)
 	}

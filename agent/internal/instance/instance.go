@@ -39,35 +39,6 @@ func lock(path string, how int) (unlock func(), err error) {
 	return func() { _ = f.Close() }, nil
 }
 
-// Listen makes this the one daemon, and returns the control socket: systemd's or our own.
-func Listen(dir string) (_ *net.UnixListener, unlock func(), err error) {
-	path := dir + "/" + proto.ControlSocket
-	var listener *net.UnixListener
-	for _, l := range Activated() {
-		if l, ok := l.(*net.UnixListener); ok {
-			listener = l
-		}
-	}
-	// This also leaves alone a socket that systemd holds for another instance.
-	if listener == nil && answers(path) {
-		return nil, nil, errRunning
-	}
-	if unlock, err = lock(dir+"/daemon.lock", unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		return nil, nil, errRunning
-	} else if err != nil || listener != nil {
-		return listener, unlock, err
-	}
-	_ = os.Remove(path)
-	if listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"}); err == nil {
-		err = os.Chmod(path, 0o600)
-	}
-	if err != nil {
-		unlock()
-		return nil, nil, fmt.Errorf("%w; XDG_RUNTIME_DIR must be a short path", err)
-	}
-	return listener, unlock, nil
-}
-
 // Activated returns the sockets that systemd passed.
 var Activated = sync.OnceValue(func() []net.Listener {
 	listeners, _ := activation.Listeners()
@@ -93,8 +64,8 @@ func Start(configFlag string) error {
 		return err
 	}
 	defer unlock()
-	if answers(dir + "/" + proto.ControlSocket) {
-		return nil
+	if listens, err := await(dir); listens || err != nil {
+		return err
 	}
 	self, err := os.Executable()
 	err = errors.Join(err, os.MkdirAll(config.StateDir(), 0o700), sandbox.KeepDescriptors())
@@ -110,6 +81,8 @@ func Start(configFlag string) error {
 	defer output.Close()
 	cmd := exec.Command(self, "serve")
 	if path, named := config.Find(configFlag); named {
+		cmd.Args = append(cmd.Args, "--config", path)
+	} else if path, err := os.Readlink(configNote(dir)); err == nil {
 		cmd.Args = append(cmd.Args, "--config", path)
 	}
 	cmd.Dir = "/"
@@ -129,8 +102,7 @@ func Start(configFlag string) error {
 		if err == nil {
 			return client.Close()
 		} else if failed {
-			text, _ := os.ReadFile(logPath)
-			return errors.New(strings.TrimPrefix(strings.TrimSpace(string(text)), "clawagent: "))
+			return startFailure(output, cmd.ProcessState)
 		}
 		select {
 		case <-exited:
@@ -138,6 +110,18 @@ func Start(configFlag string) error {
 		case <-time.After(5 * time.Millisecond):
 		}
 	}
+}
+
+// startFailure returns the last words of a daemon that has exited.
+func startFailure(log *os.File, exit *os.ProcessState) error {
+	text, _ := os.ReadFile(log.Name())
+	if len(text) > 0 {
+		return errors.New(strings.TrimPrefix(strings.TrimSpace(string(text)), "clawagent: "))
+	}
+	if _, err := log.WriteString("\n"); err != nil {
+		return fmt.Errorf("%w; free some disk space", err)
+	}
+	return fmt.Errorf("it ended with %s; run `clawagent serve` to see why", exit)
 }
 
 // SessionsWaiting reports whether a stopped daemon has left sessions for the next.

@@ -93,20 +93,53 @@ func (l *Lock) Locked() bool {
 func (l *Lock) Lock(password string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var st state
+	st, err := l.state.relock(password)
+	if err != nil {
+		return err
+	}
+	return l.set(st)
+}
+
+// relock returns the state after the user has locked. The old one may be nil.
+func (st *state) relock(password string) (next state, _ error) {
 	switch {
-	case l.state.hasPassword() && password != "":
-		return errors.New("already locked with a password; unlock first to choose another")
-	case l.state.hasPassword():
-		st.Password = l.state.Password
+	case st.hasPassword() && password != "":
+		return next, errors.New("already locked with a password; unlock first to choose another")
+	case st.hasPassword():
+		next.Password = st.Password
 	case password != "":
 		hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.DefaultCost)
 		if err != nil {
-			return errors.New("not locked: the password is over the limit of 72 bytes")
+			return next, errors.New("not locked: the password is over the limit of 72 bytes")
 		}
-		st.Password = string(hash)
+		next.Password = string(hash)
 	}
-	return l.set(st)
+	return next, nil
+}
+
+// write is in place: on a full disk an empty file can still be made, and that locks too.
+func (st state) write(runtimeDir string) error {
+	st.Version = 1
+	text, _ := json.Marshal(st)
+	return os.WriteFile(path(runtimeDir), text, 0o600)
+}
+
+// Leave locks for the next daemon, while none runs.
+func Leave(runtimeDir, password string) error {
+	st, err := read(runtimeDir).relock(password)
+	if err != nil {
+		return err
+	}
+	return st.write(runtimeDir)
+}
+
+// Save writes the lock again, after its folder was lost.
+func (l *Lock) Save() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.state != nil {
+		_ = l.state.write(l.runtimeDir)
+	}
 }
 
 // Unlock unlocks for the user. storeKey is that of a store with a passphrase, or "".
@@ -122,11 +155,8 @@ func (l *Lock) Unlock(password, storeKey string) error {
 
 // set locks even if the disk is full. The mutex must be held.
 func (l *Lock) set(st state) error {
-	st.Version = 1
 	l.state = &st
-	text, _ := json.Marshal(st)
-	// Written in place: on a full disk an empty file can still be made, and that locks too.
-	err := os.WriteFile(path(l.runtimeDir), text, 0o600)
+	err := st.write(l.runtimeDir)
 	l.secrets.Lock(st.cause())
 	record := audit.Record{Kind: audit.Config, Event: "lock", Summary: "by " + cmp.Or(string(st.By), "the user")}
 	if _, err := l.policy.Write(record); err != nil {

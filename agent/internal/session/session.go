@@ -155,6 +155,10 @@ func (s *Session) Begin(what string, limit int) (done func(), err error) {
 	if err := s.Err(); err != nil {
 		return nil, err
 	}
+	if err := Room(); err != nil {
+		return nil, err
+	}
+	limit = Share(limit)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ending {
@@ -184,6 +188,7 @@ const (
 	Revoked Reason = "was revoked"
 	Expired Reason = "has expired"
 	Closed  Reason = "has ended"
+	Exposed Reason = "was ended, because the daemon's runtime folder was replaced and its sandbox shows the new one"
 )
 
 func (r Reason) Error() string { return string(r) }

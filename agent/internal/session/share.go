@@ -44,6 +44,7 @@ func (s *Session) BeginShared(what string, limit int) (func(), error) {
 	if err != nil {
 		return nil, err
 	}
+	limit = Share(limit)
 	if !s.Take(what, 1, limit) {
 		done()
 		return nil, busy(what, limit)

@@ -219,6 +219,9 @@ var ErrLeaving = errors.New("the daemon is stopping; try again when it is back")
 
 // Leave stops every session's work, but keeps the sessions for the next daemon.
 func (t *Table) Leave() {
+	t.swapping.Lock()
+	t.leaving = true
+	t.swapping.Unlock()
 	for _, s := range t.All() {
 		s.cancel(ErrLeaving)
 	}

@@ -35,6 +35,7 @@ type Table struct {
 
 	// swapping is held while views are computed, so that no session opens under a config that is being replaced.
 	swapping sync.Mutex
+	leaving  bool // no session opens any more
 
 	mu       sync.Mutex
 	sessions []*Session // oldest first, so a parent is before its children
@@ -117,6 +118,9 @@ func newToken() proto.Token {
 func (t *Table) open(facts Facts, open proto.Open, parent *Session) (*Session, error) {
 	t.swapping.Lock()
 	defer t.swapping.Unlock()
+	if t.leaving {
+		return nil, ErrLeaving
+	}
 	now := t.Config()
 	profile, ok := now.Profiles[facts.Profile]
 	if !ok {
