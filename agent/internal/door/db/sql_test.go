@@ -1,0 +1,49 @@
+package db
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestPlainWaysToALoginAreForbidden(t *testing.T) {
+	for _, c := range []struct {
+		dialect   Dialect
+		text      string
+		forbidden bool
+	}{
+		{PostgresSQL, `ALTER USER "app" PASSWORD 'new'`, true},
+		{PostgresSQL, "select ';'; -- why\n create/**/user x", true},
+		{PostgresSQL, `alter role x with login`, true},
+		{PostgresSQL, `select '\'; create user x`, true},
+		{PostgresSQL, `create role readers nologin`, false},
+		{PostgresSQL, `update users set password = 'new'`, false},
+		{PostgresSQL, `select 'x; create user y'`, false},
+		{MySQL, `SET PASSWORD FOR app = 'new'`, true},
+		{MySQL, `create or replace user x`, true},
+		{MySQL, `/*M!100000 alter user */ x identified by 'new'`, true},
+		{MySQL, `grant select on *.* to x identified by 'new'`, true},
+		{MySQL, `select 'it\'s; create user x'`, false},
+		{MySQL, "create table `user` (password text)", false},
+	} {
+		s := ReadSQL(c.text, c.dialect)
+		if forbidden := s.Forbidden != ""; forbidden != c.forbidden || forbidden && strings.Contains(s.Text, "new") {
+			t.Errorf("%s is read as %+v", c.text, s)
+		}
+	}
+}
+
+func FuzzReadSQL(f *testing.F) {
+	for _, seed := range []string{"select 'a\\", "/*!5", "do $$ begin alter role a login; end $$", "# x\n--"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, dialect := range []Dialect{PostgresSQL, MySQL} {
+			if s := ReadSQL(text, dialect); s.Forbidden == "" && s.Text != text {
+				t.Errorf("%q is logged as %q", text, s.Text)
+			}
+			if ReadSQL("create user x;"+text, dialect).Forbidden == "" {
+				t.Errorf("%q hides the statement before it", text)
+			}
+		}
+	})
+}
