@@ -42,7 +42,7 @@ linters:
         doors:
           files: ["**/internal/{door,webhook}/**"]
           list-mode: lax
-          allow: [clawagent/agent/internal/door/proxy/, clawagent/agent/internal/door/db/] # their own parts
+          allow: [clawagent/agent/internal/door/proxy/, clawagent/agent/internal/door/db] # their own parts
           deny:
             - {pkg: clawagent/agent/internal/door, desc: doors do not import each other}
             - {pkg: clawagent/agent/internal/webhook, desc: doors do not import each other}

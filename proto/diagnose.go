@@ -11,6 +11,8 @@ type Diagnosis struct {
 	Buttons     bool              `json:"buttons"` // it reaches a notification server that has them
 	Tools       map[string]string `json:"tools"`
 	Credentials map[string]string `json:"credentials"`
+
+	Databases map[string]DatabaseLogin `json:"databases,omitempty"`
 }
 
 func (Diagnose) Kind() string  { return "diagnose" }

@@ -18,6 +18,7 @@ const (
 	Exec     Kind = "exec"
 	HTTP     Kind = "http"
 	SSH      Kind = "ssh"
+	DB       Kind = "db"
 	Hook     Kind = "hook"
 	Approval Kind = "approval"
 	Webhook  Kind = "webhook"

@@ -34,6 +34,7 @@ type Config struct {
 	Tools       map[string]Tool       `yaml:"tools,strict"`
 	Profiles    map[string]Profile    `yaml:"profiles,strict,vital"`
 	HTTPProxy   HTTPProxy             `yaml:"http_proxy"`
+	Databases   map[string]Database   `yaml:"databases,strict,vital"`
 	Proxy       Settings              `yaml:"proxy" reload:"follows"`
 	Security    Security              `yaml:"security"`
 	Audit       Audit                 `yaml:"audit" reload:"follows"`
@@ -103,6 +104,7 @@ func Parse(path string, text []byte) (*Config, error) {
 		c.checkProfiles(d)
 		c.checkPlaceholders(d)
 		c.checkSSH(d)
+		c.checkDatabases(d)
 		c.checkAudit(d)
 		c.checkApprovals(d)
 		c.checkGate(d)

@@ -10,15 +10,16 @@ const DefaultProfile = "default"
 
 // A Profile is what a session may do. It grants only what it lists.
 type Profile struct {
-	TTL    Duration          `yaml:"ttl" reload:"fixed"`
-	Tools  []string          `yaml:"tools" reload:"narrows"`
-	Routes []string          `yaml:"routes" reload:"narrows"`
-	Egress []string          `yaml:"egress" reload:"narrows"`
-	Env    map[string]string `yaml:"env" reload:"narrows"`
-	SSH    []SSHKey          `yaml:"ssh" reload:"narrows"`
-	Read   []Path            `yaml:"read" reload:"narrows"`
-	Write  []Path            `yaml:"write" reload:"narrows"`
-	Hide   []Path            `yaml:"hide" reload:"adds"`
+	TTL       Duration          `yaml:"ttl" reload:"fixed"`
+	Tools     []string          `yaml:"tools" reload:"narrows"`
+	Routes    []string          `yaml:"routes" reload:"narrows"`
+	Egress    []string          `yaml:"egress" reload:"narrows"`
+	Env       map[string]string `yaml:"env" reload:"narrows"`
+	SSH       []SSHKey          `yaml:"ssh" reload:"narrows"`
+	Databases []string          `yaml:"databases" reload:"narrows"`
+	Read      []Path            `yaml:"read" reload:"narrows"`
+	Write     []Path            `yaml:"write" reload:"narrows"`
+	Hide      []Path            `yaml:"hide" reload:"adds"`
 
 	Home    string   `yaml:"home" reload:"fixed"`
 	Inherit []string `yaml:"inherit" reload:"fixed"`

@@ -30,11 +30,12 @@ type Tool struct {
 	WhenTainted  Effect      `yaml:"when_tainted" reload:"judged"`
 	RedactOutput []Redaction `yaml:"redact_output" reload:"adds"`
 
-	Read    []Path `yaml:"read" reload:"narrows"`
-	Write   []Path `yaml:"write" reload:"narrows"`
-	Hide    []Path `yaml:"hide" reload:"adds"`
-	Network string `yaml:"network" reload:"narrows"`
-	Confine *bool  `yaml:"confine" reload:"narrows"`
+	Read      []Path   `yaml:"read" reload:"narrows"`
+	Write     []Path   `yaml:"write" reload:"narrows"`
+	Hide      []Path   `yaml:"hide" reload:"adds"`
+	Network   string   `yaml:"network" reload:"narrows"`
+	Databases []string `yaml:"databases" reload:"narrows"`
+	Confine   *bool    `yaml:"confine" reload:"narrows"`
 
 	Name        string
 	Credentials []string // all that Env and ConfigFile use

@@ -95,6 +95,7 @@ func (d *doctor) checkDaemon() bool {
 	for _, name := range config.Names(found.Tools) {
 		d.checkTool(name, found.Tools[name])
 	}
+	d.checkDatabases(found.Databases)
 	if found.Jail != "" {
 		d.add(agent.Failure, "user namespaces", "the daemon cannot start bubblewrap, so no tool runs: "+found.Jail,
 			d.jailCure())

@@ -73,6 +73,11 @@ func planConfig(o Options, presets []preset, agents []hosts.Host) (_ *plan, err 
 			return nil, err
 		}
 	}
+	if o.Database != nil {
+		if err := p.addDatabase(o.Database, o.Profile); err != nil {
+			return nil, err
+		}
+	}
 	if p.to, err = config.Parse(p.path, []byte(p.text)); err != nil {
 		return nil, fmt.Errorf("with the additions it would not load:\n%w", err)
 	}

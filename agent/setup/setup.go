@@ -26,6 +26,7 @@ type Options struct {
 	Agents       []string
 	AllowOutside bool
 	NoSystemd    bool
+	Database     *Database // or nil
 }
 
 // Say reports one thing that was done or is to be done.
@@ -57,6 +58,10 @@ func Init(o Options, say Say) (next []string, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("the config is left as it is: %w", err)
 	}
+	if err := o.Database.storePassword(); err != nil {
+		return nil, err
+	}
+
 	for _, host := range agents {
 		if err := installHooks(host, programs, o, say); err != nil {
 			return nil, err

@@ -25,6 +25,7 @@ var errInSession = errors.New("a session cannot change or test the set-up; run t
 type initCmd struct {
 	Tool         []string `placeholder:"PRESET" help:"Add a preset: ${presets}. May repeat."`
 	Agent        []string `placeholder:"HOST" help:"Add the hooks to an agent host: ${agents}. May repeat."`
+	Database     string   `placeholder:"NAME" help:"Add a database. Its URL is read from stdin or a hidden prompt."`
 	Profile      string   `placeholder:"P" default:"default" help:"The profile that gets them (default: ${default})."`
 	AllowOutside bool     `help:"Let the agent's tool calls pass when it runs outside claw-run."`
 	NoSystemd    bool     `help:"Leave systemd alone; claw-run starts the daemon."`
@@ -43,8 +44,13 @@ func (c initCmd) Run(g *globals) error {
 	case c.Undo:
 		return setup.Undo(c.Agent, say)
 	}
+	database, err := readDatabase(c.Database)
+	if err != nil {
+		return err
+	}
 	next, err := setup.Init(setup.Options{
-		Config: g.Config, Profile: c.Profile, Tools: c.Tool, Agents: c.Agent, AllowOutside: c.AllowOutside, NoSystemd: c.NoSystemd,
+		Database: database,
+		Config:   g.Config, Profile: c.Profile, Tools: c.Tool, Agents: c.Agent, AllowOutside: c.AllowOutside, NoSystemd: c.NoSystemd,
 	}, say)
 	if err != nil {
 		return err

@@ -43,6 +43,8 @@ type Decision struct {
 	Missing *Resource
 	// OpenedOnly is set if only the config that the session opened under is this strict.
 	OpenedOnly bool
+	// Fixed is set if no config could allow the act.
+	Fixed bool
 	// Credentials are those whose values the act uses.
 	Credentials []string
 }

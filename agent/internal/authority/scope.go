@@ -20,6 +20,8 @@ type Scope struct {
 	Read   []string `json:"read"`
 	Write  []string `json:"write"`
 	Hide   []string `json:"hide"`
+
+	Databases []string `json:"databases,omitempty"`
 }
 
 // ScopeOf returns all that a profile lists.
@@ -33,6 +35,8 @@ func ScopeOf(p config.Profile) Scope {
 		Read:   config.Strings(p.Read),
 		Write:  config.Strings(p.Write),
 		Hide:   config.Strings(p.Hide),
+
+		Databases: p.Databases,
 	}
 }
 
@@ -48,6 +52,8 @@ func (s Scope) Intersect(limit Scope) Scope {
 		Read:   rule.IntersectFolders(slices.Concat(s.Read, s.Write), slices.Concat(limit.Read, limit.Write)),
 		Write:  rule.IntersectFolders(s.Write, limit.Write),
 		Hide:   union(s.Hide, limit.Hide),
+
+		Databases: common(s.Databases, limit.Databases),
 	}
 }
 

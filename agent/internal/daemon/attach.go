@@ -82,6 +82,10 @@ func (d *daemon) attach(
 	if err := d.attachProxy(a, s, files[3]); err != nil {
 		return nil, err
 	}
+	if err := d.attachDatabases(a, s); err != nil {
+		return nil, err
+	}
+
 	if len(files) > 4 {
 		if err := d.attachSSH(a, s, files[4]); err != nil {
 			return nil, err

@@ -15,6 +15,7 @@ import (
 
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
+	"clawagent/agent/internal/door/db"
 	"clawagent/agent/internal/door/exec"
 	"clawagent/agent/internal/door/gate"
 	"clawagent/agent/internal/door/proxy"
@@ -52,10 +53,11 @@ type daemon struct {
 	sessions *session.Table
 	policy   *policy.Policy
 
-	exec    *exec.Door
-	proxy   *proxy.Door
-	gate    *gate.Door
-	webhook *webhook.Door
+	exec      *exec.Door
+	proxy     *proxy.Door
+	gate      *gate.Door
+	databases *db.Door
+	webhook   *webhook.Door
 
 	reloading  sync.Mutex // taken before any other lock
 	configSeen string     // the file's state at the last attempt to load it
@@ -156,6 +158,8 @@ func (d *daemon) assemble(c *config.Config) (err error) {
 	}
 	d.proxy = proxy.New(d.policy, d.log)
 	d.gate = &gate.Door{Policy: d.policy, Own: d.gateGuards}
+	d.databases = newDatabaseDoor(d.policy)
+	d.exec.Databases = d.toolDatabases
 	d.webhook = d.newWebhook()
 	// This also removes a login that a killed daemon left.
 	for _, dir := range []string{d.secrets.Scratch, d.exec.Dir} {

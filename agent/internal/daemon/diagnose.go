@@ -60,5 +60,6 @@ func (d *daemon) diagnose(r request, _ proto.Diagnose) (proto.Message, error) {
 			return nil
 		})
 	}
+	m.Databases = d.diagnoseDatabases(ctx, c)
 	return m, fetches.Wait()
 }

@@ -48,6 +48,8 @@ func (d *Denial) Error() string {
 	switch {
 	case d.Missing != nil:
 		return d.Reason
+	case d.Fixed:
+		return d.Reason
 	case d.OpenedOnly:
 		return d.Summary() + "; the config has changed since, but that counts only for new sessions"
 	}

@@ -78,6 +78,7 @@ func (p Places) ownFiles(c *config.Config, s Session) []own {
 		files = append(files, own{dir, "the state of webhook runs", private})
 	}
 	files = slices.Concat(files, secretFiles(c, s.writable()), programs(c, s))
+	files = append(files, databaseFiles(c, s.writable())...)
 	return slices.DeleteFunc(files, func(f own) bool { return f.path == "" })
 }
 

@@ -140,6 +140,12 @@ func (c *call) supervise(ctx context.Context, permit *policy.Permit, out *stream
 		return 0, err
 	}
 	defer link.Close()
+	databases, stopDatabases, err := c.door.Databases(c.session, process, c.tool.Name)
+	if err != nil {
+		return 0, err
+	}
+	defer stopDatabases()
+	link.Databases = databases
 	if err := c.start(process, permit.Secrets, link, out); err != nil {
 		return 0, err
 	}
@@ -210,6 +216,7 @@ func (c *call) start(process *sandbox.Process, secrets map[string]string, link *
 	env := c.environment(values)
 	files := out.tool[:]
 	maps.Copy(env, link.Env)
+	maps.Copy(env, link.Databases)
 	terminal := c.terminal()
 	start := stage.Start{
 		Args:  append([]string{string(c.tool.Binary)}, c.request.Args...),

@@ -25,6 +25,8 @@ type Door struct {
 	Stage  *os.File                               // the sealed copy of claw-shim
 	Guards func(s *session.Session) []proto.Guard // what no jail may reach
 	Dir    string                                 // for the private folders of unconfined tools
+	// Databases serves one call its databases, until stop is called, and returns their variables.
+	Databases func(s *session.Session, process *sandbox.Process, tool string) (env map[string]string, stop func(), err error)
 
 	pins       pins
 	shims      sync.Map // the stamp of each file known to be claw-shim

@@ -10,6 +10,7 @@ import (
 // A Link is one call's way to the network: the proxy, on the call's own listener.
 type Link struct {
 	Env          map[string]string
+	Databases    map[string]string // the variables that hold their URLs
 	Placeholders map[string]string // by credential name
 	BundleName   string            // in the private folder
 	Bundle       *os.File          // shared, and not to be closed
