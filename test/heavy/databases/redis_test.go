@@ -30,7 +30,7 @@ func newRedis(t *testing.T, keys string) (*rig.World, *rig.Database) {
 func raw(lines ...string) string {
 	return `[[ $REDIS_URL =~ :([^:]*)@(.*):(.*)/ ]]; exec 3<>/dev/tcp/${BASH_REMATCH[2]}/${BASH_REMATCH[3]}
 printf '%s\r\n' "HELLO 2 AUTH default ${BASH_REMATCH[1]}" '` + strings.Join(lines, "' '") + `' QUIT >&3
-tr -d '\r' <&3 | sed '1,/^\*0/d'`
+tr -d '\r' <&3`
 }
 
 func TestRedis(t *testing.T) {
@@ -82,7 +82,7 @@ func TestRedisRules(t *testing.T) {
 		s.Sh(redis+command).Says("NOPERM clawagent:", "databases.app.redis")
 	}
 	// A refusal comes in its turn in a pipeline, and fails its transaction.
-	s.Sh(raw("GET app:a", "GET private", "PING", "MULTI", "INCR app:a", `DEL "private"`, "EXEC") + " | cut -c 1-7").
+	s.Sh(raw("GET app:a", "GET private", "PING", "MULTI", "INCR app:a", `DEL "private"`, "EXEC") + ` | sed "1,/^\*0/d" | cut -c 1-7`).
 		Prints("$1\n1\n-NOPERM\n+PONG\n+OK\n+QUEUED\n-NOPERM\n-EXECAB\n+OK\n")
 	w.Sh(db.Admin + "mget app:a private").Prints("1\n2\n")
 	s.Sh(raw("*2", "$3", "GET", "$2000000000")).Says("64 MiB")
