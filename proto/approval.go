@@ -22,6 +22,9 @@ type Approval struct {
 	Tainted bool      `json:"tainted"`
 	Waiting bool      `json:"waiting"` // if not, its caller was refused and must try again
 	AskedAt time.Time `json:"asked_at"`
+	// Host is set if the request is about a host that the session does not list. Profile is then the session's.
+	Host    string `json:"host,omitempty"`
+	Profile string `json:"profile,omitempty"`
 	// Outdated means that the session has been tainted since. A yes then only has the request judged again.
 	Outdated bool `json:"outdated,omitempty"`
 }

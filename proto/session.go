@@ -50,6 +50,9 @@ type Open struct {
 
 	Command Words `json:"command,omitempty"` // for the receipt
 
+	// Dir is where claw-run started. It chooses the profile if there is no workspace to do so.
+	Dir string `json:"dir,omitempty"`
+
 	// These are added to the profile's, for this session. A child's must lie within its parent's.
 	Egress  []string `json:"egress,omitempty"`
 	Ports   []string `json:"ports,omitempty"`

@@ -66,7 +66,7 @@ func NewJail(spec JailSpec) (_ *Jail, err error) {
 		}
 	}
 	if j.parent != nil {
-		j.open = append(j.open, j.parent.open...)
+		j.open = append(j.open, j.parent.writable()...)
 		j.anchors = j.parent.anchors
 	} else if spec.Tmp != "" {
 		j.anchors = tmpAnchors(spec.Binaries, j.open)
@@ -124,17 +124,18 @@ func (j *Jail) Close() {
 }
 
 // Rules resolves guards for this jail.
-func (j *Jail) Rules(guards []proto.Guard) []guard.Rule { return guard.Resolve(guards, j.open) }
+func (j *Jail) Rules(guards []proto.Guard) []guard.Rule { return guard.Resolve(guards, j.writable()) }
 
 // Install finds what a tool needs in order to run, and refuses one that the
 // session could change. If sandboxed is false, the session can change anything anyway.
 func (j *Jail) Install(binary string, sandboxed bool) (Install, error) {
-	in, err := FindInstall(binary, j.open)
+	open := j.writable()
+	in, err := FindInstall(binary, open)
 	if err != nil {
 		return in, err
 	}
 	for _, path := range slices.Concat(in.Files, in.Links) {
-		exposed := guard.WithinAny(filepath.Dir(path), j.open) || slices.Contains(j.open, path)
+		exposed := guard.WithinAny(filepath.Dir(path), open) || slices.Contains(open, path)
 		for outer := j; outer != nil && sandboxed; outer = outer.parent {
 			exposed = exposed || outer.View.canReplace(path)
 		}

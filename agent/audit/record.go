@@ -19,6 +19,7 @@ const (
 	HTTP     Kind = "http"
 	SSH      Kind = "ssh"
 	DB       Kind = "db"
+	Port     Kind = "port"
 	Hook     Kind = "hook"
 	Approval Kind = "approval"
 	Webhook  Kind = "webhook"

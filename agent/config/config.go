@@ -105,6 +105,8 @@ func Parse(path string, text []byte) (*Config, error) {
 		c.checkPlaceholders(d)
 		c.checkSSH(d)
 		c.checkDatabases(d)
+		c.checkPorts(d)
+		c.finishProfiles(d)
 		c.checkAudit(d)
 		c.checkApprovals(d)
 		c.checkGate(d)

@@ -26,6 +26,9 @@ type HTTPProxy struct {
 	RequireAuth bool   `yaml:"require_auth,unused" reload:"follows"`
 
 	Redirects map[Endpoint]Endpoint // ConnectTo, parsed
+
+	profile string // the one whose routes decide, or ""
+	later   []laterRoute
 }
 
 // CA says where the proxy's certificate authority is kept.
@@ -93,7 +96,7 @@ func (c *Config) checkHTTPProxy(d *decoder) {
 	for i := range p.Routes {
 		route := &p.Routes[i]
 		route.check(c, d, item(key+".routes", i))
-		if first := slices.IndexFunc(p.Routes[:i], func(r Route) bool { return r.pattern.Covers(route.pattern) }); first >= 0 {
+		if first := slices.IndexFunc(p.Routes[:i], func(r Route) bool { return r.shadows(route) }); first >= 0 {
 			d.warn(route.Key,
 				"is never used, since the first route that matches a host decides; merge it with %s or move it above",
 				p.Routes[first].Key)
@@ -120,21 +123,13 @@ func (ca *CA) check(d *decoder, key string) {
 	}
 }
 
-// Route returns the route that decides for an endpoint, or nil.
-func (p *HTTPProxy) Route(e Endpoint) *Route {
-	for i := range p.Routes {
-		if p.Enabled && p.Routes[i].pattern.Matches(e) {
-			return &p.Routes[i]
-		}
-	}
-	return nil
-}
-
 func (c *Config) routeHosts() (hosts []string) {
 	// A profile may name a route that is off, but the built-in profile has none such.
 	if c.HTTPProxy.Enabled || c.Profiles != nil {
 		for _, route := range c.HTTPProxy.Routes {
-			hosts = append(hosts, route.Host)
+			if !slices.Contains(hosts, route.Host) {
+				hosts = append(hosts, route.Host)
+			}
 		}
 	}
 	return hosts

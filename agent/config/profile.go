@@ -21,6 +21,15 @@ type Profile struct {
 	Write     []Path            `yaml:"write" reload:"narrows"`
 	Hide      []Path            `yaml:"hide" reload:"adds"`
 
+	Ports         []string          `yaml:"ports" reload:"narrows"`
+	Publish       []string          `yaml:"publish" reload:"narrows"`
+	UnlistedHosts string            `yaml:"unlisted_hosts" reload:"narrows"`
+	Vars          map[string]string `yaml:"vars" reload:"fixed"`
+
+	// Extends is carried out when the config is read, so the other keys hold what comes by it.
+	Extends    string `yaml:"extends" reload:"narrows"`
+	Workspaces []Path `yaml:"workspaces" reload:"fixed"`
+
 	Home    string   `yaml:"home" reload:"fixed"`
 	Inherit []string `yaml:"inherit" reload:"fixed"`
 

@@ -14,6 +14,7 @@ import (
 // A Route is a host whose requests the proxy opens.
 type Route struct {
 	Host        string     `yaml:"host" reload:"narrows"`
+	Profiles    []string   `yaml:"profiles" reload:"narrows"`
 	Inject      *Injection `yaml:"inject" reload:"narrows"`
 	Allow       []string   `yaml:"allow" reload:"judged"`
 	Deny        []string   `yaml:"deny" reload:"judged"`

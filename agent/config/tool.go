@@ -33,6 +33,7 @@ type Tool struct {
 	Read      []Path   `yaml:"read" reload:"narrows"`
 	Write     []Path   `yaml:"write" reload:"narrows"`
 	Hide      []Path   `yaml:"hide" reload:"adds"`
+	Ports     []string `yaml:"ports" reload:"narrows"`
 	Network   string   `yaml:"network" reload:"narrows"`
 	Databases []string `yaml:"databases" reload:"narrows"`
 	Confine   *bool    `yaml:"confine" reload:"narrows"`

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 
 	"clawagent/proto"
@@ -16,8 +18,9 @@ import (
 // carries a socket for its Reply, so that no daemon reads what was meant for another.
 type Request struct {
 	Op   Op
-	Name string `json:",omitempty"`
-	Port int    `json:",omitempty"`
+	Name string   `json:",omitempty"`
+	Port int      `json:",omitempty"`
+	Keep []string `json:",omitempty"`
 }
 
 // An Op is what a Request asks for.
@@ -27,7 +30,7 @@ type Op string
 const (
 	// OpListen returns the listener called Name, which is first made on 127.0.0.1:Port, or on any port for 0.
 	OpListen Op = "listen"
-	// OpUnlisten closes the listener called Name.
+	// OpUnlisten closes the listeners whose names start with Name, but for those in Keep.
 	OpUnlisten Op = "unlisten"
 	// OpConnect returns a connection to Port on 127.0.0.1, or else on ::1.
 	OpConnect Op = "connect"
@@ -94,7 +97,7 @@ func (s *server) answer(request Request, asker *proto.Conn) {
 	case OpListen:
 		files, err = s.listen(request.Name, request.Port)
 	case OpUnlisten:
-		s.unlisten(request.Name)
+		s.unlisten(request.Name, request.Keep)
 	case OpConnect:
 		files, err = connect(request.Port)
 		defer proto.CloseFiles(files)
@@ -123,11 +126,15 @@ func (s *server) listen(name string, port int) ([]*os.File, error) {
 	return []*os.File{s.listeners[name]}, nil
 }
 
-func (s *server) unlisten(name string) {
+func (s *server) unlisten(prefix string, keep []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_ = s.listeners[name].Close()
-	delete(s.listeners, name)
+	for name, f := range s.listeners {
+		if strings.HasPrefix(name, prefix) && !slices.Contains(keep, name) {
+			_ = f.Close()
+			delete(s.listeners, name)
+		}
+	}
 }
 
 func (s *server) link(tool string) error {

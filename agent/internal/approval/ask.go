@@ -84,7 +84,7 @@ func (d *Desk) Ask(ctx context.Context, q Question, c Caller) (id string, err er
 		} else if w == nil {
 			continue
 		}
-		if err := d.wait(ctx, w, c, timeout.C); err != nil {
+		if err := d.wait(ctx, w, c, timeout.C); err != nil || shown.Host != "" {
 			return w.shown.ID, err
 		}
 	}
@@ -105,6 +105,9 @@ func (d *Desk) join(q Question, shown proto.Approval, places []notify.Notifier) 
 		func(g *grant) bool { return g.same(q) && g.inForce() && (g.once || g.View == q.View) },
 	) {
 		return nil, nil
+	}
+	if shown.Host != "" && q.View != q.Session.View() { // it may just have been answered
+		return nil, session.ErrViewChanged
 	}
 	w = &waiter{attached: len(places) > 0 || len(d.watchers) > 0}
 	if !w.attached && q.HostAsks {

@@ -127,6 +127,7 @@ func (d *Desk) deny(r *request, choice proto.Choice, by notify.By) {
 		outcome += ", and its session revoked"
 	}
 	_ = d.record(r, string(choice), config.Deny, why.Error(), by) // the answer is no either way
+	r.declineHost()
 	d.settle(r, why, outcome)
 }
 
@@ -147,6 +148,9 @@ func (d *Desk) approve(r *request, a proto.Answer, by notify.By) error {
 	}
 	if r.waiters == 0 {
 		outcome += "; the call no longer waits, so tell the agent to try it again"
+	}
+	if r.shown.Host != "" && (!g.once || r.waiters > 0) {
+		return d.approveHost(r, a, by, outcome)
 	}
 	d.addGrant(g)
 	for _, other := range slices.Clone(d.requests) {

@@ -27,7 +27,7 @@ func (v *View) Access(tool string, to config.Endpoint) Access {
 	var a Access
 	now := v.now.HTTPProxy.Route(to)
 	opened := v.opened.HTTPProxy.Route(to)
-	if v.hasRoute(now) && v.hasRoute(opened) {
+	if v.hasRoute(now) && v.hasRoute(opened) && v.routeWithinParent(to) {
 		a.Route = now.Host
 		if now.Inject != nil && subset(opened.Credentials, now.Credentials) {
 			a.Inject = opened.Inject
@@ -84,8 +84,17 @@ func (v *View) IsBound(credential string) bool {
 
 // SentTo lists the credentials that any session's route may have sent to an endpoint.
 func (v *View) SentTo(to config.Endpoint) []string {
-	if route := v.now.HTTPProxy.Route(to); route != nil {
-		return route.Credentials
+	if !v.now.HTTPProxy.Enabled {
+		return nil
 	}
-	return nil
+	var credentials []string
+	for i := range v.now.HTTPProxy.Routes {
+		if route := &v.now.HTTPProxy.Routes[i]; route.Matches(to) {
+			credentials = union(credentials, route.Credentials)
+			if len(route.Profiles) == 0 { // none after it decides for anyone
+				break
+			}
+		}
+	}
+	return credentials
 }

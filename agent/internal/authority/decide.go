@@ -41,6 +41,8 @@ type Decision struct {
 	config.Verdict
 	// Missing is set if the act is outside the session's scope. Reason then says how to grant it.
 	Missing *Resource
+	// Unlisted is set if a person is to decide on the missing host.
+	Unlisted *Unlisted
 	// OpenedOnly is set if only the config that the session opened under is this strict.
 	OpenedOnly bool
 	// Fixed is set if no config could allow the act.
@@ -59,10 +61,13 @@ func missing(kind Kind, name, reason string) Decision {
 // Decide judges an act.
 func (v *View) Decide(act Act, tainted bool) Decision {
 	d := act.needs(v)
+	if d.Missing != nil {
+		return v.outOfScope(act, d)
+	}
 	if d.Effect == config.Deny {
 		return d
 	}
-	d.Verdict = act.judge(v, v.now, tainted)
+	d.Verdict = v.underParents(act, act.judge(v, v.now, tainted), tainted)
 	if v.opened == v.now {
 		return d
 	}

@@ -1,7 +1,9 @@
 package authority
 
 import (
+	"fmt"
 	"net/url"
+	"reflect"
 
 	"clawagent/agent/config"
 	"clawagent/agent/internal/rule"
@@ -21,12 +23,15 @@ type Network struct {
 }
 
 // A Revision stands for one loaded config. It can only be compared.
-type Revision struct{ config *config.Config }
+type Revision struct {
+	config  *config.Config
+	granted string // how a session's grants have changed where its connections may go
+}
 
 func networkOf(now, opened *config.Config) Network {
 	settings := &now.HTTPProxy
 	n := Network{
-		Revision:      Revision{now},
+		Revision:      Revision{config: now},
 		UpstreamCA:    string(settings.UpstreamCA),
 		UpstreamProxy: settings.UpstreamProxy.URL,
 		LogLevel:      settings.LogLevel,
@@ -38,6 +43,14 @@ func networkOf(now, opened *config.Config) Network {
 		if _, ok := opened.HTTPProxy.Redirects[from]; ok {
 			n.redirects[from] = to
 		}
+	}
+	return n
+}
+
+// revised gives the network a revision of its own if grants have changed it since the session opened.
+func (n Network) revised(opened *config.Config) Network {
+	if !reflect.DeepEqual(n, networkOf(n.Revision.config, opened)) {
+		n.Revision.granted = fmt.Sprint(n.private, n.redirects)
 	}
 	return n
 }

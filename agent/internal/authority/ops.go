@@ -11,17 +11,16 @@ import (
 	"clawagent/agent/internal/rule"
 )
 
-// Judges returns the routes whose rules hold for a request: the one in force, and the one that the session opened under.
+// Judges returns the routes whose rules hold for a request: the one in force,
+// the one that the session opened under, and those of its parents.
 func (v *View) Judges(s Send) []*config.Route {
-	now := s.route(v, v.now)
-	opened := s.route(v, v.opened)
-	if opened == now {
-		opened = nil
+	var routes []*config.Route
+	for _, c := range append([]*config.Config{v.now, v.opened}, v.inherited()...) {
+		if route := s.route(v, c); route != nil && !slices.Contains(routes, route) {
+			routes = append(routes, route)
+		}
 	}
-	if now == nil && opened == nil {
-		return nil
-	}
-	return slices.DeleteFunc([]*config.Route{now, opened}, func(r *config.Route) bool { return r == nil })
+	return routes
 }
 
 // JudgeOps returns what one protocol's rules would make of operations, were they the request's.

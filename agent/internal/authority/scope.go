@@ -21,6 +21,10 @@ type Scope struct {
 	Write  []string `json:"write"`
 	Hide   []string `json:"hide"`
 
+	Ports    []string `json:"ports,omitempty"`
+	Publish  []string `json:"publish,omitempty"`
+	AskHosts bool     `json:"ask_hosts,omitempty"` // a person decides on a host that is not listed
+
 	Databases []string `json:"databases,omitempty"`
 }
 
@@ -35,6 +39,10 @@ func ScopeOf(p config.Profile) Scope {
 		Read:   config.Strings(p.Read),
 		Write:  config.Strings(p.Write),
 		Hide:   config.Strings(p.Hide),
+
+		Ports:    p.Ports,
+		Publish:  p.Publish,
+		AskHosts: p.UnlistedHosts == config.Ask.String(),
 
 		Databases: p.Databases,
 	}
@@ -52,6 +60,10 @@ func (s Scope) Intersect(limit Scope) Scope {
 		Read:   rule.IntersectFolders(slices.Concat(s.Read, s.Write), slices.Concat(limit.Read, limit.Write)),
 		Write:  rule.IntersectFolders(s.Write, limit.Write),
 		Hide:   union(s.Hide, limit.Hide),
+
+		Ports:    common(s.Ports, limit.Ports),
+		Publish:  common(s.Publish, limit.Publish),
+		AskHosts: s.AskHosts && limit.AskHosts,
 
 		Databases: common(s.Databases, limit.Databases),
 	}

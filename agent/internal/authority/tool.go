@@ -97,6 +97,7 @@ func mergeTool(now, opened config.Tool) config.Tool {
 	}
 	t.Read = intersectPaths(slices.Concat(opened.Read, opened.Write), slices.Concat(now.Read, now.Write))
 	t.Write = intersectPaths(opened.Write, now.Write)
+	t.Ports = common(opened.Ports, now.Ports)
 	t.Hide = union(opened.Hide, now.Hide)
 	t.Databases = common(opened.Databases, now.Databases)
 	t.RedactOutput = mergeRedactions(now.RedactOutput, opened.RedactOutput)

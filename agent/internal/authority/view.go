@@ -22,13 +22,21 @@ type Basis struct {
 	Opened  *config.Config // the config that the session, or its outermost parent, opened under
 	Scope   Scope          // the most that it may have: what it has lost once is gone for good
 	Last    *View          // its view until now, or nil
+
+	Session  string   // its id, for the command that a refusal names
+	Grants   []Grant  // its rights beside the profile
+	Declined []string // the hosts that a person has said no to
 }
 
 // A View is all that a session may do at one moment.
 type View struct {
 	Profile string
-	Scope   Scope
+	Scope   Scope // Kept, and what Grants add
 	Network Network
+
+	// These two are the basis of the next view.
+	Kept   Scope
+	Grants []Grant
 
 	// These give no right, and so are those of the config in force.
 	Limits    config.Settings
@@ -41,16 +49,17 @@ type View struct {
 	// StripHeaders are taken out of every HTTP reply.
 	StripHeaders []string
 
-	now    *config.Config
-	opened *config.Config
-	parent *View
-	egress rule.Hosts
-	tools  map[string]config.Tool
+	session  string
+	declined []string
+	now      *config.Config
+	opened   *config.Config
+	parent   *View
+	egress   rule.Hosts
+	tools    map[string]config.Tool
 }
 
 // Compute returns a session's view under the config in force. A child gives its parent's view under the same config.
 func Compute(now *config.Config, basis Basis, parent *View) *View {
-	opened := basis.Opened
 	scope := basis.Scope.Intersect(ScopeOf(now.Profiles[basis.Profile]))
 	if basis.Last != nil {
 		scope.SSH = withoutDeleted(scope.SSH, basis.Last.now.Profiles[basis.Profile], now.Profiles[basis.Profile])
@@ -58,21 +67,41 @@ func Compute(now *config.Config, basis Basis, parent *View) *View {
 	if parent != nil {
 		scope = scope.Intersect(parent.Scope)
 	}
+	kept := scope
+	grants := standing(basis.Grants, now, basis.Profile)
+	opened := amended(basis.Opened, kept, grants)
+	if parent != nil { // it holds each of a child's grants that defines anything
+		opened = parent.opened
+	}
+	grants = slices.DeleteFunc(grants, func(g Grant) bool { return g.exposes(opened, now) })
+	for _, g := range grants {
+		scope = scope.with(g.Resource)
+	}
+	if parent != nil {
+		scope = scope.Intersect(parent.Scope)
+	}
 	v := &View{
+		Kept:           kept,
+		Grants:         grants,
+		session:        basis.Session,
+		declined:       basis.Declined,
 		Profile:        basis.Profile,
 		Scope:          scope,
-		Network:        networkOf(now, opened),
+		Network:        networkOf(now, opened).revised(basis.Opened),
 		Limits:         now.Proxy,
 		Audit:          now.Audit,
 		Approvals:      now.Approvals,
 		CA:             now.HTTPProxy.CA,
 		VerifiesCaller: now.Security.DenyUnverifiedCallerExe || opened.Security.DenyUnverifiedCallerExe,
 		StripHeaders:   union(now.HTTPProxy.StripResponseHeaders, opened.HTTPProxy.StripResponseHeaders),
-		now:            now,
-		opened:         opened,
+		now:            now.ForProfile(basis.Profile),
+		opened:         opened.ForProfile(basis.Profile),
 		parent:         parent,
 		egress:         rule.ParseHosts(scope.Egress),
 		tools:          map[string]config.Tool{},
+	}
+	if opened == now {
+		v.opened = v.now
 	}
 	for _, name := range v.Scope.Tools {
 		v.tools[name] = mergeTool(now.Tools[name], opened.Tools[name])

@@ -14,10 +14,13 @@ func (d *daemon) answerApproval(_ request, m proto.Answer) (proto.Message, error
 }
 
 func (d *daemon) listGrants(request, proto.ListGrants) (proto.Message, error) {
-	return d.policy.Desk.Grants(), nil
+	return append(d.policy.Desk.Grants(), d.sessionGrants()...), nil
 }
 
 func (d *daemon) withdraw(_ request, m proto.Withdraw) (proto.Message, error) {
+	if d.sessions.Withdraw(m.ID, "withdrawn by "+notify.User(notify.Shell).String()) {
+		return proto.Done{}, nil
+	}
 	return proto.Done{}, d.policy.Desk.Withdraw(m.ID)
 }
 

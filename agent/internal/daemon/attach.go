@@ -12,6 +12,7 @@ import (
 	"clawagent/agent/hosts"
 	"clawagent/agent/internal/door/exec"
 	"clawagent/agent/internal/door/gate"
+	"clawagent/agent/internal/door/port"
 	"clawagent/agent/internal/door/proxy"
 	"clawagent/agent/internal/door/ssh"
 	"clawagent/agent/internal/lifecycle"
@@ -28,6 +29,7 @@ import (
 type attachment struct {
 	exec      *exec.Attachment
 	proxy     *proxy.Attachment
+	ports     *port.Attachment
 	gate      *gate.Attachment
 	lifecycle *lifecycle.Runner
 
@@ -62,6 +64,7 @@ func (d *daemon) attach(
 	} else if !hasOwnProcesses(s, box) {
 		return nil, proto.Refusal("a child session needs a PID namespace of its own; use the default sandbox for it")
 	}
+	resumed := s.WasAttached()
 	s.Attach(box)
 	a := &attachment{closers: []func(){func() { s.End(session.Closed) }}}
 	defer func() {
@@ -69,11 +72,16 @@ func (d *daemon) attach(
 			a.close()
 		}
 	}()
+	a.layout.Env = vars(s.View())
+	linkNewTools(s)
+	if err := d.attachPorts(a, s, resumed); err != nil {
+		return nil, err
+	}
 	var tmp string
 	if isPrivate(s.Root()) {
 		tmp = d.tmpDir(s.Root())
 	}
-	if a.exec, err = d.exec.Attach(s, parent.exec, tmp, a.connectTool); err != nil {
+	if a.exec, err = d.exec.Attach(s, parent.exec, tmp, exec.Network{Proxy: a.connectTool, Ports: a.ports.ForCall}); err != nil {
 		return nil, err
 	}
 	a.closers = append(a.closers, a.exec.Close)
@@ -147,16 +155,16 @@ func (a *attachment) connectTool(process *sandbox.Process, tool string, credenti
 	if err != nil {
 		return nil, err
 	}
-	port, err := a.proxy.ForCall(listener.(*net.TCPListener), tool, credentials)
+	call, err := a.proxy.ForCall(listener.(*net.TCPListener), tool, credentials)
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return &exec.Link{
-		Env:          port.Env(process.Dir),
-		Placeholders: port.Placeholders,
+		Env:          call.Env(process.Dir),
+		Placeholders: call.Placeholders,
 		BundleName:   proxy.BundleFile,
-		Bundle:       port.Bundle,
-		Close:        port.Close,
+		Bundle:       call.Bundle,
+		Close:        call.Close,
 	}, nil
 }
 

@@ -147,6 +147,7 @@ func protectMemory() error {
 func (d *daemon) assemble(c *config.Config) (err error) {
 	d.secrets = &backends.Cache{Scratch: d.runtimeDir + "/backends", Reuse: time.Millisecond}
 	d.sessions = session.NewTable(instance.SessionDir(d.runtimeDir), c, d.ended)
+	d.sessions.OnWithdraw = d.logWithdrawal
 	d.policy = policy.New(d.sessions, d.secrets, d.records)
 	d.lock = lock.Open(d.runtimeDir, d.secrets, d.policy, d.log)
 	if d.programs, err = sandbox.ProgramDir(); err != nil {

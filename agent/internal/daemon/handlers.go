@@ -9,6 +9,8 @@ func controlHandlers() handlers {
 		on((*daemon).revoke),
 		on((*daemon).extend),
 		on((*daemon).untaint),
+		on((*daemon).allow),
+		on((*daemon).explain),
 
 		on((*daemon).listApprovals),
 		on((*daemon).answerApproval),

@@ -21,6 +21,7 @@ import (
 	"clawagent/agent/config"
 	"clawagent/agent/internal/authority"
 	"clawagent/agent/internal/ca"
+	"clawagent/agent/internal/rule"
 )
 
 const (
@@ -129,7 +130,7 @@ func (d *Dialer) Dial(ctx context.Context, to config.Endpoint) (Conn, error) {
 	if !named && !d.network.MayBePrivate(to) {
 		// This sees each address just as it is dialled, so a name cannot change its answer in between.
 		dialer.Control = func(network, address string, raw syscall.RawConn) error {
-			if ip, err := netip.ParseAddrPort(address); err != nil || !Public(ip.Addr()) {
+			if ip, err := netip.ParseAddrPort(address); err != nil || !rule.Public(ip.Addr()) {
 				return &PrivateError{to.Host}
 			} else if d.dialer.Control != nil {
 				return d.dialer.Control(network, address, raw)
@@ -158,7 +159,7 @@ func (d *Dialer) vet(ctx context.Context, to config.Endpoint) error {
 	if !strings.HasSuffix("."+to.Host, ".localhost") {
 		if ips, _ := d.dialer.Resolver.LookupNetIP(ctx, "ip", to.Host); !slices.ContainsFunc(
 			ips,
-			func(ip netip.Addr) bool { return !Public(ip) },
+			func(ip netip.Addr) bool { return !rule.Public(ip) },
 		) {
 			return nil
 		}

@@ -13,6 +13,7 @@ import (
 
 	"clawagent/agent/config"
 	"clawagent/agent/internal/authority"
+	"clawagent/agent/internal/rule"
 
 	"golang.org/x/net/dns/dnsmessage"
 )
@@ -69,8 +70,8 @@ func TestAddressRanges(t *testing.T) {
 		true: `11.0.0.1 100.128.0.1 172.32.0.1 223.255.255.255 ::ffff:11.0.0.1 64:ff9b::b00:1 2600::1`,
 	} {
 		for address := range strings.FieldsSeq(addresses) {
-			if Public(netip.MustParseAddr(address)) != want {
-				t.Errorf("Public(%s) is not %v", address, want)
+			if rule.Public(netip.MustParseAddr(address)) != want {
+				t.Errorf("rule.Public(%s) is not %v", address, want)
 			}
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
 	"clawagent/agent/internal/approval"
+	"clawagent/agent/internal/authority"
 	"clawagent/agent/internal/session"
 	"clawagent/proto"
 )
@@ -21,9 +22,13 @@ const maxShown = 256 << 10
 
 // ask puts a request to a person, and notes the approval's id in its record.
 func (p *Policy) ask(
-	ctx context.Context, s *session.Session, r Request, now standing, verdict config.Verdict, record *audit.Record,
+	ctx context.Context, s *session.Session, r Request, now standing, d authority.Decision, record *audit.Record,
 ) (err error) {
-	a := &asker{p, s, r, now, verdict, *record, cmp.Or(r.Exact, record.Subject())}
+	verdict := d.Verdict
+	if d.Unlisted != nil {
+		r = r.aboutHost(d.Unlisted)
+	}
+	a := &asker{p, s, r, now, verdict, *record, cmp.Or(r.Exact, record.Subject()), d.Unlisted}
 	question := approval.Question{
 		Session:  s,
 		View:     now.view,
@@ -54,10 +59,17 @@ func (p *Policy) ask(
 		}
 		verdict.Reason = p.show(verdict.Reason)
 		return &AskHost{verdict}
-	case err == nil, errors.Is(err, errUnlogged), errors.Is(err, approval.ErrTainted):
+	case err == nil, errors.Is(err, errUnlogged), outdated(err):
 		return err
+	case d.Unlisted != nil:
+		err = fmt.Errorf("%w. %s", err, authority.AllowHint(s.ID, *d.Missing))
 	}
 	return proto.Refusal(fmt.Sprintf("%s (rule %s); %v", verdict.Reason, verdict.Rule, err))
+}
+
+// outdated reports whether a question came to nothing because the request must be judged again.
+func outdated(err error) bool {
+	return errors.Is(err, approval.ErrTainted) || errors.Is(err, session.ErrViewChanged)
 }
 
 // An asker is the approval.Caller for one request.
@@ -69,6 +81,7 @@ type asker struct {
 	verdict config.Verdict
 	record  audit.Record
 	exact   string
+	host    *authority.Unlisted
 }
 
 func (a *asker) Describe() (proto.Approval, error) {
@@ -77,7 +90,7 @@ func (a *asker) Describe() (proto.Approval, error) {
 		return proto.Approval{}, fmt.Errorf(format, size, maxShown>>10)
 	}
 	show := a.policy.show
-	return proto.Approval{
+	shown := proto.Approval{
 		Session: a.session.ID,
 		Name:    a.session.Name,
 		Door:    string(a.record.Kind),
@@ -86,7 +99,12 @@ func (a *asker) Describe() (proto.Approval, error) {
 		Dir:     show(a.record.Cwd),
 		Rule:    show(a.verdict.Rule),
 		Reason:  show(a.verdict.Reason),
-	}, nil
+	}
+	if a.host != nil {
+		shown.Host = a.host.Egress
+		shown.Profile = a.session.Profile
+	}
+	return shown, nil
 }
 
 func (a *asker) Listed(id string, waits bool) error {

@@ -131,8 +131,8 @@ func (p *Policy) permit(ctx context.Context, s *session.Session, r Request, reco
 		}
 		approved := record.Approval != "" && approvedRule == decision.Rule && (approvedTainted || !now.tainted)
 		if decision.Effect == config.Ask && !approved {
-			err := p.ask(ctx, s, r, now, decision.Verdict, record)
-			if err != nil && !errors.Is(err, approval.ErrTainted) {
+			err := p.ask(ctx, s, r, now, decision, record)
+			if err != nil && !outdated(err) {
 				return nil, err
 			}
 			if err == nil {
@@ -141,6 +141,7 @@ func (p *Policy) permit(ctx context.Context, s *session.Session, r Request, reco
 			}
 			continue
 		}
+		record.Missing = ""
 		secrets, err := p.fetch(ctx, now.view, decision.Credentials, r.Notify)
 		if err != nil {
 			return nil, err

@@ -59,9 +59,9 @@ func (s *Stage) Listen(ctx context.Context, name string, port int) (*net.TCPList
 	return tcp, nil
 }
 
-// Unlisten has the stage let go of a listener.
-func (s *Stage) Unlisten(ctx context.Context, name string) error {
-	return s.do(ctx, stage.Request{Op: stage.OpUnlisten, Name: name})
+// Unlisten has the stage let go of the listeners whose names start with prefix, but for some.
+func (s *Stage) Unlisten(ctx context.Context, prefix string, keep ...string) error {
+	return s.do(ctx, stage.Request{Op: stage.OpUnlisten, Name: prefix, Keep: keep})
 }
 
 // Connect returns a connection to a port inside, on 127.0.0.1 or else ::1.

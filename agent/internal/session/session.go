@@ -61,6 +61,8 @@ type Session struct {
 	saving sync.Mutex // keeps saves in order
 
 	mu        sync.Mutex
+	grants    []Grant
+	followers []Follower
 	holds     map[*Hold]struct{}
 	state     state
 	sandbox   *Sandbox
@@ -101,6 +103,13 @@ func (s *Session) Sandbox() *Sandbox {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.sandbox
+}
+
+// WasAttached reports whether this daemon, or an earlier one, has served the session's sandbox.
+func (s *Session) WasAttached() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state.Dir != ""
 }
 
 // Attach records the running sandbox.
@@ -244,6 +253,7 @@ func (s *Session) finish() {
 	for _, child := range s.table.Children(s) {
 		<-child.ended
 	}
+	s.Refresh()
 	s.work.Wait()
 	if over {
 		s.table.onEnd(s)
@@ -257,6 +267,7 @@ func (s *Session) Info() proto.Session {
 	return proto.Session{
 		ID: s.ID, Name: s.Name, Profile: s.Profile, Parent: s.ParentID, Workspace: s.Workspace, Renew: s.Renew,
 		ExpiresAt: time.Now().Add(s.remaining()).Round(time.Second), Tainted: s.Tainted(),
+		Ports: scope.Ports, Publish: scope.Publish,
 		Tools: scope.Tools, Routes: scope.Routes, Egress: scope.Egress, SSH: config.DescribeSSH(scope.SSH),
 	}
 }

@@ -34,6 +34,8 @@ type state struct {
 	Tainted  bool            `json:"tainted"`
 	Used     []string        `json:"used"`
 	Dir      string          `json:"dir"`
+	Declined []string        `json:"declined,omitempty"` // hosts that a person has said no to
+	savedGrants
 	// ConfigPath and ConfigText are those of the config that it opened under, so that a restart loosens no rule.
 	ConfigPath string `json:"config_path,omitempty"`
 	ConfigText []byte `json:"config_text,omitempty"`
@@ -53,6 +55,7 @@ func (s *Session) save() {
 	defer s.saving.Unlock()
 	s.mu.Lock()
 	st := s.state
+	st.savedGrants = saveGrants(s.grants, s.opened)
 	s.mu.Unlock()
 	if st.Dir == "" {
 		return
@@ -157,13 +160,18 @@ func (t *Table) restore(st state) error {
 	if parent == nil && st.ParentID != "" {
 		err = errors.New("its parent is gone")
 	} else if err == nil {
-		s, err = t.add(st, opened, parent)
+		s, err = t.add(st, st.restore(t.now()), opened, parent)
 	}
 	t.swapping.Unlock()
 	if err != nil {
 		return err
 	}
 	s.save()
+	if parent == nil {
+		for _, g := range s.Grants() {
+			s.lapse(g)
+		}
+	}
 	go t.awaitOwner(s)
 	return nil
 }

@@ -27,6 +27,9 @@ const maxFamily = 32
 
 // A Table holds every session whose claw-run is still there, ended or not.
 type Table struct {
+	// OnWithdraw, if set, is told of each grant that has ended before its session.
+	OnWithdraw func(s *Session, g Grant, why string)
+
 	dir      string // where state is kept for the next daemon
 	onEnd    func(*Session)
 	now      func() time.Duration
@@ -75,6 +78,9 @@ func settle(sessions []*Session) {
 	for _, act := range stopped {
 		<-act
 	}
+	for _, s := range sessions {
+		s.Refresh()
+	}
 }
 
 // Open starts a session for the claw-run that is owner. A child has a parent.
@@ -83,12 +89,13 @@ func (t *Table) Open(open proto.Open, owner peer.ID, parent *Session) (*Session,
 	facts := Facts{
 		ID:        token.Session(),
 		Name:      open.Name,
-		Profile:   cmp.Or(open.Profile, config.DefaultProfile),
+		Profile:   open.Profile,
 		Owner:     owner,
 		Launcher:  open.Launcher,
 		Workspace: open.Workspace,
 		Guards:    open.Guards,
 		Renew:     open.Renew,
+		SharesNet: open.ShareNet || open.Launcher == proto.None,
 		Proof:     token.Derive(proofPurpose),
 
 		LastingPlaceholders: true,
@@ -122,6 +129,7 @@ func (t *Table) open(facts Facts, open proto.Open, parent *Session) (*Session, e
 		return nil, ErrLeaving
 	}
 	now := t.Config()
+	facts.Profile = cmp.Or(facts.Profile, profileFor(now, cmp.Or(facts.Workspace, open.Dir)))
 	profile, ok := now.Profiles[facts.Profile]
 	if !ok {
 		return nil, fmt.Errorf("there is no profile %q in %s; pass --profile with one of: %s",
@@ -137,12 +145,17 @@ func (t *Table) open(facts Facts, open proto.Open, parent *Session) (*Session, e
 	offered := authority.ScopeOf(profile)
 	if parent != nil {
 		offered = offered.Intersect(parent.View().Scope)
+		offered.Publish = nil // those ports lead to the parent, unless a flag passes one on
 	}
 	scope, err := offered.Only(open.Tools, open.Routes)
 	if err != nil {
 		return nil, err
 	}
-	s, err := t.add(state{Facts: facts, Scope: scope, Deadline: t.now() + facts.TTL}, now, parent)
+	grants, err := t.launchGrants(open, facts.Profile, scope, parent)
+	if err != nil {
+		return nil, err
+	}
+	s, err := t.add(state{Facts: facts, Scope: scope, Deadline: t.now() + facts.TTL}, grants, now, parent)
 	if err != nil {
 		return nil, err
 	}
@@ -177,7 +190,7 @@ func (t *Table) admit(f *Facts, parent *Session) error {
 }
 
 // add is called with swapping held.
-func (t *Table) add(st state, opened *config.Config, parent *Session) (*Session, error) {
+func (t *Table) add(st state, grants []Grant, opened *config.Config, parent *Session) (*Session, error) {
 	timer, err := newTimer()
 	if err != nil {
 		return nil, err
@@ -189,6 +202,7 @@ func (t *Table) add(st state, opened *config.Config, parent *Session) (*Session,
 		table:  t,
 		family: &tally{held: map[string]int{}},
 		state:  st,
+		grants: grants,
 		timer:  timer,
 		ended:  make(chan struct{}),
 		busy:   map[string]int{},

@@ -12,7 +12,7 @@ import (
 )
 
 // ErrNarrowed ends an act that the session no longer has the right to.
-var ErrNarrowed error = proto.Refusal("stopped, because a change to the config took its right away from this session")
+var ErrNarrowed error = proto.Refusal("stopped, because a change to the config, or the end of a grant, took its right away from this session")
 
 // ErrViewChanged means that an act must be judged again before it can start.
 var ErrViewChanged = errors.New("the session's rights have changed")
@@ -71,11 +71,17 @@ func (s *Session) recompute(now *config.Config) {
 	}
 	s.mu.Lock()
 	basis := authority.Basis{Profile: s.Profile, Opened: s.opened, Scope: s.state.Scope, Last: s.View()}
+	basis.Session = s.ID
+	basis.Declined = s.state.Declined
+	for _, g := range s.grants {
+		basis.Grants = append(basis.Grants, g.Grant)
+	}
 	s.mu.Unlock()
 	view := authority.Compute(now, basis, parent)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.state.Scope = view.Scope
+	s.state.Scope = view.Kept
+	s.grants = slices.DeleteFunc(s.grants, func(g Grant) bool { return !slices.Contains(view.Grants, g.Grant) })
 	s.view.Store(view)
 }
 

@@ -140,6 +140,11 @@ func (c *call) supervise(ctx context.Context, permit *policy.Permit, out *stream
 		return 0, err
 	}
 	defer link.Close()
+	closePorts, err := c.openPorts(process)
+	if err != nil {
+		return 0, err
+	}
+	defer closePorts()
 	databases, stopDatabases, err := c.door.Databases(c.session, process, c.tool.Name)
 	if err != nil {
 		return 0, err

@@ -101,6 +101,9 @@ func (c *call) inspect() (rule string, err error) {
 				err, key))
 		}
 	}
+	if err := c.openGranted(c.view, c.tool.Name); err != nil {
+		return key, err
+	}
 	c.install, err = c.jail.Install(string(c.tool.Binary), c.session.Root().Launcher != proto.None)
 	if errors.Is(err, os.ErrNotExist) {
 		err = fmt.Errorf("%s is not installed; install it, or correct %s.binary and start a new session",

@@ -46,12 +46,13 @@ type Attachment struct {
 	door    *Door
 	session *session.Session
 	jail    *sandbox.Jail
-	connect Connect
+	network Network
 
-	mu    sync.Mutex
-	view  *authority.View // that the jail last followed
-	paths jailPaths
-	rules []guard.Rule // nil until a call needs them
+	mu      sync.Mutex
+	view    *authority.View // that the jail last followed
+	paths   jailPaths
+	granted map[string]string // for each tool that a grant defines, the one that the jail has followed
+	rules   []guard.Rule      // nil until a call needs them
 }
 
 // jailPaths are what the jails of a session show beside the workspace.
@@ -62,8 +63,8 @@ type jailPaths struct {
 
 // Attach starts serving a session. A child gives its parent's attachment.
 // tmp is the host folder that the sandbox has as /tmp, if there is one.
-func (d *Door) Attach(s *session.Session, parent *Attachment, tmp string, connect Connect) (*Attachment, error) {
-	a := &Attachment{door: d, session: s, connect: connect, view: s.View()}
+func (d *Door) Attach(s *session.Session, parent *Attachment, tmp string, network Network) (*Attachment, error) {
+	a := &Attachment{door: d, session: s, network: network, granted: map[string]string{}, view: s.View()}
 	a.paths = pathsOf(a.view, s.Workspace)
 	spec := sandbox.JailSpec{
 		View:        sandbox.View{Root: s.Sandbox().Root},

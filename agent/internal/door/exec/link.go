@@ -4,6 +4,7 @@ import (
 	"os"
 	"slices"
 
+	"clawagent/agent/internal/remote"
 	"clawagent/sandbox"
 )
 
@@ -20,6 +21,18 @@ type Link struct {
 // Connect serves the proxy to one call of a tool, with placeholders for the credentials.
 type Connect func(process *sandbox.Process, tool string, credentials []string) (*Link, error)
 
+// A Network is what the other doors do for a call.
+type Network struct {
+	Proxy Connect
+	// Ports serves a tool's ports in its jail, until stop is called.
+	Ports func(jail *remote.Stage, tool string, ports []string, hostNet bool) (stop func(), err error)
+}
+
+func (c *call) openPorts(process *sandbox.Process) (stop func(), err error) {
+	hostNet := c.tool.Network == "host" || !c.confined()
+	return c.network.Ports(remote.New(process.Requests), c.tool.Name, c.tool.Ports, hostNet)
+}
+
 // link connects the call to the proxy. A tool on the host's network is left to
 // use that, unless it has a placeholder, which only the proxy can swap.
 func (c *call) link(process *sandbox.Process) (*Link, error) {
@@ -29,5 +42,5 @@ func (c *call) link(process *sandbox.Process) (*Link, error) {
 	if c.tool.Network == "host" && len(bound) == 0 {
 		return &Link{Close: func() {}}, nil
 	}
-	return c.connect(process, c.tool.Name, bound)
+	return c.network.Proxy(process, c.tool.Name, bound)
 }
