@@ -17,7 +17,7 @@ credentials:
   token: {source: "file:~/secrets/token"}
 tools:
   jailed: {binary: /bin/true, env: {TOKEN: token}}
-  bare: {binary: /bin/true, env: {TOKEN: token}, confine: false}
+  own: {binary: /bin/true, env: {TOKEN: token}, read: [~/notes]}
   bcat: {binary: /bin/cat, env: {TOKEN: token}}
   run: {binary: /bin/sh, env: {TOKEN: token}}
 `
@@ -48,12 +48,13 @@ func report(b *testing.B, r rig.Result) {
 
 func BenchmarkCall(b *testing.B) {
 	w := world(b, tools)
+	w.Mkdir("~/notes")
 	w.Write("hook.json", `{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"git status --short | head -n 20"},"cwd":"`+w.Work+`"}`)
 	for _, c := range [][2]string{
 		{"hook", `INPUT=hook.json ./race 300 0 claw-shim hook claude , ./empty`},
-		{"unconfined", `./race 300 0 bare , ./empty`},
-		{"jailed", `./race 300 0 jailed , ./empty`},
-		{"jailed-with-pauses", `./race 100 30ms jailed , ./empty`},
+		{"jailed-repeated", `./race 300 0 jailed , ./empty`},
+		// The two tools' jails differ, so neither call is like the one before it.
+		{"jailed-first", `./race 150 5ms jailed , ./empty , own`},
 		{"1GiB", `head -c 1G /dev/urandom >big; INPUT=big ./race 5 0 sh -c 'bcat | cat >/dev/null' , sh -c 'cat | cat >/dev/null'; rm big`},
 	} {
 		b.Run(c[0], func(b *testing.B) {

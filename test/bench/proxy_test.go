@@ -1,6 +1,7 @@
 package bench_test
 
 import (
+	"crypto/tls"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -42,6 +43,16 @@ func routed(b *testing.B) (*rig.World, string, *atomic.Int64) {
 	}))
 	authority := rig.NewAuthority(b, time.Hour)
 	server.TLS, server.Config.ErrorLog = authority.TLS(), log.New(io.Discard, "", 0)
+	// As real APIs do, it speaks HTTP/2. To the host h1.test it does not.
+	server.EnableHTTP2 = true
+	server.TLS.NextProtos = []string{"h2", "http/1.1"}
+	old := &tls.Config{GetCertificate: server.TLS.GetCertificate}
+	server.TLS.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		if hello.ServerName == "h1.test" {
+			return old, nil
+		}
+		return nil, nil
+	}
 	server.StartTLS()
 	b.Cleanup(func() { _ = server.Config.Close() })
 	address := server.Listener.Addr().String()
@@ -49,8 +60,10 @@ func routed(b *testing.B) (*rig.World, string, *atomic.Int64) {
 http_proxy:
   enabled: true
   upstream_ca: ~/roots/ca.pem
-  connect_to: {"bench.test:443": "`+address+`"}
-  routes: [{host: bench.test, inject: {header: Authorization, value: 'Bearer {{token}}'}, deny: ['DELETE /**']}]
+  connect_to: {"bench.test:443": "`+address+`", "h1.test:443": "`+address+`"}
+  routes:
+    - &route {host: bench.test, inject: {header: Authorization, value: 'Bearer {{token}}'}, deny: ['DELETE /**']}
+    - {<<: *route, host: h1.test}
 `)
 	w.Write("~/roots/ca.pem", authority.CertPEM)
 	return w, address, &streams
@@ -58,19 +71,23 @@ http_proxy:
 
 func BenchmarkProxy(b *testing.B) {
 	w, upstream, _ := routed(b)
-	bare := w.Start("./bareproxy", upstream, "requests.log")
-	bare.Await("\n")
-	for _, c := range [][2]string{
-		{"1-connection", "small -rounds 15 -requests 1500"},
-		{"32-connections", "small -rounds 15 -requests 100 -connections 32"},
-		{"new-connections", "small -rounds 15 -requests 150 -fresh"},
-		{"256MiB", "large -rounds 7"},
-	} {
-		b.Run(c[0], func(b *testing.B) {
-			w.T = b
-			// The network is shared so that one client reaches both proxies.
-			report(b, w.Inside(`./load -url https://bench.test/`+c[1]+` $HTTPS_PROXY `+bare.Out.String(), "--share-net"))
-		})
+	for _, server := range [][2]string{{"http2", "bench.test"}, {"http1", "h1.test"}} {
+		w.T = b
+		bare := w.Start("./bareproxy", upstream, server[1], "requests.log")
+		bare.Await("\n")
+		for _, c := range [][2]string{
+			{"1-connection", "small -rounds 15 -requests 500"},
+			{"32-connections", "small -rounds 15 -requests 40 -connections 32"},
+			{"new-connections", "small -rounds 15 -requests 60 -fresh"},
+			{"256MiB", "large -rounds 5"},
+		} {
+			b.Run(server[0]+"/"+c[0], func(b *testing.B) {
+				w.T = b
+				// The network is shared so that one client reaches both proxies.
+				load := fmt.Sprintf("./load -url https://%s/%s $HTTPS_PROXY %s", server[1], c[1], &bare.Out)
+				report(b, w.Inside(load, "--share-net"))
+			})
+		}
 	}
 	w.T = b
 }

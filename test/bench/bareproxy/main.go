@@ -1,6 +1,6 @@
 // Command bareproxy is the baseline: the least that a proxy which opens TLS must do.
 //
-//	bareproxy UPSTREAM LOGFILE
+//	bareproxy UPSTREAM HOST LOGFILE
 package main
 
 import (
@@ -43,7 +43,7 @@ func main() {
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	cert := must(x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, key.Public(), key))
 	config := &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: key}}}
-	requests := log.New(must(os.Create(os.Args[2])), "", log.LstdFlags)
+	requests := log.New(must(os.Create(os.Args[3])), "", log.LstdFlags)
 	t := tunnels{must(net.Listen("tcp", "127.0.0.1:0")), make(chan net.Conn)}
 	go func() {
 		log.Fatal(http.Serve(t, &httputil.ReverseProxy{
@@ -52,7 +52,11 @@ func main() {
 				r.Out.Header.Set("Authorization", "Bearer made-up")
 				requests.Println(r.In.Method, r.In.Host, r.In.URL.Path)
 			},
-			Transport:  &http.Transport{MaxIdleConnsPerHost: 64, TLSClientConfig: &tls.Config{InsecureSkipVerify: true, ServerName: "bench.test"}},
+			Transport: &http.Transport{
+				MaxIdleConnsPerHost: 64,
+				ForceAttemptHTTP2:   true,
+				TLSClientConfig:     &tls.Config{InsecureSkipVerify: true, ServerName: os.Args[2]},
+			},
 			BufferPool: &buffers{sync.Pool{New: func() any { return new([32 << 10]byte) }}},
 		}))
 	}()

@@ -19,8 +19,14 @@ import (
 func main() {
 	rounds, _ := strconv.Atoi(os.Args[1])
 	pause, _ := time.ParseDuration(os.Args[2])
-	i := slices.Index(os.Args, ",")
-	commands := [][]string{os.Args[3:i], os.Args[i+1:]}
+	commands := [][]string{nil}
+	for _, word := range os.Args[3:] {
+		if word == "," {
+			commands = append(commands, nil)
+		} else {
+			commands[len(commands)-1] = append(commands[len(commands)-1], word)
+		}
+	}
 	times := make([][]time.Duration, len(commands))
 	for range rounds {
 		for i, args := range commands {
