@@ -11,8 +11,6 @@ import (
 	"sync"
 
 	"clawagent/agent/config"
-
-	"golang.org/x/sys/unix"
 )
 
 // A Log is open for writing, by one daemon at a time.
@@ -22,6 +20,7 @@ type Log struct {
 	mu       sync.Mutex
 	key      key
 	log      *os.File
+	inode    uint64
 	size     int64
 	headFile *os.File
 	head     head
@@ -30,7 +29,11 @@ type Log struct {
 	copiers  []copier
 	observer func(*Record)
 	queued   []Record
+	closed   bool
 	timed    bool // a timer will flush them
+
+	// The disk has space for the log up to reserved, of which reserveSize was set aside last.
+	reserved, reserveSize int64
 
 	pruning    sync.Mutex
 	background sync.WaitGroup
@@ -48,20 +51,17 @@ func Open(files Files) (_ *Log, err error) {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(files.Log), 0o700), os.MkdirAll(filepath.Dir(files.Key), 0o700)); err != nil {
 		return nil, err
 	}
-	if l.headFile, err = os.OpenFile(files.Head, os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o600); err != nil {
+	if l.headFile, err = files.lockHead(); err != nil {
 		return nil, err
-	}
-	if unix.Flock(int(l.headFile.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
-		return nil, fmt.Errorf("another daemon is writing %s; stop it, or give this one its own XDG_STATE_HOME",
-			files.Log)
 	}
 	if l.key, err = files.loadKey(); err != nil {
 		return nil, err
 	}
-	if l.log, err = files.create(); err != nil {
+	log, err := files.create()
+	if err != nil {
 		return nil, err
 	}
-	if l.size, err = l.log.Seek(0, io.SeekEnd); err != nil {
+	if err := l.use(log); err != nil {
 		return nil, err
 	}
 	text, err := io.ReadAll(l.headFile)
@@ -139,7 +139,8 @@ func (l *Log) Close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	_ = l.log.Sync()
-	_ = l.log.Close()
+	l.closeLog()
+	l.closed = true
 	_ = l.headFile.Sync()
 	_ = l.headFile.Close()
 }

@@ -41,6 +41,10 @@ type Record struct {
 	Parent  string `json:"parent,omitempty"`
 	Tainted bool   `json:"tainted,omitempty"` // as it opens or ends
 
+	// Who wrote the record, while the log has copies.
+	Account string `json:"account,omitempty"`
+	Machine string `json:"machine,omitempty"`
+
 	Decision    string   `json:"decision,omitempty"`
 	Rule        string   `json:"rule,omitempty"`
 	Reason      string   `json:"reason,omitempty"`

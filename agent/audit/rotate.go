@@ -45,13 +45,13 @@ func (l *Log) rotate() error {
 		return err
 	}
 	next, err := l.files.create()
+	if err == nil {
+		err = l.use(next)
+	}
 	if err != nil {
 		_ = os.Rename(name, l.files.Log)
 		return err
 	}
-	_ = l.log.Close()
-	l.log = next
-	l.size = 0
 	keep := l.keep
 	l.background.Go(func() { l.prune(keep) })
 	return nil

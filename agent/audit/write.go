@@ -3,6 +3,8 @@ package audit
 import (
 	"bytes"
 	"encoding/json"
+	"os"
+	"slices"
 	"time"
 
 	"clawagent/agent/printable"
@@ -43,11 +45,21 @@ func (l *Log) flushQueued() {
 func (l *Log) flush() error {
 	records := l.queued
 	l.queued = l.queued[:0]
-	if l.maxSize > 0 && l.size >= l.maxSize {
+	if l.closed {
+		return os.ErrClosed
+	}
+	broken, err := l.follow()
+	if err != nil {
+		return err
+	} else if broken != nil {
+		records = slices.Insert(records, 0, *broken)
+	}
+	if l.maxSize > 0 && l.size >= l.maxSize && !l.livesOnReserve() {
 		if err := l.rotate(); err != nil {
 			return err
 		}
 	}
+	l.reserve()
 	lines := make([][]byte, len(records))
 	at := l.head.last
 	now := time.Now().UTC()
@@ -56,6 +68,9 @@ func (l *Log) flush() error {
 		r.Version = version
 		r.Seq = at.seq + 1
 		r.Time = now
+		if len(l.copiers) > 0 {
+			r.Account, r.Machine = origin()
+		}
 		object, err := json.Marshal(r)
 		if err != nil {
 			return err
@@ -65,6 +80,7 @@ func (l *Log) flush() error {
 	text := bytes.Join(lines, nil)
 	if _, err := l.log.Write(text); err != nil {
 		_ = l.log.Truncate(l.size) // leave no half line for the next to join
+		l.reserved = 0
 		return err
 	}
 	l.size += int64(len(text))

@@ -59,7 +59,7 @@ func (r *Recorder) clean(record *audit.Record) {
 			record.Args = append(record.Args, fmt.Sprintf("[%d more arguments]", len(args)-i))
 			break
 		}
-		if i > 0 && strings.HasPrefix(args[i-1], "-") && mask.IsSecretFlag(args[i-1]) {
+		if i > 0 && strings.HasPrefix(args[i-1], "-") && mask.IsSecretAfter(args[i-1], arg) {
 			arg = mask.Marker
 		}
 		record.Args = append(record.Args, arg)
@@ -74,7 +74,11 @@ func (r *Recorder) clean(record *audit.Record) {
 		// Masking comes first: a cut could leave half of a secret.
 		masked := known.Text(*text)
 		*text = masked[:min(len(masked), maxText)]
-		if mask.Suspect(*text) {
+		switch {
+		case !mask.Suspect(*text):
+		case text == &record.Path:
+			*text = mask.GuessInPath(*text)
+		default:
 			*text = mask.Guess(*text)
 		}
 		if len(masked) > maxText {

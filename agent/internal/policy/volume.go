@@ -24,6 +24,9 @@ type volume struct {
 var errUnlogged = errors.New("refused, because the audit log cannot be written")
 
 func unlogged(cause error) error {
+	if errors.Is(cause, audit.ErrDisplaced) {
+		return fmt.Errorf("%w: %w", errUnlogged, cause)
+	}
 	return fmt.Errorf("%w (%w); free some disk space", errUnlogged, cause)
 }
 
