@@ -3,8 +3,11 @@ package backends
 import (
 	"cmp"
 	"context"
+	"crypto/hkdf"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -44,8 +47,31 @@ func (id bitwardenItem) fetch(ctx context.Context, c call) (secret, error) {
 	if err := b.open(ctx, c); err != nil {
 		return secret{}, err
 	}
-	item, err := b.run(ctx, nil, "get", "item", string(id))
-	return secret{value: item}, advise(err, "check that exactly one item has that id or name")
+	// bw takes a name for a search: it gives any one item that contains it, and fails if there are several.
+	text, err := b.run(ctx, nil, "get", "item", string(id))
+	items := []json.RawMessage{json.RawMessage(text)}
+	if said(err, "More than one result") {
+		if text, err = b.run(ctx, nil, "list", "items", "--search", string(id)); err == nil {
+			_ = json.Unmarshal([]byte(text), &items)
+		}
+	}
+	const cure = "check that exactly one item has that id or name"
+	if err != nil {
+		return secret{}, advise(err, cure)
+	}
+	items = slices.DeleteFunc(items, id.isAnother)
+	if len(items) != 1 {
+		return secret{}, fmt.Errorf("%d items of Bitwarden match in full; %s", len(items), cure)
+	}
+	return secret{value: string(items[0])}, nil
+}
+
+func (id bitwardenItem) isAnother(text json.RawMessage) bool {
+	var item struct{ ID, Name string }
+	if json.Unmarshal(text, &item) != nil {
+		return true
+	}
+	return item.Name != "" && item.Name != string(id) && !strings.EqualFold(item.ID, string(id))
 }
 
 func (bitwardenItem) paths(o Options) paths {
@@ -109,6 +135,9 @@ func (b *bitwarden) login(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := b.nameDevice(key); err != nil {
+		return err
+	}
 	for _, pause := range []time.Duration{0, time.Second, 3 * time.Second} {
 		select {
 		case <-time.After(pause):
@@ -120,6 +149,25 @@ func (b *bitwarden) login(ctx context.Context) error {
 		}
 	}
 	return advise(err, "it could not log in, so check the API key and the network")
+}
+
+// nameDevice has bw log in as the same device each time. In a new folder it would
+// make one up, and Bitwarden would send the user a warning at each start of the daemon.
+func (b *bitwarden) nameDevice(clientSecret string) error {
+	machine, _ := os.Hostname()
+	id, err := hkdf.Key(sha256.New, []byte(clientSecret), nil, "clawagent bitwarden device "+machine, 16)
+	if err != nil {
+		return err
+	}
+	path := b.dir + "/data.json"
+	settings := map[string]json.RawMessage{}
+	if text, err := os.ReadFile(path); err == nil {
+		_ = json.Unmarshal(text, &settings)
+	}
+	settings["global_applicationId_appId"] = fmt.Appendf(nil, `"%x-%x-%x-%x-%x"`,
+		id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+	text, _ := json.Marshal(settings)
+	return os.WriteFile(path, text, 0o600)
 }
 
 func (b *bitwarden) close() {

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 )
@@ -72,11 +73,16 @@ func (name envLine) fetch(_ context.Context, c call) (secret, error) {
 	}
 	for line := range strings.Lines(Chomp(text)) {
 		if value, ok := strings.CutPrefix(line, string(name)+"="); ok {
-			return secret{value: Chomp(value)}, nil
+			return secret{value: uncomment(Chomp(value))}, nil
 		}
 	}
 	return secret{}, fmt.Errorf("%s has no line that starts with %s=; add one", c.envFile(), name)
 }
+
+// envValue matches a value up to a comment, which starts at a # after white space and outside quotes.
+var envValue = regexp.MustCompile(`^((?:"(?:[^"\\]|\\.)*"|'[^']*')?.*?)(?:[ \t]+#.*)?$`)
+
+func uncomment(value string) string { return envValue.ReplaceAllString(value, "$1") }
 
 func (envLine) paths(o Options) paths { return paths{files: []string{o.envFile()}} }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/godbus/dbus/v5"
@@ -48,8 +47,7 @@ func (a attributes) fetch(ctx context.Context, c call) (secret, error) {
 	if err != nil {
 		return secret{}, err
 	}
-	open, locked, err := s.search(ctx, a)
-	items := slices.Concat(open, locked)
+	items, err := s.find(ctx, c, a)
 	switch {
 	case err != nil:
 		return secret{}, err
@@ -137,8 +135,8 @@ func (s service) create(ctx context.Context, c call, label string, a attributes,
 
 // remove deletes the items that match.
 func (s service) remove(ctx context.Context, c call, a attributes) error {
-	open, locked, err := s.search(ctx, a)
-	for _, item := range append(open, locked...) {
+	items, err := s.find(ctx, c, a)
+	for _, item := range items {
 		var prompt dbus.ObjectPath
 		if err = s.call(ctx, item, "Item.Delete").Store(&prompt); err == nil {
 			err = s.prompt(ctx, c, prompt)

@@ -110,7 +110,8 @@ func (s service) call(ctx context.Context, path dbus.ObjectPath, method string, 
 	if !strings.HasPrefix(method, "org.") {
 		method = prefix + method
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, busTimeout, errors.New("the keyring does not answer; restart it"))
+	ctx, cancel := context.WithTimeoutCause(ctx, busTimeout,
+		errors.New("the keyring does not answer; unlock it if it shows a dialog, or else restart it"))
 	defer cancel()
 	result := s.conn.Object(s.owner, path).CallWithContext(ctx, method, 0, args...)
 	return &dbus.Call{Body: result.Body, Err: explainBus(ctx, result.Err)}

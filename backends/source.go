@@ -25,6 +25,7 @@ type Options struct {
 	UnlockTimeout time.Duration // for a person to answer a dialog
 	Timeout       time.Duration // for a helper program or server
 	SlowCacheTTL  time.Duration // for op, bw, vault, exec-json and command
+	OpCacheTTL    time.Duration // for op, without SlowCacheTTL
 	CacheTTL      *time.Duration
 	Multiline     bool
 	KeepEnv       []string
@@ -104,7 +105,7 @@ func Parse(spec string, o Options) (Source, error) {
 	case "pass":
 		s.from = passEntry{place, piped || o.Multiline}
 	case "op":
-		s.ttl = o.SlowCacheTTL
+		s.ttl = cmp.Or(o.SlowCacheTTL, o.OpCacheTTL)
 		s.from, err = parseOp(place, piped)
 	case "bw":
 		s.ttl = o.SlowCacheTTL

@@ -73,8 +73,9 @@ func findKey(
 	if key, err = keyFromKeyring(ctx, c, sealed); errors.Is(err, errNoKeyring) {
 		return nil, fmt.Errorf("cannot find the store's key: %s is missing, and %w", keyPath(c.StoreDir), err)
 	} else if err == nil && key == nil {
-		return nil, fmt.Errorf("cannot find the store's key: %s is missing, and the keyring does not have it; restore it, or move %s away to start a new store",
-			keyPath(c.StoreDir), storePath(c.StoreDir))
+		// A keyring shows nothing of a database that is closed, so the key may well be safe.
+		return nil, fmt.Errorf("cannot find the store's key: %s is missing, and the keyring does not have it in view; "+
+			"open and unlock the keyring or database that holds it, or restore it from a backup", keyPath(c.StoreDir))
 	}
 	return key, err
 }
@@ -112,8 +113,8 @@ func keyFromKeyring(ctx context.Context, c call, sealed string) (*age.X25519Iden
 	if err != nil {
 		return nil, err
 	}
-	open, locked, err := s.search(ctx, keyItem(nil))
-	for _, item := range append(open, locked...) {
+	items, err := s.find(ctx, c, keyItem(nil))
+	for _, item := range items {
 		text, err := s.read(ctx, c, item)
 		if key := parseKey(text); err != nil || opens(key, sealed) {
 			return key, err

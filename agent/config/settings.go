@@ -64,6 +64,9 @@ func (c *Config) checkSettings(d *decoder) {
 	}
 }
 
+// opCacheTTL keeps a busy session within the 1,000 reads an hour that 1Password allows a service account.
+const opCacheTTL = 5 * time.Minute
+
 func (s Settings) backendOptions(d *decoder) backends.Options {
 	// claw-wrap's files may have relative paths, which it ignores.
 	path := func(key, text string) string {
@@ -77,6 +80,7 @@ func (s Settings) backendOptions(d *decoder) backends.Options {
 		StoreDir:        DataDir(),
 		UnlockTimeout:   time.Duration(s.UnlockTimeout),
 		SlowCacheTTL:    time.Duration(s.CredentialCacheTTL),
+		OpCacheTTL:      opCacheTTL,
 		EnvFile:         path("env_file", s.EnvFile),
 		PassBinary:      path("pass_binary", s.PassBinary),
 		OpBinary:        path("op_binary", s.OpBinary),
