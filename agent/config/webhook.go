@@ -52,6 +52,7 @@ const (
 	MessageFile = "message_file"
 	AgentName   = "agent"
 	SessionID   = "session_id"
+	EventName   = "event"
 )
 
 var agentSyntax = regexp.MustCompile(`^[a-z0-9_-]{1,64}$`)
@@ -192,9 +193,9 @@ func (c *Config) checkAgent(d *decoder, key, id string) {
 	for i, word := range a.Command {
 		a.Command[i] = Template(userdir.Expand(string(word)))
 		for _, name := range word.Names() {
-			if name != MessageFile && name != AgentName && name != SessionID {
+			if name != MessageFile && name != AgentName && name != SessionID && name != EventName {
 				d.fail(item(key+".command", i),
-					"{{%s}} is not known; write {{message_file}}, {{agent}} or {{session_id}}", name)
+					"{{%s}} is not known; write {{message_file}}, {{event}}, {{agent}} or {{session_id}}", name)
 			}
 		}
 	}

@@ -13,7 +13,10 @@ http_proxy:
     - host: registry.npmjs.org
       inject: {header: Authorization, value: 'Bearer {{npm-token}}'}
       deny: [/-/npm/v1/tokens**, POST /-/npm/v1/user, /-/user/org.couchdb.user**, /-/v1/login, DELETE /**]
-      ask: [PUT /**, POST /-/package/**]
+      ask: [PUT /**, POST /-/package/**, POST /-/stage/**]
+      # Installs and audits pass. Whatever else could change the registry asks too.
+      allow: [GET /**, HEAD /**, POST /-/npm/v1/security/**]
+      otherwise: ask
 
 profiles:
   default:

@@ -49,7 +49,8 @@ func (in *input) run() {
 		in.mu.Unlock()
 	}
 	_, _ = unix.FcntlInt(uintptr(in.fd), unix.F_SETPIPE_SZ, pipeSize)
-	if !splice(in.fd, 0) {
+	// While a splice waits for a socket or a device, it holds the pipe's lock: the tool can neither read nor die.
+	if !in.isPipe || !splice(in.fd, 0) {
 		_, _ = io.Copy(in.pipe, os.Stdin)
 	}
 	_ = in.pipe.Close()
@@ -63,11 +64,19 @@ func (in *input) lend() bool {
 	if in.isPipe {
 		n, _ := unix.Tee(0, in.fd, page, unix.SPLICE_F_NONBLOCK)
 		in.lent = int(n)
-	} else if offset, err := unix.Seek(0, 0, io.SeekCurrent); err == nil {
-		var buf [page]byte
-		if n, _ := unix.Pread(0, buf[:], offset); n > 0 {
-			in.lent, _ = unix.Write(in.fd, buf[:n])
+		return in.lent > 0
+	}
+	var buf [page]byte
+	n, _, err := unix.Recvfrom(0, buf[:], unix.MSG_PEEK|unix.MSG_DONTWAIT)
+	if err == unix.ENOTSOCK {
+		if offset, err := unix.Seek(0, 0, io.SeekCurrent); err == nil {
+			n, _ = unix.Pread(0, buf[:], offset)
 		}
+	} else if kind, _ := unix.GetsockoptInt(0, unix.SOL_SOCKET, unix.SO_TYPE); kind != unix.SOCK_STREAM {
+		return false // a part of a datagram cannot be taken
+	}
+	if n > 0 {
+		in.lent, _ = unix.Write(in.fd, buf[:n])
 	}
 	return in.lent > 0
 }

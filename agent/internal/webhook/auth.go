@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 )
@@ -17,9 +18,10 @@ const signatureHeader = "X-Hub-Signature-256"
 
 // bears compares hashes, so that the time taken does not show the token's length either.
 func bears(h http.Header, token string) bool {
-	got := sha256.Sum256([]byte(h.Get("Authorization")))
-	want := sha256.Sum256([]byte("Bearer " + token))
-	return hmac.Equal(got[:], want[:])
+	scheme, given, _ := strings.Cut(h.Get("Authorization"), " ")
+	got := sha256.Sum256([]byte(strings.TrimSpace(given)))
+	want := sha256.Sum256([]byte(strings.TrimSpace(token)))
+	return hmac.Equal(got[:], want[:]) && strings.EqualFold(scheme, "Bearer")
 }
 
 func signs(h http.Header, token string, body []byte) bool {

@@ -54,7 +54,11 @@ func (d *Door) execute(r *run) (*Result, error) {
 	if _, err := os.Stat(cmp.Or(string(agent.Workspace), "/")); err != nil {
 		return nil, fmt.Errorf("the agent has no workspace (%w); make the folder", err)
 	}
-	message, err := proto.Seal("message", bytes.NewReader(r.message))
+	text := r.message
+	if agent.Command == nil && r.event != "" { // OpenClaw's model sees the message alone
+		text = append([]byte("X-GitHub-Event: "+r.event+"\n\n"), text...)
+	}
+	message, err := proto.Seal("message", bytes.NewReader(text))
 	if err != nil {
 		return nil, err
 	}
@@ -141,6 +145,9 @@ func (d *Door) command(r *run, agent config.WebhookAgent, message *os.File) *exe
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
 	}
+	if r.event != "" {
+		cmd.Env = append(cmd.Env, "CLAW_WEBHOOK_EVENT="+r.event)
+	}
 	words := agent.Command
 	if words == nil {
 		words = openClawCommand(r.config.Webhook)
@@ -164,6 +171,7 @@ func (d *Door) command(r *run, agent config.WebhookAgent, message *os.File) *exe
 		config.MessageFile: "{{message_file}}",
 		config.AgentName:   r.Agent,
 		config.SessionID:   r.Conversation,
+		config.EventName:   r.event,
 	}
 	for _, word := range words {
 		cmd.Args = append(cmd.Args, word.Fill(values))

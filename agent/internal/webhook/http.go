@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -137,6 +138,9 @@ func (d *Door) post(c *call, id string) ([]byte, *refusal) {
 	if !utf8.Valid(r.message) {
 		return nil, &refusal{status: http.StatusBadRequest, text: "read error: the body is not valid UTF-8"}
 	}
+	if r.event, no = eventOf(c.Header); no != nil {
+		return nil, no
+	}
 	c.record.Summary += fmt.Sprintf(": %d bytes for %s", len(r.message), id)
 	c.record.Credentials = []string{agent.Token}
 	duplicate, no := d.submit(r, c.record)
@@ -150,6 +154,20 @@ func (d *Door) post(c *call, id string) ([]byte, *refusal) {
 		Duplicate bool   `json:"duplicate,omitempty"`
 	}{true, id, r.ID, duplicate})
 	return answer, nil
+}
+
+// eventSyntax is narrow because the name goes into a command line, and no signature covers it.
+var eventSyntax = regexp.MustCompile(`^(\w[\w.-]{0,63})?$`)
+
+func eventOf(h http.Header) (string, *refusal) {
+	event := h.Get("X-GitHub-Event")
+	if !eventSyntax.MatchString(event) {
+		return "", &refusal{
+			status: http.StatusBadRequest,
+			text:   "X-GitHub-Event must be a name of up to 64 letters, digits and _ . -",
+		}
+	}
+	return event, nil
 }
 
 func (c *call) body() (body []byte, _ *refusal) {

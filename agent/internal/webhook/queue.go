@@ -17,6 +17,7 @@ import (
 type run struct {
 	state
 	message []byte
+	event   string // the sender's name for what happened, or ""
 	store   store
 	request uint64 // the seq of its first record
 	ctx     context.Context
