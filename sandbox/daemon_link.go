@@ -74,6 +74,10 @@ func (t *daemonLink) open(open proto.Open) (grant proto.Grant, err error) {
 	if len(files) != 1 {
 		return grant, errors.New("the daemon sent no token")
 	}
+	adds := len(open.Egress) + len(open.Ports) + len(open.Publish) + len(open.Read) + len(open.Write)
+	if adds > 0 && !grant.Requests {
+		return grant, errors.New("the running daemon is older than these flags; run `clawagent stop`, and try again")
+	}
 	t.token = files[0]
 	t.ended = make(chan struct{})
 	if t.nested {

@@ -22,6 +22,7 @@ type Host struct {
 	Flags   []string // what claw-run needs for it
 	Command []string // how to start it under claw-run
 	Note    string   // what its user must know before the first run, if anything
+	Ports   string   // what its user must know of the ports that it listens on, if anything
 
 	folder   string // of its settings and state, in the home folder
 	variable string // names another folder
@@ -49,11 +50,14 @@ var all = []Host{
 		Command: []string{"codex", "--no-daemon", "-c", "sandbox_workspace_write.network_access=true"},
 		Egress:  []string{"api.openai.com", "auth.openai.com", "chatgpt.com"},
 		Note:    "Codex cannot save its trust in a folder from inside a session; start it once in each project without claw-run, and answer there",
+		Ports:   "to sign in with a browser, run `claw-run --publish 1455 -- codex login`",
 		folder:  ".codex", variable: "CODEX_HOME", files: []string{"hooks.json", codexConfig},
 		sockets: []string{"app-server-control", "app-server-daemon"}, settings: codex{},
 	},
 	{
-		Name: "openclaw", Title: "OpenClaw", Flags: []string{"--share-net", "--renew"}, Command: []string{"openclaw", "gateway", "run"},
+		Name: "openclaw", Title: "OpenClaw", Flags: []string{"--publish", "18789", "--renew"}, Command: []string{"openclaw", "gateway", "run"},
+		Ports: "--publish 18789 lets your browser and `openclaw` commands reach the gateway; " +
+			"give another session or a webhook agent's profile `ports: [18789]` to reach it too",
 		Egress: []string{"*"}, // any provider, and its channels
 		folder: ".openclaw", variable: "OPENCLAW_STATE_DIR", files: []string{openclawConfig, pluginID}, settings: openclaw{},
 	},

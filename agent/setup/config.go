@@ -24,8 +24,9 @@ type plan struct {
 	original string
 }
 
-func planConfig(o Options, presets []preset, agents []hosts.Host) (_ *plan, err error) {
-	source, named := config.Find(o.Config)
+// readPlan returns a plan that changes nothing yet.
+func readPlan(flag string) (_ *plan, err error) {
+	source, named := config.Find(flag)
 	p := &plan{path: source, draft: draft{text: header}}
 	if !named {
 		p.path = config.Dir() + "/config.yaml" // it will hide claw-wrap's, and so starts as a copy
@@ -43,14 +44,34 @@ func planConfig(o Options, presets []preset, agents []hosts.Host) (_ *plan, err 
 			p.original = p.text
 		}
 	}
-	if p.from, err = config.Parse(source, []byte(p.text)); err != nil {
-		return nil, err
-	}
+	p.from, err = config.Parse(source, []byte(p.text))
+	return p, err
+}
+
+// profiles returns the text's profiles, or nil if it has only the implied one.
+func (p *plan) profiles() *yaml.Node {
 	root, _ := parse(p.text)
 	_, profiles := lookUp(root, "profiles")
+	return profiles
+}
+
+func planConfig(o Options, presets []preset, agents []hosts.Host) (*plan, error) {
+	p, err := readPlan(o.Config)
+	if err != nil {
+		return nil, err
+	}
+	profiles := p.profiles()
 
 	has := p.from.Profiles[o.Profile]
 	implied := p.from.Profiles[config.DefaultProfile]
+	if o.Egress != "" {
+		if has, err = p.closeEgress(o); err != nil {
+			return nil, err
+		}
+		if o.Profile == config.DefaultProfile {
+			implied.Egress = registries
+		}
+	}
 	for _, preset := range presets {
 		preset.adapt(o.Profile, slices.Contains(has.Egress, "*"))
 		if err := p.add(preset); err != nil {
@@ -65,7 +86,13 @@ func planConfig(o Options, presets []preset, agents []hosts.Host) (_ *plan, err 
 		wants = append(wants, privateHome(o.Profile, has))
 	}
 	wants = append(wants, receiptKeys(o.Profile, has))
+	if o.Egress != "" {
+		wants = append(wants, listedHosts(o.Profile, o.Egress, has))
+	}
 	for _, host := range agents {
+		if o.Egress != "" || has.UnlistedHosts != "" {
+			host.Egress = withoutAny(host.Egress)
+		}
 		wants = append(wants, hostProfile(o.Profile, has, host))
 	}
 	for _, want := range wants {
@@ -105,7 +132,10 @@ func (p *plan) add(preset preset) error {
 func spellOut(implied config.Profile) *yaml.Node {
 	n := profile(config.DefaultProfile,
 		map[string][]string{"tools": implied.Tools, "routes": implied.Routes, "egress": implied.Egress})
-	key, _ := lookUp(n.Content[1].Content[1], "egress")
+	key, list := lookUp(n.Content[1].Content[1], "egress")
+	if len(list.Content) > 1 {
+		list.Style = 0
+	}
 	key.HeadComment = "Hosts that the agent reaches with no credential. '*' is any public one."
 	return n
 }

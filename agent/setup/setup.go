@@ -26,6 +26,7 @@ type Options struct {
 	Agents       []string
 	AllowOutside bool
 	NoSystemd    bool
+	Egress       string    // "ask" or "deny", for hosts that are not listed; "" leaves egress as it is
 	Database     *Database // or nil
 }
 
@@ -98,6 +99,9 @@ func installHooks(host hosts.Host, programs string, o Options, say Say) error {
 	}
 	if host.Preset != "" && !slices.Contains(o.Tools, host.Preset) {
 		say("  if it uses an API key and not a login, add --tool %s", host.Preset)
+	}
+	if host.Ports != "" {
+		say("  %s", host.Ports)
 	}
 	if host.Note != "" {
 		say("  %s", host.Note)

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"clawagent/cmd/internal/manual"
+	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox"
 
@@ -15,18 +17,23 @@ import (
 )
 
 type flags struct {
-	Profile   string         `placeholder:"P" help:"Profile to use (default: default, or the parent session's)."`
+	Profile   string         `placeholder:"P" help:"Profile to use (default: the parent session's, or the one whose workspaces hold this folder, or default)."`
 	Name      string         `placeholder:"N" help:"Name for the session, to revoke it by."`
 	TTL       *time.Duration `placeholder:"30m" help:"Lifetime, no longer than the profile's."`
 	Renew     bool           `help:"Keep extending the lifetime while claw-run lives."`
 	Tool      []string       `placeholder:"T" help:"Grant only this of the profile's tools. May repeat."`
 	Route     []string       `placeholder:"HOST" help:"Grant only this of the profile's routes. May repeat."`
+	Egress    []string       `placeholder:"HOST" help:"Add a host to this session. May repeat."`
+	Port      []string       `placeholder:"N" help:"Lead 127.0.0.1:N inside to the host's port N, or with N:HOST:PORT to that. May repeat."`
+	Publish   []string       `placeholder:"N" help:"Lead the host's 127.0.0.1:N inside; or OUTSIDE:INSIDE. May repeat."`
+	Read      []string       `placeholder:"DIR" sep:"none" help:"Show a folder, read-only. May repeat."`
+	Write     []string       `placeholder:"DIR" sep:"none" help:"Show a folder, writable. May repeat."`
 	Tainted   bool           `help:"Start the session tainted, for input that you do not trust."`
 	Workspace string         `placeholder:"DIR" help:"Folder that tools may work in (default: the current one, unless it holds your home)."`
 	PassEnv   []string       `placeholder:"VAR" help:"Pass a variable although it looks like a credential. May repeat."`
 	KeepFD    []int          `name:"keep-fd" placeholder:"N" help:"Pass an open descriptor. May repeat."`
 	MessageFD int            `name:"message-fd" hidden:""`
-	ShareNet  bool           `help:"Leave the host's network in reach, for a gateway that must listen."`
+	ShareNet  bool           `help:"Leave the host's whole network in reach, unlogged. Prefer --port and --publish."`
 	Sandbox   string         `enum:"auto,none" default:"auto" placeholder:"auto|none" help:"With none, run on the bare host."`
 	Command   []string       `arg:"" passthrough:"partial" help:"Command to run. One that starts with firejail or bwrap keeps that sandbox."`
 }
@@ -39,6 +46,7 @@ Examples:
 
 	claw-run -- claude
 	claw-run -- firejail claude
+	claw-run --port 5432 --publish 3000 -- claude
 	claw-run --name review --tool gh --ttl 30m -- firejail bash`
 
 func main() {
@@ -78,7 +86,16 @@ func (f flags) run() (int, error) {
 		Open: proto.Open{
 			Name: f.Name, Profile: f.Profile, Renew: f.Renew, Tainted: f.Tainted,
 			Tools: f.Tool, Routes: f.Route, Workspace: f.Workspace, ShareNet: f.ShareNet,
+			Egress: f.Egress, Ports: f.Port, Publish: f.Publish,
 		},
+	}
+	o.Dir, _ = filepath.EvalSymlinks("/proc/self/cwd")
+	var err error
+	if o.Read, err = existing("--read", f.Read); err != nil {
+		return 0, err
+	}
+	if o.Write, err = existing("--write", f.Write); err != nil {
+		return 0, err
 	}
 	if f.TTL != nil {
 		o.TTL = *f.TTL
@@ -90,4 +107,20 @@ func (f flags) run() (int, error) {
 		o.Launcher = proto.None
 	}
 	return sandbox.Run(o)
+}
+
+// existing returns a flag's paths as absolute ones. A sandbox would leave out a missing one without a word.
+func existing(flag string, paths []string) ([]string, error) {
+	var absolute []string
+	for _, given := range paths {
+		path, err := filepath.Abs(userdir.Expand(given))
+		if err == nil {
+			_, err = os.Stat(path)
+		}
+		if err != nil || given == "" {
+			return nil, fmt.Errorf("%s %q is not there; make it, or name another", flag, given)
+		}
+		absolute = append(absolute, path)
+	}
+	return absolute, nil
 }

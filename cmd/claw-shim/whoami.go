@@ -33,6 +33,7 @@ func whoami(asJSON bool) error {
 		{"session", s.ID}, {"name", s.Name}, {"profile", s.Profile}, {"parent", s.Parent}, {"expires", expires},
 		{"tainted", fmt.Sprint(s.Tainted)}, {"workspace", s.Workspace},
 		{"tools", strings.Join(s.Tools, " ")}, {"routes", strings.Join(s.Routes, " ")}, {"egress", strings.Join(s.Egress, " ")},
+		{"ports", strings.Join(s.Ports, " ")}, {"publish", strings.Join(s.Publish, " ")},
 		{"ssh", strings.Join(s.SSH, "; ")},
 	} {
 		if strings.ContainsFunc(row[1], func(r rune) bool { return !strconv.IsPrint(r) || r == utf8.RuneError }) {

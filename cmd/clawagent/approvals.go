@@ -13,7 +13,7 @@ type approvalCmds struct {
 	Approvals approvalsCmd `cmd:"" group:"Approvals" help:"List the requests that await your answer."`
 	Approve   approveCmd   `cmd:"" group:"Approvals" help:"Let a request through."`
 	Deny      denyCmd      `cmd:"" group:"Approvals" help:"Refuse a request."`
-	Grants    grantsCmd    `cmd:"" group:"Approvals" help:"List the approvals that are still in force."`
+	Grants    grantsCmd    `cmd:"" group:"Approvals" help:"List the approvals, and the rights that were allowed, that are still in force."`
 	Withdraw  withdrawCmd  `cmd:"" group:"Approvals" help:"End a grant."`
 }
 
@@ -79,6 +79,9 @@ func printApproval(a proto.Approval) {
 		fmt.Println("  in:     ", printable.Text(a.Dir))
 	}
 	fmt.Printf("  why:     %s (rule %s)\n", printable.Text(a.Reason), printable.Text(a.Rule))
+	if a.Host != "" {
+		fmt.Printf("  to keep: `clawagent approve %s --save` adds it to the profile %s\n", a.ID, printable.Text(a.Profile))
+	}
 	if size := len(a.Summary) + len(a.Dir) + len(a.Reason); size > 1000 {
 		fmt.Printf("  note:    %s is %d bytes long; scroll up and read it from its start\n", a.ID, size)
 	}
@@ -88,9 +91,13 @@ type approveCmd struct {
 	ID      string         `arg:"" help:"The request's id."`
 	For     *time.Duration `xor:"span" placeholder:"DURATION" help:"Also allow all that its rule asks about in its session, for this long, such as 10m."`
 	Session bool           `xor:"span" help:"The same, for the rest of the session."`
+	Save    bool           `xor:"span" help:"For a new host: allow it for the session, and add it to the profile."`
 }
 
 func (c approveCmd) Run(g *globals) error {
+	if c.Save {
+		return approveAndSave(g, c.ID)
+	}
 	m := proto.Answer{ID: c.ID, Choice: proto.ChooseOnce}
 	if c.Session || c.For != nil {
 		m.Choice = proto.ChooseRule
@@ -117,18 +124,23 @@ func answer(g *globals, m proto.Answer) error {
 	if err := g.call(m, &a); err != nil {
 		return err
 	}
+	printAnswer(m, a)
+	return nil
+}
+
+func printAnswer(m proto.Answer, a proto.Approval) {
 	if a.Outdated && (m.Choice == proto.ChooseOnce || m.Choice == proto.ChooseRule) {
 		fmt.Println("not approved: the session has been tainted since it asked, so the request is judged again")
-		return nil
+		return
 	}
 	request := printable.Text(a.Summary)
 	switch m.Choice {
 	case proto.ChooseDeny:
 		fmt.Println("denied:", request)
-		return nil
+		return
 	case proto.ChooseRevoke:
 		fmt.Println("denied, and revoked session", a.Session)
-		return nil
+		return
 	case proto.ChooseOnce:
 		fmt.Println("approved once:", request)
 	case proto.ChooseRule:
@@ -136,13 +148,16 @@ func answer(g *globals, m proto.Answer) error {
 		if m.For > 0 {
 			span = "for " + m.For.String()
 		}
-		fmt.Printf("approved: %s\nrule %s is granted to session %s %s; `clawagent withdraw %s` takes that back\n",
-			request, printable.Text(a.Rule), a.Session, span, a.ID)
+		granted := "rule " + a.Rule
+		if a.Host != "" {
+			granted = "the host " + a.Host
+		}
+		fmt.Printf("approved: %s\n%s is granted to session %s %s; `clawagent withdraw %s` takes that back\n",
+			request, printable.Text(granted), a.Session, span, a.ID)
 	}
 	if !a.Waiting {
 		fmt.Println("the call is no longer waiting; tell the agent to try it again")
 	}
-	return nil
 }
 
 type grantsCmd struct{ jsonFlag }

@@ -127,50 +127,6 @@ func describe(r audit.Record, remarks ...string) string {
 	return strings.TrimPrefix(what, ": ")
 }
 
-type whyCmd struct {
-	jsonFlag
-	Session string `placeholder:"S" help:"Only this session: its id, the start of its id, or its name."`
-}
-
-func (c whyCmd) Run() error {
-	wanted := sessionFilter(c.Session)
-	if c.Session != "" { // only a session's first record has its name
-		learn := func(line []byte) error { wanted(line); return nil }
-		if err := audit.UserFiles().Read(learn, func() bool { return false }); err != nil {
-			return err
-		}
-	}
-	for line := range audit.UserFiles().Latest() {
-		var r audit.Record
-		if !bytes.Contains(line, []byte(`"reason":`)) && !bytes.Contains(line, []byte(`"hint":`)) ||
-			json.Unmarshal(line, &r) != nil {
-			continue
-		}
-		if r.Decision != "deny" && r.Hint == "" && (r.Request == 0 || r.Reason == "") || !wanted(line) {
-			continue
-		}
-		if c.JSON {
-			return printJSON(r)
-		}
-		var rows [][]string
-		for _, row := range [][]string{
-			{"when", r.Time.Local().Format(time.DateTime)}, {"session", r.Session}, {"request", describe(r)},
-			{"rule", r.Rule}, {"reason", r.Reason}, {"hint", r.Hint},
-		} {
-			if row[1] != "" {
-				rows = append(rows, row)
-			}
-		}
-		return printTable(rows)
-	}
-	if c.JSON {
-		fmt.Println("null")
-	} else {
-		fmt.Println("nothing has been refused")
-	}
-	return nil
-}
-
 type verifyCmd struct{}
 
 func (verifyCmd) Run() error {

@@ -27,6 +27,7 @@ type cli struct {
 	Sessions sessionsCmd `cmd:"" group:"Sessions" help:"List the live sessions."`
 	Revoke   revokeCmd   `cmd:"" group:"Sessions" help:"End sessions at once."`
 	Extend   extendCmd   `cmd:"" group:"Sessions" help:"Give a session more time."`
+	Allow    allowCmd    `cmd:"" group:"Sessions" help:"Give a live session a host, route, tool or port."`
 	Untaint  untaintCmd  `cmd:"" group:"Sessions" help:"Clear a session's taint."`
 
 	approvalCmds

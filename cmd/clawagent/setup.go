@@ -26,6 +26,7 @@ type initCmd struct {
 	Tool         []string `placeholder:"PRESET" help:"Add a preset: ${presets}. May repeat."`
 	Agent        []string `placeholder:"HOST" help:"Add the hooks to an agent host: ${agents}. May repeat."`
 	Database     string   `placeholder:"NAME" help:"Add a database. Its URL is read from stdin or a hidden prompt."`
+	Egress       string   `placeholder:"ask|deny" help:"List the agent's hosts and the usual package registries in place of '*', and ask about any other host, or deny it."`
 	Profile      string   `placeholder:"P" default:"default" help:"The profile that gets them (default: ${default})."`
 	AllowOutside bool     `help:"Let the agent's tool calls pass when it runs outside claw-run."`
 	NoSystemd    bool     `help:"Leave systemd alone; claw-run starts the daemon."`
@@ -50,6 +51,7 @@ func (c initCmd) Run(g *globals) error {
 	}
 	next, err := setup.Init(setup.Options{
 		Database: database,
+		Egress:   c.Egress,
 		Config:   g.Config, Profile: c.Profile, Tools: c.Tool, Agents: c.Agent, AllowOutside: c.AllowOutside, NoSystemd: c.NoSystemd,
 	}, say)
 	if err != nil {

@@ -131,6 +131,9 @@ func (w *watcher) prompt() {
 		_ = unix.IoctlSetInt(0, unix.TCFLSH, unix.TCIFLUSH) // what was typed before is no answer to this
 		fmt.Println()
 		printApproval(w.queue[0])
+		if w.queue[0].Host != "" {
+			fmt.Print("allow [a]lways, ")
+		}
 		fmt.Print("\a", choices)
 	}
 }
@@ -143,6 +146,10 @@ func (w *watcher) typed(line string) {
 		"o": proto.ChooseOnce, "once": proto.ChooseOnce, "y": proto.ChooseOnce, "s": proto.ChooseRule, "session": proto.ChooseRule,
 		"d": proto.ChooseDeny, "deny": proto.ChooseDeny, "n": proto.ChooseDeny, "r": proto.ChooseRevoke, "revoke": proto.ChooseRevoke,
 	}[strings.ToLower(strings.TrimSpace(line))]
+	save := w.queue[0].Host != "" && slices.Contains([]string{"a", "always"}, strings.ToLower(strings.TrimSpace(line)))
+	if save {
+		choice = proto.ChooseRule
+	}
 	// An agent can drop one request just as the person says yes, so that another takes its place.
 	if time.Since(w.swapped) < 2*time.Second {
 		fmt.Println("the request changed a moment ago; read it, and answer again")
@@ -152,7 +159,13 @@ func (w *watcher) typed(line string) {
 		fmt.Print(choices)
 		return
 	}
-	if err := answer(w.globals, proto.Answer{ID: w.queue[0].ID, Choice: choice}); err != nil {
+	var err error
+	if save {
+		err = approveAndSave(w.globals, w.queue[0].ID)
+	} else {
+		err = answer(w.globals, proto.Answer{ID: w.queue[0].ID, Choice: choice})
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "clawagent:", printable.Lines(err.Error()))
 	}
 	w.queue = w.queue[1:]

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"clawagent/agent/audit"
+	"clawagent/proto"
+)
+
+type whyCmd struct {
+	jsonFlag
+	Session string `placeholder:"S" help:"Only this session: its id, the start of its id, or its name."`
+}
+
+func (c whyCmd) Run() error {
+	// With no daemon the log is all that there is to know, so none is started.
+	if client, err := proto.DialControl(); err == nil {
+		_, _ = client.Call(proto.Explain{}, &proto.Done{})
+		_ = client.Close()
+	}
+	wanted := sessionFilter(c.Session)
+	if c.Session != "" { // only a session's first record has its name
+		learn := func(line []byte) error { wanted(line); return nil }
+		if err := audit.UserFiles().Read(learn, func() bool { return false }); err != nil {
+			return err
+		}
+	}
+	found := lastDeadEnds(wanted)
+	switch {
+	case len(found) == 0 && c.JSON:
+		fmt.Println("null")
+		return nil
+	case len(found) == 0:
+		fmt.Println("nothing has been refused")
+		return nil
+	case c.JSON:
+		return printJSON(found[0])
+	}
+	var rows [][]string
+	for _, r := range found {
+		if rows != nil {
+			rows = append(rows, []string{""})
+		}
+		rows = append(rows, slices.DeleteFunc([][]string{
+			{"when", r.Time.Local().Format(time.DateTime)}, {"session", r.Session}, {"request", describe(r)},
+			{"rule", r.Rule}, {"reason", r.Reason}, {"hint", r.Hint},
+		}, func(row []string) bool { return row[1] == "" })...)
+	}
+	return printTable(rows)
+}
+
+// lastDeadEnds returns the last refusal or failure. A note on closed ports is written some time after
+// the fact, and is only a guess, so the last refusal comes with it, and first if it is of the same session.
+func lastDeadEnds(wanted func(line []byte) bool) []audit.Record {
+	var note []audit.Record
+	for line := range audit.UserFiles().Latest() {
+		var r audit.Record
+		if !bytes.Contains(line, []byte(`"reason":`)) && !bytes.Contains(line, []byte(`"hint":`)) ||
+			json.Unmarshal(line, &r) != nil {
+			continue
+		}
+		if r.Decision != "deny" && r.Hint == "" && (r.Request == 0 || r.Reason == "") || !wanted(line) {
+			continue
+		}
+		switch isNote := r.Kind == audit.Port && r.Hint != ""; {
+		case isNote && note == nil:
+			note = []audit.Record{r}
+		case isNote:
+		case note != nil && r.Session != note[0].Session:
+			return append(note, r)
+		default:
+			return append([]audit.Record{r}, note...)
+		}
+	}
+	return note
+}
