@@ -43,6 +43,9 @@ type Config struct {
 	Lifecycle   []Lifecycle           `yaml:"lifecycle,strict" reload:"narrows"`
 	Webhook     *Webhook              `yaml:"webhook,strict" reload:"follows"`
 
+	// DenyUnverifiedCallerExe is the key of Security, where claw-wrap's README puts it. Parse carries it over.
+	DenyUnverifiedCallerExe bool `yaml:"deny_unverified_caller_exe,vital" reload:"adds"`
+
 	Path     string
 	Text     []byte   // as it was read
 	Missing  bool     // there is no file, and so nothing to grant

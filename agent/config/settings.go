@@ -47,6 +47,7 @@ type Security struct {
 }
 
 func (c *Config) checkSettings(d *decoder) {
+	c.Security.DenyUnverifiedCallerExe = c.Security.DenyUnverifiedCallerExe || c.DenyUnverifiedCallerExe
 	s := &c.Proxy
 	for i, event := range s.LockOn {
 		d.oneOf(item("proxy.lock_on", i), event, "screen_lock", "suspend")

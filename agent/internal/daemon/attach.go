@@ -141,6 +141,9 @@ func (d *daemon) attachProxy(a *attachment, s *session.Session, f *os.File) erro
 	for name, credential := range s.View().Scope.Placeholders() {
 		env[name] = a.proxy.Placeholders[credential]
 	}
+	if err := a.addNpmrc(env, s.Sandbox().Dir); err != nil {
+		return err
+	}
 	for _, name := range config.Names(env) {
 		a.layout.Env = append(a.layout.Env, name+"="+env[name])
 	}

@@ -34,6 +34,7 @@ func sessionHandlers() handlers {
 		on((*daemon).open),
 		on((*daemon).resume),
 		on((*daemon).whoami),
+		on((*daemon).why),
 		on((*daemon).runTool),
 		on((*daemon).hook),
 		on((*daemon).unread),

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"os/user"
 	"runtime/debug"
 	"slices"
@@ -31,9 +32,20 @@ func Main(m *testing.M) {
 		fmt.Fprintln(os.Stderr, "cannot set up the tests:", err)
 		os.Exit(1)
 	}
+	unignoreSignals()
 	status := m.Run()
 	_ = os.RemoveAll(scratch)
 	os.Exit(status)
+}
+
+// unignoreSignals gives the programs the usual signals, even if the tests run under nohup or in the
+// background. A child inherits an ignored signal, but not one that is caught.
+func unignoreSignals() {
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 }
 
 func setUp() (err error) {

@@ -1,0 +1,42 @@
+package daemon
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+
+	"clawagent/agent/audit"
+	"clawagent/agent/config"
+	"clawagent/proto"
+)
+
+// whyDepth bounds how much of the log one question from a session has us read.
+const whyDepth = 16 << 20
+
+// why finds a session's last refusal, since it cannot read the log itself.
+func (*daemon) why(r request, _ proto.Why) (proto.Message, error) {
+	own := []byte(`"session":"` + r.session.ID + `"`)
+	read := 0
+	for line := range audit.UserFiles().Latest() {
+		read += len(line)
+		if read > whyDepth {
+			return nil, errors.New("nothing was refused lately; for more, run this in a terminal of your own")
+		}
+		var record audit.Record
+		if !bytes.Contains(line, own) || json.Unmarshal(line, &record) != nil || record.Session != r.session.ID {
+			continue
+		}
+		// A request's record has what its caller was told. An event, such as a person's answer, may have more.
+		if record.Decision == config.Deny.String() && record.Reason != "" && record.Kind != audit.Approval {
+			record.Hint = ""
+			record.Account = ""
+			record.Machine = ""
+			text, err := json.Marshal(record)
+			return proto.Because{Record: text}, err
+		}
+		if record.Kind == audit.Session && record.Event == "open" {
+			break
+		}
+	}
+	return proto.Because{}, nil
+}

@@ -1,0 +1,15 @@
+package proto
+
+import "encoding/json"
+
+// Why asks, from inside a session, for its last refusal.
+type Why struct{}
+
+// Because answers Why.
+type Because struct {
+	// Record is the refusal as the audit log has it, less what is for the user alone. It is left out if there is none.
+	Record json.RawMessage `json:"record,omitempty"`
+}
+
+func (Why) Kind() string     { return "why" }
+func (Because) Kind() string { return "because" }
