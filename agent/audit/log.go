@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"clawagent/agent/config"
 )
@@ -16,6 +18,10 @@ import (
 // A Log is open for writing, by one daemon at a time.
 type Log struct {
 	files Files
+
+	queuing sync.Mutex // may be taken with mu held
+	queued  []*pending
+	timed   atomic.Bool // a timer will catch up
 
 	mu       sync.Mutex
 	key      key
@@ -28,9 +34,11 @@ type Log struct {
 	keep     int
 	copiers  []copier
 	observer func(*Record)
-	queued   []Record
+	buffer   []byte
 	closed   bool
-	timed    bool // a timer will flush them
+
+	headWritten time.Time
+	headLags    bool
 
 	// The disk has space for the log up to reserved, of which reserveSize was set aside last.
 	reserved, reserveSize int64
@@ -128,12 +136,13 @@ func (l *Log) Configure(c config.Audit, warn func(error)) {
 
 func (l *Log) writeHead() error {
 	_, err := l.headFile.WriteAt(l.key.format(l.head), 0)
+	l.headLags = err != nil
 	return err
 }
 
 // Close closes the log. Later writes fail.
 func (l *Log) Close() {
-	l.flushQueued()
+	l.catchUp()
 	l.Configure(config.Audit{}, nil)
 	l.background.Wait()
 	l.mu.Lock()

@@ -17,12 +17,6 @@ func (l *Log) Observe(observer func(*Record)) {
 	l.observer = observer
 }
 
-func (l *Log) observe(records []Record) {
-	for i := 0; l.observer != nil && i < len(records); i++ {
-		l.observer(&records[i])
-	}
-}
-
 // After calls visit with each line that follows a seq, oldest first. It does not read those before.
 func (f Files) After(seq uint64, visit func(line []byte) error) error {
 	files, err := f.open(seq)

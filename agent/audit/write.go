@@ -2,57 +2,98 @@ package audit
 
 import (
 	"bytes"
-	"encoding/json"
 	"os"
 	"slices"
 	"time"
-
-	"clawagent/agent/printable"
 )
 
+// maxDelay is how long a queued record, and the head, may wait for a write that they can share.
 const maxDelay = 2 * time.Millisecond
 
-// Write adds a record and returns its seq.
+// A pending is a record on its way to the file.
+type pending struct {
+	Record
+	columns []byte // all of its line but the stamp, made outside the log's lock
+
+	// These are guarded by the log's mu.
+	done bool
+	err  error
+}
+
+func newPending(r Record) *pending {
+	p := &pending{Record: r}
+	p.columns = appendColumns(make([]byte, 0, 256), &p.Record)
+	return p
+}
+
+// Write adds a record and returns its seq. Records that come while another is being written share the next write.
 func (l *Log) Write(r Record) (uint64, error) {
+	p := newPending(r)
+	l.enqueue(p)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.queued = append(l.queued, r)
-	err := l.flush()
-	return l.head.last.seq, err
+	if !p.done {
+		l.flush()
+	}
+	return p.Seq, p.err
 }
 
 // Queue adds a record that nothing waits for. It shares the next one's system calls, or is written within maxDelay.
 func (l *Log) Queue(r Record) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.queued = append(l.queued, r)
-	if !l.timed {
-		l.timed = true
-		time.AfterFunc(maxDelay, l.flushQueued)
+	l.enqueue(newPending(r))
+	l.catchUpSoon()
+}
+
+func (l *Log) enqueue(p *pending) {
+	l.queuing.Lock()
+	defer l.queuing.Unlock()
+	l.queued = append(l.queued, p)
+}
+
+func (l *Log) catchUpSoon() {
+	if l.timed.CompareAndSwap(false, true) {
+		time.AfterFunc(maxDelay, l.catchUp)
 	}
 }
 
-func (l *Log) flushQueued() {
+// catchUp writes what is queued, and the head.
+func (l *Log) catchUp() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.timed = false
-	if len(l.queued) > 0 {
-		_ = l.flush()
+	l.timed.Store(false)
+	l.headWritten = time.Time{}
+	l.flush()
+	if l.headLags && !l.closed {
+		_ = l.writeHead() // the next record tries again
 	}
 }
 
-// flush writes all the queued records, or drops them. It is called with mu held.
-func (l *Log) flush() error {
-	records := l.queued
-	l.queued = l.queued[:0]
+// flush writes all the queued records, or fails them all. It is called with mu held.
+func (l *Log) flush() {
+	l.queuing.Lock()
+	batch := l.queued
+	l.queued = nil
+	l.queuing.Unlock()
+	if len(batch) == 0 {
+		return
+	}
+	err := l.writeBatch(batch)
+	for _, p := range batch {
+		p.done = true
+		p.err = err
+	}
+}
+
+func (l *Log) writeBatch(batch []*pending) error {
 	if l.closed {
 		return os.ErrClosed
 	}
 	broken, err := l.follow()
 	if err != nil {
 		return err
-	} else if broken != nil {
-		records = slices.Insert(records, 0, *broken)
+	}
+	if broken != nil {
+		batch = slices.Insert(batch, 0, newPending(*broken))
 	}
 	if l.maxSize > 0 && l.size >= l.maxSize && !l.livesOnReserve() {
 		if err := l.rotate(); err != nil {
@@ -60,36 +101,59 @@ func (l *Log) flush() error {
 		}
 	}
 	l.reserve()
-	lines := make([][]byte, len(records))
-	at := l.head.last
-	now := time.Now().UTC()
-	for i := range records {
-		r := &records[i]
-		r.Version = version
-		r.Seq = at.seq + 1
-		r.Time = now
-		if len(l.copiers) > 0 {
-			r.Account, r.Machine = origin()
-		}
-		object, err := json.Marshal(r)
-		if err != nil {
-			return err
-		}
-		lines[i], at = l.key.seal(at, printable.JSON(object))
-	}
-	text := bytes.Join(lines, nil)
+	now := time.Now()
+	text, last := l.seal(batch, now.UTC())
 	if _, err := l.log.Write(text); err != nil {
 		_ = l.log.Truncate(l.size) // leave no half line for the next to join
 		l.reserved = 0
 		return err
 	}
 	l.size += int64(len(text))
-	l.head.last = at
-	l.observe(records)
-	for _, c := range l.copiers {
-		for i, r := range records {
-			c.offer(entry{r, lines[i]})
-		}
+	l.head.last = last
+	l.publish(batch, text)
+	// In a burst the head is written once for many records. Open finds those that a crash left beyond it.
+	l.headLags = true
+	if now.Sub(l.headWritten) < maxDelay && broken == nil {
+		l.catchUpSoon()
+		return nil
 	}
+	l.headWritten = now
 	return l.writeHead()
+}
+
+// seal stamps and chains the records. The text holds until the next call.
+func (l *Log) seal(batch []*pending, now time.Time) (text []byte, last link) {
+	const keptBuffer = 64 << 10
+	text = l.buffer[:0]
+	last = l.head.last
+	for _, p := range batch {
+		p.Version = version
+		p.Seq = last.seq + 1
+		p.Time = now
+		if len(l.copiers) > 0 {
+			p.Account, p.Machine = origin()
+		}
+		start := len(text)
+		text = append(appendStamp(text, &p.Record), p.columns...)
+		last = link{p.Seq, l.key.sum(last.mac[:], text[start:])}
+		text = last.end(text)
+	}
+	if cap(text) <= keptBuffer {
+		l.buffer = text
+	}
+	return text, last
+}
+
+// publish hands written records to the observer and the copies.
+func (l *Log) publish(batch []*pending, text []byte) {
+	for _, p := range batch {
+		if l.observer != nil {
+			l.observer(&p.Record)
+		}
+		size := bytes.IndexByte(text, '\n') + 1
+		for _, c := range l.copiers {
+			c.offer(entry{p.Record, bytes.Clone(text[:size])})
+		}
+		text = text[size:]
+	}
 }

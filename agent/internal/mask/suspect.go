@@ -10,9 +10,10 @@ func Suspect(text string) bool {
 	run := 0
 	long := false
 	spaced := false
-	for _, c := range []byte(text) {
+	hasURL := strings.Contains(text, "://")
+	for i, c := range []byte(text) {
 		switch {
-		case c == '=' || c == '@':
+		case c == '=' && endsLikeASecretWord(text[:i]), c == '@' && hasURL:
 			return true
 		case c == '_' || c == '-' || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z':
 			run++
@@ -22,8 +23,15 @@ func Suspect(text string) bool {
 			spaced = spaced || c == ' ' || c == ':'
 		}
 	}
-	return long && holds(text, "_", "glpat-", "sk-", "xox", "hvs.", "AKIA", "AGE-") ||
+	return long && holds(text, shapeCues...) ||
 		spaced && holds(strings.ToLower(text), "bearer ", "authorization:", "key:")
+}
+
+var shapeCues = strings.Fields("claw_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ npm_ glpat- sk- xox hvs. AKIA AGE-")
+
+// endsLikeASecretWord goes by the last two letters, in which no other letter can stand for an ASCII one.
+func endsLikeASecretWord(text string) bool {
+	return slices.Contains([]string{"en", "et", "rd", "wd", "ey"}, strings.ToLower(text[max(0, len(text)-2):]))
 }
 
 func holds(text string, cues ...string) bool {

@@ -59,7 +59,7 @@ type Conn struct {
 }
 
 func newConn(ctx context.Context, l *listener, tcp *net.TCPConn, refused error) *Conn {
-	c := &Conn{listener: l, refused: refused, secrets: mask.New()}
+	c := &Conn{listener: l, refused: refused}
 	c.ctx, c.cancel = context.WithCancel(ctx)
 	c.client = egress.NewSocket(c.ctx, tcp, func() {})
 	c.ToClient = bufio.NewWriterSize(c.client, bufferSize)
@@ -139,7 +139,7 @@ func (c *Conn) Admit() (Server, string, error) {
 	context.AfterFunc(permit.Context(), c.cancel)
 	server := serverIn(permit.View(), l.name)
 	password := permit.Secrets[server.Password]
-	c.secrets = mask.New(password)
+	c.secrets = l.door.Policy.KnownOf(permit.Credentials)
 	return server, password, nil
 }
 

@@ -83,7 +83,7 @@ func (c *call) confined() bool { return config.On(c.tool.Confine, true) }
 // run runs the tool and logs the outcome.
 func (c *call) run(ctx context.Context, permit *policy.Permit) (status int, err error) {
 	began := time.Now()
-	out := newStreams(c, permit.Secrets)
+	out := newStreams(c, permit.Credentials)
 	status, err = c.supervise(ctx, permit, out)
 	outcome := audit.Record{Event: "exit", Tool: c.tool.Name, ExitCode: &status}
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -33,8 +32,8 @@ type streams struct {
 	pumps  sync.WaitGroup
 }
 
-func newStreams(c *call, secrets map[string]string) *streams {
-	return &streams{call: c, secrets: mask.New(slices.Collect(maps.Values(secrets))...)}
+func newStreams(c *call, credentials []string) *streams {
+	return &streams{call: c, secrets: c.door.Policy.KnownOf(credentials)}
 }
 
 const (
