@@ -47,6 +47,8 @@ type Open struct {
 	Guards    []Guard       `json:"guards,omitempty"` // what only the caller's environment reveals, such as its ssh-agent
 	// WorkspaceAt is where the user's bwrap line shows the workspace, if that is under another name.
 	WorkspaceAt string `json:"workspace_at,omitempty"`
+	// HostVariables are claw-run's, as the function of that name returns them.
+	HostVariables map[string]string `json:"host_variables,omitempty"`
 
 	Command Words `json:"command,omitempty"` // for the receipt
 
@@ -86,8 +88,9 @@ type Grant struct {
 	Tmp     string            `json:"tmp,omitempty"`  // its /tmp, if tools share it
 	SSH     bool              `json:"ssh,omitempty"`  // whether to listen for SSH agent requests
 
-	HomeKind string   `json:"home_kind,omitempty"` // the profile's home: HomePrivate, HomeShared or none
-	Inherit  []string `json:"inherit,omitempty"`
+	HomeKind string    `json:"home_kind,omitempty"` // the profile's home: HomePrivate, HomeShared or none
+	Inherit  []string  `json:"inherit,omitempty"`
+	Hosts    *HostPlan `json:"hosts,omitempty"`
 	// Requests is set by a daemon that takes the stage's channel for requests.
 	Requests bool `json:"requests,omitempty"`
 	// Receipt is set if the daemon keeps one for the session, and so expects Finish.

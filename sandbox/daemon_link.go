@@ -15,6 +15,7 @@ import (
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
 	"clawagent/sandbox/peer"
+	"clawagent/sandbox/stage"
 )
 
 // A daemonLink is claw-run's connection to the daemon. The session lasts as long as
@@ -63,6 +64,7 @@ func (t *daemonLink) open(open proto.Open) (grant proto.Grant, err error) {
 	t.nested = socket != ""
 	if !t.nested {
 		open.Guards = guard.Host()
+		open.HostVariables = proto.HostVariables()
 	}
 	if t.client, err = t.dial(true); err != nil {
 		return grant, err
@@ -80,7 +82,13 @@ func (t *daemonLink) open(open proto.Open) (grant proto.Grant, err error) {
 	}
 	t.token = files[0]
 	t.ended = make(chan struct{})
+	if grant.Hosts != nil {
+		for _, note := range grant.Hosts.Notes {
+			warn("%s", note)
+		}
+	}
 	if t.nested {
+		grant.Hosts = stage.HostsOf(filepath.Dir(socket))
 		grant.Guards = append(grant.Guards, proto.Guard{Path: socket, What: "the parent session's socket", Hide: true},
 			proto.Guard{Path: filepath.Dir(socket) + "/ssh.sock", What: "the parent session's ssh agent", Hide: true})
 	}

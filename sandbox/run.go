@@ -201,7 +201,7 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 		Args: p.Command, Dir: []byte(p.dir), Files: layout.Files, Keep: append(keep, proto.TokenFD),
 		Env:   append(layout.Env, proto.EnvSession+"="+p.grant.Session.ID, proto.EnvTokenFD+"="+strconv.Itoa(proto.TokenFD)),
 		TTY:   slices.Index(terminal.Streams[:], true),
-		Tools: slices.Sorted(maps.Keys(p.grant.Shims)), Shim: p.programs + "/claw-shim",
+		Tools: slices.Sorted(maps.Keys(p.grant.Shims)), Shim: p.programs + "/claw-shim", Hosts: p.grant.Hosts,
 	}, append(stdio[:], contents...)...); err != nil {
 		return 0, err
 	}

@@ -25,6 +25,8 @@ func (c *Config) checkLifecycle(d *decoder) {
 		proto.NewConversation,
 		proto.Heartbeat,
 		proto.Compaction,
+		proto.BeforeReset,
+		proto.Weekly,
 	}
 	for i := range c.Lifecycle {
 		key := item("lifecycle", i)

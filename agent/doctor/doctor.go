@@ -15,7 +15,6 @@ import (
 
 	"clawagent/agent"
 	"clawagent/agent/config"
-	"clawagent/agent/hosts"
 	"clawagent/agent/printable"
 	"clawagent/agent/setup"
 	"clawagent/backends"
@@ -106,31 +105,6 @@ func (d *doctor) checkPrograms() bool {
 		d.ok("programs", d.programs)
 	}
 	return true
-}
-
-func hooked() (found []hosts.Host) {
-	for _, name := range hosts.Names() {
-		if host, _ := hosts.Find(name); host.Installed() {
-			found = append(found, host)
-		}
-	}
-	return found
-}
-
-func (d *doctor) checkHooks() {
-	for _, host := range hooked() {
-		problems := host.Check()
-		for _, problem := range problems {
-			d.relay(agent.Failure, "hooks "+host.Name, problem, "clawagent init --agent "+host.Name)
-		}
-		if len(problems) == 0 {
-			d.ok("hooks "+host.Name, "are in place in "+host.Dir())
-		}
-	}
-	if len(hooked()) == 0 {
-		d.add(agent.Note, "hooks", "no agent host has them, so its own reads, writes and commands are not checked",
-			"clawagent init --agent claude")
-	}
 }
 
 // checkConfig leaves to the daemon whether secrets can be read and tools run.

@@ -125,6 +125,9 @@ func (d *doctor) questions(sandbox string) []question {
 			question{"program", shim, agent.Failure, "the hooks run " + shim + ", which it hides", show(shim)})
 	}
 	for _, host := range hooked() {
+		if d.hasOwnFolder(host) && sandbox != "bwrap" {
+			continue
+		}
 		q := question{
 			"folder",
 			host.Dir(),

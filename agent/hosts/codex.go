@@ -27,7 +27,6 @@ type codex struct{}
 
 type codexSettings struct {
 	AllowLoginShell *bool `toml:"allow_login_shell"`
-	Features        struct{ Hooks *bool }
 	Hooks           struct {
 		State map[string]struct {
 			Enabled     *bool
@@ -67,24 +66,28 @@ func trust(d *document) map[string]string {
 				if !codexHooks.isOurs(handler) {
 					continue
 				}
-				handler = handler.Clone()
-				handler.Standardize()
-				fields := map[string]any{"async": false, "timeout": 600}
-				_ = json.Unmarshal(handler.Pack(), &fields)
-				identity := map[string]any{"event_name": name, "hooks": []map[string]any{fields}}
-				if matcher := at(&entry, "matcher"); matcher != nil {
-					identity["matcher"] = literal(matcher)
-				}
-				canonical := hujson.Value{Value: encode(identity, 0)}
-				canonical.Minimize()
 				for _, path := range paths {
-					hashes[fmt.Sprintf("%s:%s:%d:%d", path, name, i, j)] = fmt.Sprintf("sha256:%x",
-						sha256.Sum256(canonical.Pack()))
+					hashes[fmt.Sprintf("%s:%s:%d:%d", path, name, i, j)] = codexHash(event, entry, handler)
 				}
 			}
 		}
 	}
 	return hashes
+}
+
+// codexHash is how Codex knows one handler of a group.
+func codexHash(event string, group, handler hujson.Value) string {
+	handler = handler.Clone()
+	handler.Standardize()
+	fields := map[string]any{"async": false, "timeout": 600}
+	_ = json.Unmarshal(handler.Pack(), &fields)
+	identity := map[string]any{"event_name": codexEvents[event], "hooks": []map[string]any{fields}}
+	if matcher := at(&group, "matcher"); matcher != nil {
+		identity["matcher"] = literal(matcher)
+	}
+	canonical := hujson.Value{Value: encode(identity, 0)}
+	canonical.Minimize()
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(canonical.Pack()))
 }
 
 func header(key string) string { return "[hooks.state." + string(hujson.String(key)) + "]" }
@@ -185,9 +188,6 @@ func (codex) check(e *edit) ([]string, error) {
 	}
 	if !s.trusts(trust(d)) {
 		problems = append(problems, path+": the hooks are not trusted as they stand, so Codex skips them")
-	}
-	if isOff(s.Features.Hooks) {
-		problems = append(problems, path+": features.hooks turns all hooks off; remove it")
 	}
 	if !isOff(s.AllowLoginShell) {
 		problems = append(problems,

@@ -201,7 +201,7 @@ func (f hookFile) check(e *edit) (problems []string, err error) {
 	if missing != nil {
 		problems = append(problems, fmt.Sprintf("%s: no hook sees every %s", d.path(), strings.Join(missing, ", ")))
 	}
-	return append(problems, f.switchedOff(d)...), nil
+	return problems, nil
 }
 
 func (f hookFile) flaws(file, event string, handler hujson.Value) []string {
@@ -228,22 +228,4 @@ func (f hookFile) flaws(file, event string, handler hujson.Value) []string {
 		}
 	}
 	return flaws
-}
-
-// switchedOff also looks at the project in the current folder, whose settings outrank the user's.
-func (f hookFile) switchedOff(own *document) (problems []string) {
-	files := []*document{own}
-	for _, name := range []string{"settings.json", "settings.local.json"} {
-		if d, err := (&edit{dir: "." + f.host}).open(name); err == nil {
-			files = append(files, d)
-		}
-	}
-	for _, d := range files {
-		for _, off := range f.switches {
-			if literal(d.get(strings.Split(off.key, ".")...)) == off.value {
-				problems = append(problems, fmt.Sprintf("%s: %s turns all hooks off; remove it", d.path(), off.key))
-			}
-		}
-	}
-	return problems
 }

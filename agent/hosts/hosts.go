@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"clawagent/agent/config"
 	"clawagent/internal/userdir"
+	"clawagent/proto"
 )
 
 // A Host is a program that runs an agent.
@@ -49,9 +51,10 @@ var all = []Host{
 		// Its own sandbox forbids the shims' socket unless it allows the network, which claw-run has cut already.
 		Command: []string{"codex", "--no-daemon", "-c", "sandbox_workspace_write.network_access=true"},
 		Egress:  []string{"api.openai.com", "auth.openai.com", "chatgpt.com"},
-		Note:    "Codex cannot save its trust in a folder from inside a session; start it once in each project without claw-run, and answer there",
-		Ports:   "to sign in with a browser, run `claw-run --publish 1455 -- codex login`",
-		folder:  ".codex", variable: "CODEX_HOME", files: []string{"hooks.json", codexConfig},
+		Note: "to use an API key in its terminal interface, run " +
+			"`claw-run -- sh -c 'printenv OPENAI_API_KEY | codex login --with-api-key'` once",
+		Ports:  "to sign in with a browser, run `claw-run --publish 1455 -- codex login`",
+		folder: ".codex", variable: "CODEX_HOME", files: []string{"hooks.json", codexConfig},
 		sockets: []string{"app-server-control", "app-server-daemon"}, settings: codex{},
 	},
 	{
@@ -63,18 +66,18 @@ var all = []Host{
 	},
 	{
 		Name: "cursor", Title: "Cursor", Command: []string{"cursor-agent"},
-		Egress: []string{"*.cursor.sh", "cursor.com"},
+		Egress: []string{"**.cursor.sh", "cursor.com"},
 		folder: ".cursor", files: []string{"hooks.json"}, settings: cursorHooks,
 	},
 	{
 		Name: "copilot", Title: "Copilot CLI", Command: []string{"copilot"},
-		Egress: []string{"*.githubcopilot.com", "api.github.com", "github.com"},
+		Egress: []string{"**.githubcopilot.com", "api.github.com", "github.com"},
 		folder: ".copilot", variable: "COPILOT_HOME", files: []string{"hooks/clawagent.json"}, settings: copilotHooks,
 	},
 	{
-		Name: "gemini", Title: "Gemini CLI", Command: []string{"gemini"},
+		Name: "gemini", Title: "Gemini CLI", Preset: "gemini", Command: []string{"gemini"},
 		Egress: []string{"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com"},
-		folder: ".gemini", files: []string{"settings.json"}, settings: geminiHooks,
+		folder: ".gemini", variable: "GEMINI_CLI_HOME", files: []string{"settings.json"}, settings: geminiHooks,
 	},
 }
 
@@ -96,15 +99,23 @@ func Find(name string) (Host, error) {
 }
 
 // Dir is the folder of the host's settings and state.
-func (h Host) Dir() string {
-	if dir := os.Getenv(h.variable); filepath.IsAbs(dir) {
-		return filepath.Clean(dir)
+func (h Host) Dir() string { return h.dirUnder(os.Getenv(h.variable)) }
+
+func (h Host) usualDir() string { return filepath.Join(userdir.Home(), h.folder) }
+
+// dirUnder returns the host's folder when its variable has a value.
+func (h Host) dirUnder(value string) string {
+	switch {
+	case !filepath.IsAbs(value):
+		return h.usualDir()
+	case h.Name == "gemini": // its variable stands for the home folder
+		return filepath.Join(value, h.folder)
 	}
-	return filepath.Join(userdir.Home(), h.folder)
+	return filepath.Clean(value)
 }
 
-// Write lists what the host's profile must have under write. Without it the
-// default sandbox shows the host an empty home, with no hooks in it.
+// Write lists what a profile must have under write if the host has no folder of its own there.
+// Without it the default sandbox shows the host an empty home, with no hooks in it.
 func (h Host) Write() []string { return []string{h.Dir()} }
 
 // Read lists what its profile must have under read: the targets of settings that are links.
@@ -149,8 +160,8 @@ func (h Host) Uninstall() (changed []string, err error) {
 	return e.commit()
 }
 
-// Installed reports whether the host's settings name claw-shim at all.
-func (h Host) Installed() bool { return h.installedIn(h.Dir()) }
+// Installed reports whether the host's settings name claw-shim at all, in its folder or in the usual one.
+func (h Host) Installed() bool { return h.installedIn(h.Dir()) || h.installedIn(h.usualDir()) }
 
 func (h Host) installedIn(dir string) bool {
 	text, _ := (&edit{dir: dir}).read(h.files[0])
@@ -158,20 +169,39 @@ func (h Host) installedIn(dir string) bool {
 }
 
 // Check returns what keeps the hooks from working or from failing closed, each with its cure.
+// It is for a host that sessions run with the user's own folder, in the current folder.
 func (h Host) Check() []string {
+	problems := h.flaws()
+	for _, name := range h.files {
+		if path := filepath.Join(h.Dir(), name); isLink(path) {
+			problems = append(problems, fmt.Sprintf(
+				"%s is a link, so sessions get its folder read-only and %s cannot keep its state; link the whole folder instead",
+				path, h.Title))
+		}
+	}
+	return append(problems, h.Silenced(here())...)
+}
+
+// CheckOwn is Check for a host that has a folder of its own in the profile. What Enforce undoes is no problem there.
+func (h Host) CheckOwn(profile string) []string {
+	if h.Name == "claude" || h.Name == "codex" {
+		return h.flaws()
+	}
+	s := here()
+	s.folder = filepath.Join(config.PrivateHome(profile), h.folder)
+	return append(h.flaws(), h.Silenced(s)...)
+}
+
+func here() Sight {
+	dir, _ := os.Getwd()
+	return Sight{Dir: dir, Variables: proto.HostVariables()}
+}
+
+// flaws returns what is wrong with our own entries in the user's settings.
+func (h Host) flaws() []string {
 	problems, err := h.settings.check(&edit{dir: h.Dir()})
 	if err != nil {
 		return []string{err.Error()}
-	}
-	for _, name := range h.files {
-		if path := filepath.Join(h.Dir(), name); isLink(path) {
-			problems = append(
-				problems,
-				fmt.Sprintf(
-					"%s is a link, so sessions get its folder read-only and %s cannot keep its state; link the whole folder instead",
-					path, h.Title),
-			)
-		}
 	}
 	for i, problem := range problems {
 		if !strings.Contains(problem, "; ") {

@@ -20,6 +20,7 @@ func setUp(t *testing.T, name string, files map[string]string) (Host, string) {
 	h, err := Find(name)
 	must(t, err)
 	t.Setenv("HOME", t.TempDir())
+	t.Setenv("GEMINI_CLI_TRUST_WORKSPACE", "true")
 	if h.variable != "" {
 		t.Setenv(h.variable, "")
 	}

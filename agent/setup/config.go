@@ -22,6 +22,7 @@ type plan struct {
 	path     string
 	from, to *config.Config
 	original string
+	notes    []string // what else the user is to be told
 }
 
 // readPlan returns a plan that changes nothing yet.
@@ -90,8 +91,12 @@ func planConfig(o Options, presets []preset, agents []hosts.Host) (*plan, error)
 		wants = append(wants, listedHosts(o.Profile, o.Egress, has))
 	}
 	for _, host := range agents {
-		if o.Egress != "" || has.UnlistedHosts != "" {
+		_, exists := p.from.Profiles[o.Profile]
+		narrowed := exists && !slices.Contains(has.Egress, "*")
+		if slices.Contains(host.Egress, "*") && (narrowed || o.Egress != "") {
 			host.Egress = withoutAny(host.Egress)
+			p.notes = append(p.notes,
+				"  your egress is left narrow; add the hosts of "+host.Title+"'s model and channels to it")
 		}
 		wants = append(wants, hostProfile(o.Profile, has, host))
 	}
@@ -99,6 +104,9 @@ func planConfig(o Options, presets []preset, agents []hosts.Host) (*plan, error)
 		if err := p.merge(want); err != nil {
 			return nil, err
 		}
+	}
+	if err := p.moveOver(o, has); err != nil {
+		return nil, err
 	}
 	if o.Database != nil {
 		if err := p.addDatabase(o.Database, o.Profile); err != nil {
@@ -145,6 +153,9 @@ func hostProfile(name string, has config.Profile, host hosts.Host) *yaml.Node {
 	lists := map[string][]string{}
 	if !slices.Contains(has.Egress, "*") {
 		lists["egress"] = host.Egress
+	}
+	if hasOwnFolder(has, host) {
+		return profile(name, lists)
 	}
 	for key, paths := range map[string][]string{"read": host.Read(), "write": host.Write()} {
 		for _, path := range paths {

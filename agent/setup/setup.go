@@ -130,6 +130,9 @@ func (p *plan) save(say Say) error {
 	default:
 		say("wrote %s", userdir.Abbreviate(p.path))
 	}
+	for _, note := range p.notes {
+		say("%s", note)
+	}
 	for _, key := range p.kept {
 		say("  kept your %s, which is not as the preset has it", key)
 	}

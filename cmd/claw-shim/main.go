@@ -45,6 +45,8 @@ func run(name string, args []string) (int, error) {
 		)
 	case isSSHClient(name):
 		return 0, runSSHClient(name, args)
+	case isHost(name):
+		return 0, runHost(name, args)
 	case name != "claw-shim":
 		return shim.Exec(name, args)
 	case len(args) >= 2 && args[0] == "exec":

@@ -93,6 +93,9 @@ func (c logCmd) print(out *bufio.Writer, line []byte) (err error) {
 	if json.Unmarshal(line, &r) != nil {
 		r.Summary = "unreadable line; run `clawagent verify`"
 	}
+	if r.Kind == audit.Hook && r.Event == "result" && r.Reason == "" {
+		return nil // a clean result would repeat the line of its call
+	}
 	_, err = fmt.Fprintf(
 		out,
 		"%s  %-12s  %-8s  %-7s  %s\n",

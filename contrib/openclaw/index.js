@@ -1,11 +1,12 @@
 // Puts OpenClaw's tool calls to clawagent's gate through `claw-shim hook openclaw`.
 // Only a well-formed "allow" lets a call run.
 import { execFile } from "node:child_process";
+import { writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 
 /**
  * @typedef {{shim?: string, allowOutside?: boolean}} Config
- * @typedef {{toolName?: string, toolKind?: string, params?: unknown, result?: unknown, error?: unknown}} Event
+ * @typedef {{toolName?: string, toolCallId?: string, toolKind?: string, params?: unknown, result?: unknown, error?: unknown}} Event
  * @typedef {{agentId?: string, abortSignal?: AbortSignal}} Context
  * @typedef {{decision: "allow" | "deny" | "ask", ruleId?: string, reason?: string, context?: string}} Verdict
  * @typedef {object} Api
@@ -27,6 +28,9 @@ const approvalMs = 120_000;
 const running = new Set();
 /** @type {string[]} */
 const warnings = [];
+// The ids of calls that did not run. OpenClaw reports a result for these too.
+/** @type {Set<string | undefined>} */
+const stopped = new Set();
 
 /**
  * Runs the hook once. It never rejects: a failure is a "deny".
@@ -59,8 +63,9 @@ async function hook(config, payload, signal) {
  * Answers before_tool_call.
  * @param {Verdict} verdict
  * @param {Event} event
+ * @param {(resolution: string) => Promise<void>} onResolution
  */
-function answer(verdict, event) {
+function answer(verdict, event, onResolution) {
   const reason = String(verdict.reason ?? "clawagent refused this call");
   if (verdict.decision === "allow") return undefined;
   if (verdict.decision === "deny") return { block: true, blockReason: reason };
@@ -74,8 +79,18 @@ function answer(verdict, event) {
       severity: "warning",
       allowedDecisions: ["allow-once", "deny"],
       timeoutMs: approvalMs,
+      onResolution,
     },
   };
+}
+
+/** Tells the daemon that a result was not scanned, as claw-shim does if it gets as far as running. */
+function leaveWord() {
+  try {
+    if (process.env.CLAW_SOCK) writeFileSync(`${dirname(process.env.CLAW_SOCK)}/unread`, "");
+  } catch {
+    // The session is gone.
+  }
 }
 
 /** @param {Api} api */
@@ -98,12 +113,14 @@ function register(api) {
   /**
    * OpenClaw does not wait for an observer, so the next call or prompt does.
    * @param {() => object} payload
+   * @param {() => void} [failed]
    */
-  function observe(payload) {
+  function observe(payload, failed) {
     const done = hook(config, payload).then((verdict) => {
       running.delete(done);
       if (verdict.decision !== "allow") api.logger?.warn?.(String(verdict.reason));
       if (verdict.context && warnings.length < 8) warnings.push(verdict.context);
+      if (verdict.decision !== "allow") failed?.();
     });
     running.add(done);
     return done;
@@ -119,10 +136,22 @@ function register(api) {
 
   api.on("before_tool_call", async (event, ctx) => {
     await Promise.all(running); // an earlier result may taint the session
-    return answer(await hook(config, call("before_tool_call", event, ctx), ctx?.abortSignal), event);
+    const verdict = await hook(config, call("before_tool_call", event, ctx), ctx?.abortSignal);
+    stopped.delete(event.toolCallId); // a model may use an id again
+    if (verdict.decision === "deny" && event.toolCallId) stopped.add(event.toolCallId);
+    return answer(verdict, event, (resolution) => {
+      const approved = resolution.startsWith("allow");
+      if (!approved && event.toolCallId) stopped.add(event.toolCallId);
+      return observe(() => ({ ...call("approval_resolved", event, ctx)(), answer: approved ? "allow" : resolution }));
+    });
   }, hookOptions);
-  api.on("after_tool_call", (event, ctx) => observe(call("after_tool_call", event, ctx)), hookOptions);
-  for (const name of ["gateway_start", "session_start", "before_compaction"]) {
+  api.on("after_tool_call", (event, ctx) => {
+    // The id alone would not do: a model could give a call that runs the id of one that was stopped.
+    const blocked = event.error !== undefined || Object(event.result).details?.status === "blocked";
+    if (stopped.delete(event.toolCallId) && blocked) return undefined;
+    return observe(call("after_tool_call", event, ctx), leaveWord);
+  }, hookOptions);
+  for (const name of ["gateway_start", "session_start", "before_compaction", "before_reset"]) {
     api.on(name, () => observe(() => ({ hook_event_name: name })), hookOptions);
   }
   for (const name of ["before_prompt_build", "heartbeat_prompt_contribution"]) {

@@ -9,4 +9,5 @@ credentials:
 profiles:
   default:
     # The agent gets a placeholder, which the proxy swaps for the key.
-    env: {OPENAI_API_KEY: openai}
+    # `codex exec` reads only the second.
+    env: {OPENAI_API_KEY: openai, CODEX_API_KEY: openai}

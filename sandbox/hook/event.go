@@ -33,6 +33,8 @@ type event struct {
 	tooLarge  bool // only its start was read
 	hook      proto.Hook
 	lifecycle proto.Lifecycle
+	answer    string // of the person whom the host asked about hook
+	borrowed  bool   // it comes from another host than the one whose settings name the hook
 }
 
 // fields are the members of a payload.
@@ -107,6 +109,7 @@ func parse(host, name string, text []byte) (*event, error) {
 			"the event is not one JSON object; check the hook's entry in the host's settings with `clawagent doctor`",
 		)
 	}
+	e.borrowed = host == "claude" && f.raw("cursor_version") != nil
 	e.name = cmp.Or(name, f.text("hook_event_name", "hookEventName"))
 	e.hook = proto.Hook{
 		Host: host, Tool: f.text("tool_name", "toolName"), Dir: f.text("cwd"), CanAsk: host == "openclaw",
@@ -134,8 +137,11 @@ func parse(host, name string, text []byte) (*event, error) {
 		e.hook.Tool, e.hook.Input = "Read", f.pick("file_path")
 	case "beforemcpexecution", "aftermcpexecution":
 		e.hook.Tool = mcp(host, e.hook.Tool)
+	case "approvalresolved":
+		e.phase = lifecycle
+		e.answer = cmp.Or(f.text("answer"), "cancelled")
 	default:
-		return e, e.asLifecycle(kind, f.text("source"))
+		return e, e.asLifecycle(kind, f.text("source", "trigger"))
 	}
 	if strings.HasPrefix(kind, "after") {
 		e.phase = after
@@ -183,7 +189,10 @@ func (e *event) asLifecycle(kind, source string) error {
 	case starts && e.hook.Host == "openclaw":
 		report(false, proto.NewConversation)
 	case starts && source == "clear":
-		report(collect, proto.NewConversation)
+		// The old conversation is still on disk, so this is soon enough for what comes before a reset.
+		report(collect, proto.BeforeReset, proto.NewConversation)
+	case kind == "beforereset":
+		report(false, proto.BeforeReset)
 	case starts && source == "resume":
 		report(collect, proto.Startup)
 	case starts && source == "compact", kind == "beforepromptbuild":
@@ -194,6 +203,8 @@ func (e *event) asLifecycle(kind, source string) error {
 		report(false, proto.Startup)
 	case kind == "heartbeatpromptcontribution":
 		report(collect, proto.Heartbeat)
+	case kind == "precompress" && source == "auto": // Gemini CLI sends this at every turn, before it decides
+		report(false)
 	case kind == "precompact", kind == "precompress", kind == "beforecompaction":
 		report(false, proto.Compaction)
 	default:

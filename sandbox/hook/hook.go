@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -69,11 +70,21 @@ func Answer(o Options, in io.Reader, out io.Writer) error {
 		}
 	}
 	e := c.event.Load()
+	if e.phase == after && verdict.Effect != allow {
+		leaveWord()
+	}
 	if reply := form(e, explain(e, verdict)); reply != "" {
 		_, err := io.WriteString(out, reply+"\n")
 		return err
 	}
 	return nil
+}
+
+// leaveWord tells the daemon, for when it is back, that the agent has a result which it did not scan.
+func leaveWord() {
+	if socket := os.Getenv(proto.EnvSocket); socket != "" {
+		_ = os.WriteFile(filepath.Join(filepath.Dir(socket), proto.UnreadFile), nil, 0o600)
+	}
 }
 
 // A call is one run of the hook.
@@ -94,7 +105,7 @@ func (c *call) run(in io.Reader) (proto.Verdict, error) {
 	e, err := parse(c.Host, c.Event, text)
 	c.event.Store(e)
 	switch {
-	case c.AllowOutside && outside():
+	case outside() && (c.AllowOutside || e.borrowed): // Cursor runs Claude Code's hooks, and nobody asked to stop it
 		return proto.Verdict{Effect: allow}, nil
 	case e.tooLarge && e.phase != after:
 		return proto.Verdict{}, errTooLarge
@@ -126,6 +137,9 @@ func outside() bool {
 }
 
 func (c *call) send(client *proto.Client, e *event) error {
+	if e.answer != "" {
+		return client.Request(proto.HostAnswer{Call: e.hook, Answer: e.answer})
+	}
 	if e.phase == lifecycle {
 		return client.Request(e.lifecycle)
 	}

@@ -28,7 +28,9 @@ var payloads = []struct{ host, text, want string }{
 	{"copilot", `{"toolName":"apply_patch","toolArgs":"*** Begin Patch"}`, `apply_patch "*** Begin Patch"`},
 	{"gemini", `{"hook_event_name":"BeforeTool","tool_name":"glob","tool_input":{},"mcp_context":{}}`, `mcp__gemini__glob {}`},
 	{"gemini", `{"hook_event_name":"PreCompress"}`, `{[compaction] false}`},
-	{"claude", `{"hook_event_name":"SessionStart","source":"clear"}`, `{[new_conversation] true}`},
+	{"claude", `{"hook_event_name":"SessionStart","source":"clear"}`, `{[before_reset new_conversation] true}`},
+	{"openclaw", `{"hook_event_name":"before_reset"}`, `{[before_reset] false}`},
+	{"gemini", `{"hook_event_name":"PreCompress","trigger":"auto"}`, `{[] false}`},
 	{"claude", `{"hook_event_name":"SessionStart","source":"resume"}`, `{[startup] true}`},
 	{"openclaw", `{"hook_event_name":"gateway_start"}`, `{[startup] false}`},
 }

@@ -59,8 +59,9 @@ type Start struct {
 	TTY     int         // one of the three that is a pty to take control of, or -1
 
 	// For a session: its tools, and where claw-shim is installed on the host.
-	Tools []string `json:",omitempty"`
-	Shim  string   `json:",omitempty"`
+	Tools []string        `json:",omitempty"`
+	Shim  string          `json:",omitempty"`
+	Hosts *proto.HostPlan `json:",omitempty"`
 }
 
 func (Setup) Kind() string { return "setup" }

@@ -70,7 +70,7 @@ func (s *stage) start(m Start, files []*os.File) (pid int, err error) {
 			return 0, fmt.Errorf("cannot take the terminal: %w", err)
 		}
 	}
-	path := cmp.Or(m.Path, lookPath(m.Args[0]))
+	path := cmp.Or(m.Path, s.program(m.Args[0]))
 	pid, err = syscall.ForkExec(path, m.Args, &syscall.ProcAttr{Env: os.Environ(), Files: fds, Sys: attr})
 	if err != nil {
 		status := proto.StatusFailed
@@ -130,8 +130,12 @@ func (s *stage) linkShims(m Start) error {
 	if err != nil {
 		return err
 	}
+	hosts, err := s.wrapHosts(m)
+	if err != nil {
+		return err
+	}
 	links := map[string]string{shimProgram: shim, "claw-run": run}
-	for _, tool := range append(clients, m.Tools...) {
+	for _, tool := range slices.Concat(clients, hosts, m.Tools) {
 		links[tool] = shimProgram
 	}
 	for name, target := range links {

@@ -86,6 +86,7 @@ func (d *daemon) attach(
 	}
 	a.closers = append(a.closers, a.exec.Close)
 	a.gate = d.gate.Attach(s, parent.gate)
+	a.gate.CatchUp() // before any door opens again
 	a.lifecycle = lifecycle.New(s, a.exec, a.gate, d.log)
 	if err := d.attachProxy(a, s, files[3]); err != nil {
 		return nil, err

@@ -39,5 +39,7 @@ func sessionHandlers() handlers {
 		on((*daemon).hook),
 		on((*daemon).unread),
 		on((*daemon).hostEvent),
+		on((*daemon).hostAnswer),
+		on((*daemon).startHost),
 	}
 }

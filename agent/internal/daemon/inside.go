@@ -32,6 +32,7 @@ func (d *daemon) serveSession(s *session.Session, doors *attachment, conn *proto
 		r.Frame, err = d.authenticate(s, conn)
 	}
 	if err == nil {
+		doors.gate.CatchUp()
 		d.inSession.serve(d, r)
 	} else if !errors.Is(err, io.EOF) {
 		d.answer(conn, nil, d.policy.Refuse(s, audit.Record{Kind: audit.Session, Rule: "token", CallerPID: r.peer.PID}, err))
@@ -80,6 +81,7 @@ func (*daemon) runTool(r request, m proto.Exec) (proto.Message, error) {
 }
 
 func (*daemon) hook(r request, m proto.Hook) (proto.Message, error) {
+	r.doors.gate.Heard()
 	ctx, cancel := r.whileCallerStays(r.session.Context()) // a question is withdrawn when its caller has gone
 	defer cancel()
 	if m.Within > 0 { // the answer needs time to get back
@@ -95,6 +97,7 @@ func (*daemon) unread(r request, m proto.Unread) (proto.Message, error) {
 }
 
 func (*daemon) hostEvent(r request, m proto.Lifecycle) (proto.Message, error) {
+	r.doors.gate.Heard()
 	return r.doors.lifecycle.Report(m)
 }
 

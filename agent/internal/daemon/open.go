@@ -46,6 +46,9 @@ func (d *daemon) open(r request, m proto.Open) (proto.Message, error) {
 	d.webhook.Claim(s)
 	plan, err := d.launchPlan(s)
 	if err == nil {
+		err = d.planHosts(s, m, &plan)
+	}
+	if err == nil {
 		err = sendToken(r.conn, plan, token)
 	}
 	if err != nil {
@@ -179,6 +182,7 @@ func (d *daemon) hold(s *session.Session, a *attachment, conn *proto.Conn) {
 		d.answer(conn, proto.Stopping{}, nil)
 		return
 	}
+	a.gate.ReportUnhooked()
 	d.answer(conn, proto.Ended{Reason: s.Err().Error()}, nil)
 	select {
 	case <-gone:

@@ -46,6 +46,9 @@ type Runner struct {
 func New(s *session.Session, tools *exec.Attachment, gate *gate.Attachment, log zerolog.Logger) *Runner {
 	l := &Runner{session: s, tools: tools, gate: gate, log: log, idle: make(chan struct{})}
 	close(l.idle)
+	if l.hasWeekly() {
+		go l.watchWeeks()
+	}
 	return l
 }
 
@@ -187,7 +190,10 @@ func plain(text string) string {
 }
 
 // Start does not hold the sandbox up. A host that collects waits for it.
-func (l *Runner) Start() { _, _ = l.fire(proto.SessionStart) }
+func (l *Runner) Start() {
+	_, _ = l.fire(proto.SessionStart)
+	l.fireWeekly()
+}
 
 // End runs when claw-run closes its session in good order. It returns
 // early if the session is revoked or claw-run goes away.
@@ -208,10 +214,18 @@ func (l *Runner) End(conn *proto.Conn) {
 // Report runs the steps for events of the agent's host, and waits for them.
 func (l *Runner) Report(m proto.Lifecycle) (proto.Verdict, error) {
 	verdict := proto.Verdict{Effect: config.Allow.String()}
-	if slices.Contains(m.Events, proto.SessionStart) || slices.Contains(m.Events, proto.SessionEnd) {
+	daemons := []proto.Event{proto.SessionStart, proto.SessionEnd, proto.Weekly}
+	if slices.ContainsFunc(m.Events, func(e proto.Event) bool { return slices.Contains(daemons, e) }) {
 		return verdict, proto.Refusal(
-			"only the daemon says when a session starts or ends; report one of the host's own events",
+			"only the daemon says when a session starts or ends, or a week has passed; report one of the host's own events",
 		)
+	}
+	// Whatever the config's order, the old conversation is saved before the new one is told of it.
+	if i := slices.Index(m.Events, proto.BeforeReset); i >= 0 {
+		if _, err := l.fire(proto.BeforeReset); err != nil {
+			return verdict, err
+		}
+		m.Events = slices.Delete(m.Events, i, i+1)
 	}
 	idle, err := l.fire(m.Events...)
 	if err != nil {
