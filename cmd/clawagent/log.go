@@ -27,6 +27,9 @@ type logCmd struct {
 }
 
 func (c logCmd) Run() error {
+	if logHidden() {
+		return errLogHidden
+	}
 	out := bufio.NewWriterSize(os.Stdout, 64<<10)
 	var keep int
 	if c.Last != nil {
@@ -133,6 +136,9 @@ func describe(r audit.Record, remarks ...string) string {
 type verifyCmd struct{}
 
 func (verifyCmd) Run() error {
+	if logHidden() {
+		return errLogHidden
+	}
 	report, err := audit.UserFiles().Verify()
 	if err != nil {
 		return err

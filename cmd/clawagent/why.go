@@ -17,20 +17,10 @@ type whyCmd struct {
 }
 
 func (c whyCmd) Run() error {
-	// With no daemon the log is all that there is to know, so none is started.
-	if client, err := proto.DialControl(); err == nil {
-		_, _ = client.Call(proto.Explain{}, &proto.Done{})
-		_ = client.Close()
-	}
-	wanted := sessionFilter(c.Session)
-	if c.Session != "" { // only a session's first record has its name
-		learn := func(line []byte) error { wanted(line); return nil }
-		if err := audit.UserFiles().Read(learn, func() bool { return false }); err != nil {
-			return err
-		}
-	}
-	found := lastDeadEnds(wanted)
+	found, err := c.find()
 	switch {
+	case err != nil:
+		return err
 	case len(found) == 0 && c.JSON:
 		fmt.Println("null")
 		return nil
@@ -51,6 +41,25 @@ func (c whyCmd) Run() error {
 		}, func(row []string) bool { return row[1] == "" })...)
 	}
 	return printTable(rows)
+}
+
+func (c whyCmd) find() ([]audit.Record, error) {
+	if logHidden() {
+		return ownRefusal()
+	}
+	// With no daemon the log is all that there is to know, so none is started.
+	if client, err := proto.DialControl(); err == nil {
+		_, _ = client.Call(proto.Explain{}, &proto.Done{})
+		_ = client.Close()
+	}
+	wanted := sessionFilter(c.Session)
+	if c.Session != "" { // only a session's first record has its name
+		learn := func(line []byte) error { wanted(line); return nil }
+		if err := audit.UserFiles().Read(learn, func() bool { return false }); err != nil {
+			return nil, err
+		}
+	}
+	return lastDeadEnds(wanted), nil
 }
 
 // lastDeadEnds returns the last refusal or failure. A note on closed ports is written some time after
