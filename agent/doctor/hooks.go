@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"slices"
 
 	"clawagent/agent"
@@ -19,24 +20,40 @@ func hooked() (found []hosts.Host) {
 	return found
 }
 
-// sharesFolder reports whether the profile lets sessions write to the user's own folder of a host.
-func (d *doctor) sharesFolder(host hosts.Host) bool {
-	return slices.ContainsFunc(d.config.Profiles[d.Profile].Write, func(path config.Path) bool {
+// hostsProfile returns the profile that is tried. Hooks are checked even if the config does not load.
+func (d *doctor) hostsProfile() (string, config.Profile) {
+	name := cmp.Or(d.Profile, config.DefaultProfile)
+	c, err := config.Load(d.Config)
+	if err != nil {
+		return name, config.Profile{}
+	}
+	names := config.Names(c.Profiles)
+	if d.Profile == "" && len(names) > 0 && !slices.Contains(names, name) {
+		name = names[0]
+	}
+	return name, c.Profiles[name]
+}
+
+// sharesFolder reports whether a profile lets sessions write to the user's own folder of a host.
+func sharesFolder(profile config.Profile, host hosts.Host) bool {
+	return slices.ContainsFunc(profile.Write, func(path config.Path) bool {
 		return guard.Within(guard.Real(host.Dir()), guard.Real(string(path)))
 	})
 }
 
 func (d *doctor) hasOwnFolder(host hosts.Host) bool {
-	return host.HasOwnFolder() && d.config.Profiles[d.Profile].Home == proto.HomePrivate && !d.sharesFolder(host)
+	_, profile := d.hostsProfile()
+	return host.HasOwnFolder() && profile.Home == proto.HomePrivate && !sharesFolder(profile, host)
 }
 
 func (d *doctor) checkHooks() {
+	name, profile := d.hostsProfile()
 	for _, host := range hooked() {
 		subject := "hooks " + host.Name
 		again := "clawagent init --agent " + host.Name
 		problems := host.Check()
 		if d.hasOwnFolder(host) {
-			problems = host.CheckOwn(d.Profile)
+			problems = host.CheckOwn(name)
 		}
 		for _, problem := range problems {
 			d.relay(agent.Failure, subject, problem, again)
@@ -44,10 +61,10 @@ func (d *doctor) checkHooks() {
 		if len(problems) == 0 {
 			d.ok(subject, "are in place in "+host.Dir())
 		}
-		if host.HasOwnFolder() && d.sharesFolder(host) {
+		if host.HasOwnFolder() && sharesFolder(profile, host) {
 			d.add(agent.Warning, subject,
 				"sessions can change "+host.Dir()+", which "+host.Title+" loads outside too, and read the login there",
-				"set `home: private` in the profile, then run "+again+" --profile "+d.Profile)
+				"set `home: private` in the profile, then run "+again+" --profile "+name)
 		}
 	}
 	if len(hooked()) == 0 {

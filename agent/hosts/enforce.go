@@ -27,7 +27,7 @@ func (h Host) Enforce(profile, programs string) (start proto.HostOptions, err er
 }
 
 func (h Host) enforce(home mirror.Home, programs string) (start proto.HostOptions, err error) {
-	f := setUps[h.Name].hooks
+	f := belongingsOf[h.Name].hooks
 	ours := map[string]mirror.Object{}
 	for _, event := range f.events() {
 		if ours[event], err = f.entry(event, Options{shim: programs + "/claw-shim"}); err != nil {

@@ -36,7 +36,7 @@ var refreshing sync.Mutex
 // Prepare finds the hosts that have the hooks, and refreshes their folders in the profile's home.
 func (l Launch) Prepare() (plan proto.HostPlan, err error) {
 	for _, h := range all {
-		if _, known := setUps[h.Name]; !known {
+		if _, known := belongingsOf[h.Name]; !known {
 			continue
 		}
 		dir := h.dirUnder(l.Variables[h.variable])
@@ -75,7 +75,7 @@ func shows(folders []string, dir string) bool {
 // HasOwnFolder reports whether the host gets a folder of its own in a profile with `home: private`.
 // OpenClaw does not: it is a service, whose channels, memory and workspaces are in its folder.
 func (h Host) HasOwnFolder() bool {
-	_, known := setUps[h.Name]
+	_, known := belongingsOf[h.Name]
 	return known
 }
 
@@ -115,7 +115,7 @@ func (l Launch) source(h Host, dir string) mirror.Source {
 	for _, path := range l.Hidden {
 		s.Closed = append(s.Closed, guard.Real(path))
 	}
-	for _, name := range setUps[h.Name].private {
+	for _, name := range belongingsOf[h.Name].private {
 		s.Closed = append(s.Closed, guard.Real(filepath.Join(dir, name)))
 	}
 	s.Closed = append(s.Closed, guard.Real(filepath.Join(userdir.Home(), ".ssh")))
@@ -128,7 +128,7 @@ func (l Launch) source(h Host, dir string) mirror.Source {
 func (l Launch) copySetUp(m *mirror.Mirror, h Host, dir string) error {
 	moved := strings.NewReplacer(dir+"/", h.usualDir()+"/", guard.Real(dir)+"/", h.usualDir()+"/")
 	originals := map[string]string{}
-	for _, name := range matching(dir, setUps[h.Name].settings) {
+	for _, name := range matching(dir, belongingsOf[h.Name].settings) {
 		originals[filepath.Join(h.folder, name)] = filepath.Join(dir, name)
 	}
 	switch {
@@ -141,7 +141,7 @@ func (l Launch) copySetUp(m *mirror.Mirror, h Host, dir string) error {
 			return err
 		}
 	}
-	files := matching(dir, setUps[h.Name].files)
+	files := matching(dir, belongingsOf[h.Name].files)
 	for _, name := range config.Names(originals) {
 		text, err := m.Merge(mirror.Settings{
 			From: originals[name], To: name, Pick: pick(name, l.Workspace), Context: l.Workspace, Moved: moved,
@@ -189,7 +189,7 @@ func (l Launch) retire(h Host) error {
 	if _, err := os.Stat(record); err != nil || !l.Private {
 		return nil
 	}
-	hooks := setUps[h.Name].hooks
+	hooks := belongingsOf[h.Name].hooks
 	err := inHome(l.Profile, func(home mirror.Home) error {
 		return home.Edit(filepath.Join(h.folder, hooks.name), hooks.strip)
 	})

@@ -96,7 +96,7 @@ func (h Host) Misplaced(s Sight) string {
 }
 
 func (h Host) offSwitchIn(settings mirror.Object) string {
-	switches := setUps[h.Name].hooks.switches
+	switches := belongingsOf[h.Name].hooks.switches
 	if h.Name == "codex" {
 		switches = []offSwitch{{"features.hooks", "false"}}
 	}

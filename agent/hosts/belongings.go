@@ -8,9 +8,9 @@ import (
 	"clawagent/sandbox/guard"
 )
 
-// A setUp lists what follows the user into a host's folder in a profile. Logins, transcripts and
+// belongings lists what follows the user into a host's folder in a profile. Logins, transcripts and
 // history are not named here, and so are never copied.
-type setUp struct {
+type belongings struct {
 	settings []string // mirrored key by key; patterns
 	files    []string // mirrored file by file; patterns
 	private  []string // closed even to a link from one of the others
@@ -20,7 +20,7 @@ type setUp struct {
 // sharedSkills is where several hosts look for skills, in the home folder.
 const sharedSkills = ".agents/skills"
 
-var setUps = map[string]setUp{
+var belongingsOf = map[string]belongings{
 	"claude": {
 		settings: []string{"settings.json", "plugins/installed_plugins.json", "plugins/known_marketplaces.json"},
 		files: []string{
