@@ -48,7 +48,7 @@ func TestAYesCoversOneBody(t *testing.T) {
 	w.Config(config + upstream.Config("api.test") + "  routes: [{host: api.test, ask: ['POST /graphql']}]\n")
 	s := w.Open("--")
 	const post = "curl -sS -X POST https://api.test/graphql "
-	stalled := w.start(s, "mkfifo stall; (sleep 11 >stall &); "+post+"--http1.1 -T . <stall")
+	stalled := w.start(s, "mkfifo stall; (sleep 300 >stall &); "+post+"--http1.1 -T . <stall")
 	padding := strings.Repeat("x", 1000)
 	for _, c := range []struct{ flags, body, other, shown string }{
 		{"--data-binary @-", `{"query":"viewer"}`, `{"query":"delete"}`, `/graphql with a body of 18 bytes: {"query":"viewer"}`},
