@@ -39,15 +39,16 @@ func feed(pipe *os.File) (settle func()) {
 }
 
 func (in *input) run() {
-	if _, err := unix.FcntlInt(uintptr(in.fd), unix.F_SETPIPE_SZ, page); err == nil && in.lend() {
-		// The pipe has room again once the tool has read the whole page.
-		if await(in.fd, unix.POLLOUT)&unix.POLLERR != 0 {
-			return // the tool closed its input
-		}
-		in.mu.Lock()
-		in.consume()
-		in.mu.Unlock()
+	if _, err := unix.FcntlInt(uintptr(in.fd), unix.F_SETPIPE_SZ, page); err == nil {
+		in.lend()
 	}
+	// The pipe has room again once the tool has read the whole page.
+	if await(in.fd, unix.POLLOUT)&unix.POLLERR != 0 {
+		return // the tool closed its input, perhaps before anything was lent
+	}
+	in.mu.Lock()
+	in.consume()
+	in.mu.Unlock()
 	_, _ = unix.FcntlInt(uintptr(in.fd), unix.F_SETPIPE_SZ, pipeSize)
 	// While a splice waits for a socket or a device, it holds the pipe's lock: the tool can neither read nor die.
 	if !in.isPipe || !splice(in.fd, 0) {
@@ -57,14 +58,14 @@ func (in *input) run() {
 }
 
 // lend copies the start of stdin to the pipe without consuming it, if stdin allows that.
-func (in *input) lend() bool {
+func (in *input) lend() {
 	await(0, unix.POLLIN)
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.isPipe {
 		n, _ := unix.Tee(0, in.fd, page, unix.SPLICE_F_NONBLOCK)
 		in.lent = int(n)
-		return in.lent > 0
+		return
 	}
 	var buf [page]byte
 	n, _, err := unix.Recvfrom(0, buf[:], unix.MSG_PEEK|unix.MSG_DONTWAIT)
@@ -73,12 +74,11 @@ func (in *input) lend() bool {
 			n, _ = unix.Pread(0, buf[:], offset)
 		}
 	} else if kind, _ := unix.GetsockoptInt(0, unix.SOL_SOCKET, unix.SO_TYPE); kind != unix.SOCK_STREAM {
-		return false // a part of a datagram cannot be taken
+		return // a part of a datagram cannot be taken
 	}
 	if n > 0 {
 		in.lent, _ = unix.Write(in.fd, buf[:n])
 	}
-	return in.lent > 0
 }
 
 // consume takes from stdin as much of the loan as the tool has read.
