@@ -28,12 +28,11 @@ type Jail struct {
 	anchors []mount
 	spare   spare
 
-	mu       sync.Mutex
-	shared   []mount // the workspace and /tmp
-	profile  []mount
-	tools    map[string][]mount
-	retired  []mount // narrowed away, but perhaps in use for a jail that is being built
-	revision int     // counts narrowings
+	mu      sync.Mutex
+	shared  []mount // the workspace and /tmp
+	profile []mount
+	tools   map[string][]mount
+	retired []mount // narrowed away, but perhaps in use for a jail that is being built
 }
 
 // JailSpec describes a Jail.

@@ -18,7 +18,6 @@ func (j *Jail) SetTool(tool string, paths Paths) error {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.revision++
 	j.open = open
 	j.retired = append(j.retired, j.tools[tool]...)
 	j.tools[tool] = held

@@ -14,7 +14,6 @@ import (
 func (j *Jail) Narrow(profile Paths, tools map[string]Paths) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.revision++
 	j.retired = append(j.retired, j.profile...)
 	j.profile = narrowed(j.profile, profile)
 	for tool, held := range j.tools {

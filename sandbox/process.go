@@ -49,19 +49,21 @@ type Process struct {
 
 // Prepare returns a jail for a call. The caller must call Close.
 func (j *Jail) Prepare(c Call) (p *Process, err error) {
-	p = j.takeSpare(c)
+	wanted := j.recipeFor(c)
+	p = j.takeSpare(c, wanted)
 	if p == nil {
-		if p, err = j.build(c); err != nil {
+		if p, err = wanted.build(c); err != nil {
 			return nil, err
 		}
 	}
+	p.program = cmp.Or(p.program, c.Install.Program)
 	p.Dir = cmp.Or(c.Dir, PrivateDir)
 	return p, nil
 }
 
-func (j *Jail) build(c Call) (*Process, error) {
+func (r recipe) build(c Call) (*Process, error) {
 	const self = 3
-	p := &Process{program: c.Install.Program, confined: c.Dir == ""}
+	p := &Process{confined: r.confined}
 	line := bwrapLine{firstFD: self + 2}
 	defer line.close()
 	if p.confined {
@@ -70,14 +72,14 @@ func (j *Jail) build(c Call) (*Process, error) {
 			return nil, err
 		}
 		line.add(bwrap, "--unshare-all", "--die-with-parent", "--as-pid-1")
-		if c.HostNet {
+		if r.hostNet {
 			line.add("--share-net")
 		}
-		if err := line.mount(base(c.HostNet, j.mounts(c.Tool, c.Install)...), c.Rules); err != nil {
+		if err := line.mount(r.mounts, r.rules); err != nil {
 			return nil, err
 		}
 		if c.Pinned != nil {
-			line.add("--perms", "0555", "--ro-bind-data", line.fd(c.Pinned), p.program)
+			line.add("--perms", "0555", "--ro-bind-data", line.fd(c.Pinned), c.Install.Program)
 		}
 	} else if c.Pinned != nil {
 		p.program = "/proc/self/fd/" + line.fd(c.Pinned)
@@ -91,7 +93,7 @@ func (j *Jail) build(c Call) (*Process, error) {
 	}
 	setup := stage.Setup{Dir: PrivateDir, Proxy: true, Requests: true}
 	if p.confined {
-		setup.HostNet = c.HostNet
+		setup.HostNet = r.hostNet
 		setup.MaxTasks = maxTasks
 	}
 	box, ready, files, err := l.start(setup)

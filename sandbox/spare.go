@@ -1,8 +1,6 @@
 package sandbox
 
 import (
-	"reflect"
-	"slices"
 	"sync"
 	"time"
 
@@ -12,70 +10,44 @@ import (
 )
 
 // spareLife is how long an unused spare is kept.
-const spareLife = 5 * time.Second
+const spareLife = 10 * time.Minute
 
-// A spare is the jail for a session's next call, built ahead in the hope that the
-// call is like the last, as in a script. It holds no secret, and is used once.
+// A spare is the jail for a session's next call, built ahead. It holds no secret, and is used once.
 type spare struct {
 	mu       sync.Mutex
-	recipe   recipe
+	recipe   recipe        // of next
 	next     chan *Process // yields it when it is built, or nil
+	last     recipe        // of the last call
 	expiry   *time.Timer
 	resting  bool
 	building sync.WaitGroup
 }
 
-// A recipe is all that a jail depends on.
-type recipe struct {
-	Call
-	revision int // of the jail's paths
-	// A file that was replaced on the host has lost the mount that hid or showed it.
-	inodes []uint64
-}
-
-func (j *Jail) recipeFor(c Call) recipe {
-	j.mu.Lock()
-	l := recipe{Call: c, revision: j.revision}
-	j.mu.Unlock()
-	l.Stage = nil
-	if c.Dir != "" {
-		l.Dir = "any"
+// Expect builds the jail for a call ahead, unless there is a spare already.
+func (j *Jail) Expect(c Call) {
+	wanted := j.recipeFor(c)
+	j.spare.mu.Lock()
+	defer j.spare.mu.Unlock()
+	if j.spare.next == nil {
+		j.buildSpare(c, wanted)
 	}
-	add := func(path string) {
-		var st unix.Stat_t
-		_ = unix.Lstat(path, &st)
-		l.inodes = append(l.inodes, st.Ino)
-	}
-	for _, r := range c.Rules {
-		add(r.Path)
-	}
-	for _, path := range slices.Concat(c.Install.Links, c.Install.Roots) {
-		add(path)
-	}
-	return l
 }
 
 // takeSpare returns the spare if it suits the call, and starts to build the next.
-func (j *Jail) takeSpare(c Call) *Process {
+func (j *Jail) takeSpare(c Call, wanted recipe) *Process {
 	if c.Pinned != nil { // the copy belongs to this one call
 		return nil
 	}
 	s := &j.spare
-	wanted := j.recipeFor(c)
 	s.mu.Lock()
-	taken := s.take()
-	suits := reflect.DeepEqual(s.recipe, wanted)
-	// A tool that is called once, or in turn with another, gets no spare.
-	s.recipe = wanted
-	if suits && !s.resting {
-		next := make(chan *Process, 1)
-		s.next = next
-		s.expiry = time.AfterFunc(spareLife, s.drop)
-		s.building.Go(func() {
-			p, _ := j.build(c)
-			next <- p
-		})
+	suits := wanted.equals(s.recipe)
+	var taken chan *Process
+	// One call of another kind does not cost the session its spare, but two in a row do.
+	if suits || wanted.equals(s.last) {
+		taken = s.take()
+		j.buildSpare(c, wanted)
 	}
+	s.last = wanted
 	s.mu.Unlock()
 	if taken == nil {
 		return nil
@@ -89,6 +61,22 @@ func (j *Jail) takeSpare(c Call) *Process {
 	}
 	go discard(taken)
 	return nil
+}
+
+// buildSpare starts to build the spare. The caller holds its mutex.
+func (j *Jail) buildSpare(c Call, wanted recipe) {
+	s := &j.spare
+	if s.resting {
+		return
+	}
+	next := make(chan *Process, 1)
+	s.recipe = wanted
+	s.next = next
+	s.expiry = time.AfterFunc(spareLife, s.drop)
+	s.building.Go(func() {
+		p, _ := wanted.build(c)
+		next <- p
+	})
 }
 
 func (s *spare) take() chan *Process {

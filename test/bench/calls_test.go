@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"testing"
 
 	"clawagent/test/internal/rig"
@@ -36,10 +37,18 @@ func world(b *testing.B, config string) *rig.World {
 
 // report shows the two times that race printed.
 func report(b *testing.B, r rig.Result) {
-	var ours, baseline float64
+	ours, baseline := times(b, r)
+	compare(b, ours, baseline)
+}
+
+func times(b *testing.B, r rig.Result) (ours, baseline float64) {
 	if _, err := fmt.Sscan(r.OK().Stdout, &ours, &baseline); err != nil {
 		b.Fatal(err)
 	}
+	return ours, baseline
+}
+
+func compare(b *testing.B, ours, baseline float64) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(ours/1e6, "ms")
 	b.ReportMetric(baseline/1e6, "baseline-ms")
@@ -53,8 +62,8 @@ func BenchmarkCall(b *testing.B) {
 	for _, c := range [][2]string{
 		{"hook", `INPUT=hook.json ./race 300 0 claw-shim hook claude , ./empty`},
 		{"jailed-repeated", `./race 300 0 jailed , ./empty`},
-		// The two tools' jails differ, so neither call is like the one before it.
-		{"jailed-first", `./race 150 5ms jailed , ./empty , own`},
+		// This tool's jail is like no other, and so is never the one built ahead.
+		{"jailed-own-paths", `./race 150 30ms own , ./empty , jailed`},
 		{"1GiB", `head -c 1G /dev/urandom >big; INPUT=big ./race 5 0 sh -c 'bcat | cat >/dev/null' , sh -c 'cat | cat >/dev/null'; rm big`},
 	} {
 		b.Run(c[0], func(b *testing.B) {
@@ -63,6 +72,24 @@ func BenchmarkCall(b *testing.B) {
 		})
 	}
 	w.T = b
+}
+
+// BenchmarkFirstCall times each session's first call, half a second after its start.
+func BenchmarkFirstCall(b *testing.B) {
+	w := world(b, tools)
+	var ours, baseline []float64
+	for range 15 {
+		r := w.Inside(`sleep 0.5; ./race 1 0 jailed; ./race 9 0 ./empty`)
+		first, empty := times(b, r)
+		ours = append(ours, first)
+		baseline = append(baseline, empty)
+	}
+	compare(b, median(ours), median(baseline))
+}
+
+func median(list []float64) float64 {
+	slices.Sort(list)
+	return list[len(list)/2]
 }
 
 func BenchmarkFirejail(b *testing.B) {

@@ -83,6 +83,9 @@ profiles: {default: {tools: [run, net, nonet, bare, there], hide: [~/project/.en
 	// An editor replaces a hidden file while a jail built ahead is waiting.
 	s.Sh(`for i in 1 2 3; do run -c 'cat ~/ro/private'; done; sleep 0.2`).Prints("")
 	w.Sh(`cd ~/ro; echo new >saved; mv saved private`).OK()
+	s.Sh(`for i in 1 2 3; do run -c 'cat ~/ro/private'; done; sleep 0.2`).Prints("")
+	// Written anew, it may well get the old one's inode.
+	w.Sh(`cd ~/ro; rm private; echo new >private`).OK()
 	s.Sh(`run -c 'cat ~/ro/private'`).Prints("")
 	s.Sh(`nonet -c 'ls -A ~; ls $XDG_RUNTIME_DIR/run/user /run/dbus'`).Prints("project\n")
 	s.Sh(`cd /etc; run -c pwd; there`).Prints(w.Home + "\n" + w.Path("~/ro\n"))

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	"clawagent/agent/config"
 	"clawagent/agent/internal/authority"
@@ -47,6 +48,7 @@ type Attachment struct {
 	session *session.Session
 	jail    *sandbox.Jail
 	network Network
+	warming *time.Timer
 
 	mu      sync.Mutex
 	view    *authority.View // that the jail last followed
@@ -83,11 +85,15 @@ func (d *Door) Attach(s *session.Session, parent *Attachment, tmp string, networ
 		return nil, err
 	}
 	context.AfterFunc(s.Context(), a.jail.Rest)
+	a.warming = time.AfterFunc(warmDelay, a.warm)
 	return a, nil
 }
 
 // Close lets go of the jail. The session must have ended.
-func (a *Attachment) Close() { a.jail.Close() }
+func (a *Attachment) Close() {
+	a.warming.Stop()
+	a.jail.Close()
+}
 
 // follow narrows the jail to the session's view, and returns the guards that hold in it.
 func (a *Attachment) follow() []guard.Rule {

@@ -1,0 +1,58 @@
+package sandbox
+
+import (
+	"slices"
+
+	"clawagent/sandbox/guard"
+
+	"golang.org/x/sys/unix"
+)
+
+// A recipe is all that a jail depends on. Most tools are in the system's
+// folders and have no paths of their own, and so have the same recipe.
+type recipe struct {
+	mounts   []mount
+	rules    []guard.Rule
+	hostNet  bool
+	confined bool
+	// A file that was replaced on the host has lost the mount that hid or showed it.
+	files []fileID
+}
+
+// A fileID has the time of birth because a new file may get the number of the one that it replaces.
+type fileID struct {
+	inode uint64
+	born  unix.StatxTimestamp
+}
+
+func idOf(path string) fileID {
+	var st unix.Statx_t
+	_ = unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_INO|unix.STATX_BTIME, &st)
+	return fileID{st.Ino, st.Btime}
+}
+
+func (j *Jail) recipeFor(c Call) recipe {
+	if c.Dir != "" {
+		return recipe{}
+	}
+	mounts := base(c.HostNet, j.mounts(c.Tool, c.Install)...)
+	r := recipe{mounts: mounts, rules: c.Rules, hostNet: c.HostNet, confined: true}
+	for _, rule := range c.Rules {
+		r.files = append(r.files, idOf(rule.Path))
+	}
+	for _, m := range mounts {
+		if m.file == nil && m.source != "" {
+			r.files = append(r.files, idOf(m.source))
+		}
+	}
+	return r
+}
+
+func (r recipe) equals(other recipe) bool {
+	return r.confined == other.confined && r.hostNet == other.hostNet && slices.Equal(r.files, other.files) &&
+		slices.Equal(r.rules, other.rules) && slices.EqualFunc(r.mounts, other.mounts, sameMount)
+}
+
+func sameMount(a, b mount) bool {
+	return a.at == b.at && a.file == b.file && a.text == b.text && a.write == b.write && slices.Equal(a.args, b.args)
+}
