@@ -4,7 +4,7 @@ set -eu
 
 packages="bubblewrap curl git openssl python3"
 if [ "$1" = test ]; then
-	packages="$packages firejail firejail-profiles gh nodejs procps iproute2 man-db
+	packages="$packages firejail firejail-profiles gh nodejs socat procps iproute2 man-db
 		systemd dbus-user-session dbus-x11 gnome-keyring gcr libsecret-tools dunst xvfb xauth xdotool
 		pass gnupg age openssh-client openssh-server make npm zsh fish python3-jsonschema python3-yaml"
 fi

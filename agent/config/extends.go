@@ -30,9 +30,7 @@ func (c *Config) finishProfiles(d *decoder) {
 				p = c.Profiles[ancestor].over(p, d, "profiles."+ancestor)
 			}
 		}
-		if err := rule.CheckPorts(p.Ports, p.Publish); err != nil {
-			d.fail("profiles."+name+".ports", "%v", err)
-		}
+		c.checkWhole(d, "profiles."+name, c.Profiles[name], p)
 		extended[name] = p
 	}
 	c.Profiles = extended
@@ -50,6 +48,39 @@ func (p Profile) checkOwn(d *decoder, key string) {
 			d.fail(at, "is set by the session itself; remove it")
 		case placeholder:
 			d.fail(at, "is also under env; keep one of the two")
+		}
+	}
+}
+
+// checkWhole finds what clashes only once a profile has all that it extends.
+func (c *Config) checkWhole(d *decoder, key string, own, p Profile) {
+	if err := rule.CheckPorts(p.Ports, p.Publish); err != nil {
+		d.fail(key+".ports", "%v", err)
+	}
+	for _, name := range p.Databases {
+		variable := c.Databases[name].Env
+		if _, literal := p.Vars[variable]; literal {
+			const format = "%s is both under vars and the env of the database %s; rename one of them"
+			d.fail(key+".vars."+variable, format, variable, name)
+		}
+	}
+	if p.Extends == "" {
+		return
+	}
+	for i, name := range own.Databases {
+		db, defined := c.Databases[name]
+		for _, other := range p.Databases {
+			if defined && !slices.Contains(own.Databases, other) && c.Databases[other].Env == db.Env {
+				const format = "%s, which comes by extends, and %s both set %s; give one of them another env"
+				d.fail(item(key+".databases", i), format, other, name, db.Env)
+			}
+		}
+	}
+	for i, k := range own.SSH {
+		differs := func(other SSHKey) bool { return other.Key == k.Key && (other.Hosts == nil) != (k.Hosts == nil) }
+		if slices.ContainsFunc(p.SSH, differs) {
+			d.fail(item(key+".ssh", i), "with what comes by extends, the key is listed both with and without hosts, "+
+				"and without them it signs anything; give each entry hosts")
 		}
 	}
 }

@@ -17,7 +17,7 @@ func logHidden() bool {
 	return err != nil && os.Getenv(proto.EnvSession) != ""
 }
 
-// ownRefusal asks the daemon for the last refusal of the session that we are in.
+// ownRefusal asks the daemon for the dead ends of the session that we are in.
 func ownRefusal() ([]audit.Record, error) {
 	client, err := proto.DialSession()
 	if err != nil {
@@ -25,10 +25,19 @@ func ownRefusal() ([]audit.Record, error) {
 	}
 	defer client.Close()
 	var answer proto.Because
-	if _, err := client.Call(proto.Why{}, &answer); err != nil || answer.Record == nil {
+	if _, err := client.Call(proto.Why{}, &answer); err != nil {
 		return nil, err
 	}
-	var record audit.Record
-	err = json.Unmarshal(answer.Record, &record)
-	return []audit.Record{record}, err
+	var records []audit.Record
+	for _, text := range []json.RawMessage{answer.Record, answer.Ports} {
+		if text == nil {
+			continue
+		}
+		var record audit.Record
+		if err := json.Unmarshal(text, &record); err != nil {
+			return nil, err
+		}
+		records = append(records, record)
+	}
+	return records, nil
 }

@@ -123,6 +123,7 @@ func standing(grants []Grant, now *config.Config, profile string) []Grant {
 func amended(opened *config.Config, kept Scope, grants []Grant) *config.Config {
 	c := opened
 	for _, g := range grants {
+		kept = kept.with(g.Resource)
 		if g.Config == nil || g.Config == opened {
 			continue
 		}
@@ -139,11 +140,13 @@ func amended(opened *config.Config, kept Scope, grants []Grant) *config.Config {
 }
 
 func withTool(opened *config.Config, kept Scope, g Grant) *config.Config {
-	// A credential that the session holds by another way stays as it was, or that way would widen too.
+	// A credential or database that the session holds by another way stays as it was, or that way would widen too.
 	held := slices.Collect(maps.Values(kept.Placeholders()))
+	databases := kept.Databases
 	for _, name := range kept.Tools {
 		if name != g.Name {
 			held = append(held, opened.Tools[name].Credentials...)
+			databases = union(databases, opened.Tools[name].Databases)
 		}
 	}
 	c := new(*opened)
@@ -154,6 +157,11 @@ func withTool(opened *config.Config, kept Scope, g Grant) *config.Config {
 			credential := g.Config.Credentials[name]
 			c.Credentials = with(c.Credentials, name, credential)
 			c = withAddresses(c, g.Config, credential.Hosts...)
+		}
+	}
+	for _, name := range tool.Databases {
+		if !slices.Contains(databases, name) {
+			c.Databases = with(c.Databases, name, g.Config.Databases[name])
 		}
 	}
 	return c

@@ -26,12 +26,14 @@ func AllowHint(session string, r Resource) string {
 // outOfScope finishes the decision on an act that wants a right: it asks a person, or says how to grant it.
 func (v *View) outOfScope(act Act, d Decision) Decision {
 	want := *d.Missing
-	if to, host, ok := unlisted(act); ok {
+	to, host, isHost := unlisted(act)
+	if isHost {
 		if v.Scope.AskHosts && offerable(to) {
 			if !slices.Contains(v.root().declined, to.Host) {
 				return v.askAbout(to, host)
 			}
-			d.Reason = to.Host + " is not in this session's scope, and the user has said no to it; do not try it another way"
+			d.Reason = to.Host + " is not in this session's scope, and the user has said no to it; " +
+				"do not try it another way"
 		} else if listed := (Resource{EgressKind, host}); want.Kind == RouteKind && v.listedSince(listed) {
 			want = listed
 			d.Missing = &listed
@@ -41,9 +43,12 @@ func (v *View) outOfScope(act Act, d Decision) Decision {
 		return d
 	}
 	if v.listedSince(want) {
-		const format = "the %s is not in this session's scope: the profile %s lists it, but it was added to the config " +
-			"after the session started or left out at launch, and a reload never widens a session; start a new session"
-		d.Reason = fmt.Sprintf(format, want, v.Profile)
+		const format = "%s is not in this session's scope: the profile %s lists it, but it was added to the config " +
+			"after the session started or left out at launch, and a reload never widens a session"
+		d.Reason = fmt.Sprintf(format, want.Name, v.Profile)
+	}
+	if isHost && v.needsAllowPrivate(to) {
+		d.Reason += ". It is a private address, so it must first be listed under http_proxy.allow_private"
 	}
 	d.Reason += ". " + AllowHint(v.session, want)
 	return d
@@ -51,6 +56,13 @@ func (v *View) outOfScope(act Act, d Decision) Decision {
 
 func (v *View) listedSince(r Resource) bool {
 	return ScopeOf(v.now.Profiles[v.Profile]).Has(r) && !v.Scope.Has(r)
+}
+
+// needsAllowPrivate reports whether a grant alone would still leave a host refused.
+func (v *View) needsAllowPrivate(to config.Endpoint) bool {
+	latest := networkOf(v.now, v.now)
+	_, redirected := latest.Redirect(to)
+	return !offerable(to) && !redirected && !latest.MayBePrivate(to)
 }
 
 // unlisted returns where an act goes that needs no more than egress, and that host's name in such a list.

@@ -67,6 +67,16 @@ func (d *daemon) logGrant(s *session.Session, g session.Grant, span time.Duratio
 	return nil
 }
 
+// logLaunchGrants puts on record what claw-run's flags added to the profile.
+func (d *daemon) logLaunchGrants(s *session.Session) error {
+	for _, g := range s.Grants() {
+		if err := d.logGrant(s, g, 0, s.Owner.PID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (d *daemon) logWithdrawal(s *session.Session, g session.Grant, why string) {
 	record := grantRecord(s, g, "withdraw")
 	record.Summary += ": " + why

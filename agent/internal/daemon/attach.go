@@ -72,6 +72,11 @@ func (d *daemon) attach(
 			a.close()
 		}
 	}()
+	if !resumed {
+		if err := d.logLaunchGrants(s); err != nil {
+			return nil, err
+		}
+	}
 	a.layout.Env = vars(s.View())
 	linkNewTools(s)
 	if err := d.attachPorts(a, s, resumed); err != nil {

@@ -13,9 +13,21 @@ import (
 // whyDepth bounds how much of the log one question from a session has us read.
 const whyDepth = 16 << 20
 
-// why finds a session's last refusal, since it cannot read the log itself.
+// why tells a session of its dead ends, since it cannot read the log itself.
 func (*daemon) why(r request, _ proto.Why) (proto.Message, error) {
-	own := []byte(`"session":"` + r.session.ID + `"`)
+	refusal, err := lastRefusal(r.session.ID)
+	if err != nil {
+		return nil, err
+	}
+	because := proto.Because{Record: refusal}
+	if note := r.doors.ports.Unreached(); note != nil {
+		because.Ports, err = json.Marshal(note)
+	}
+	return because, err
+}
+
+func lastRefusal(session string) (json.RawMessage, error) {
+	own := []byte(`"session":"` + session + `"`)
 	read := 0
 	for line := range audit.UserFiles().Latest() {
 		read += len(line)
@@ -23,7 +35,7 @@ func (*daemon) why(r request, _ proto.Why) (proto.Message, error) {
 			return nil, errors.New("nothing was refused lately; for more, run this in a terminal of your own")
 		}
 		var record audit.Record
-		if !bytes.Contains(line, own) || json.Unmarshal(line, &record) != nil || record.Session != r.session.ID {
+		if !bytes.Contains(line, own) || json.Unmarshal(line, &record) != nil || record.Session != session {
 			continue
 		}
 		// A request's record has what its caller was told. An event, such as a person's answer, may have more.
@@ -31,12 +43,11 @@ func (*daemon) why(r request, _ proto.Why) (proto.Message, error) {
 			record.Hint = ""
 			record.Account = ""
 			record.Machine = ""
-			text, err := json.Marshal(record)
-			return proto.Because{Record: text}, err
+			return json.Marshal(record)
 		}
 		if record.Kind == audit.Session && record.Event == "open" {
 			break
 		}
 	}
-	return proto.Because{}, nil
+	return nil, nil
 }

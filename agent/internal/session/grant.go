@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -22,6 +23,7 @@ const maxGrants = 1024
 type Grant struct {
 	authority.Grant
 	By       string
+	session  string        // the one that it was given to, with which it ends; those around a child hold it too
 	deadline time.Duration // since boot; zero for the rest of the session
 }
 
@@ -89,7 +91,7 @@ func (s *Session) Amend(a Amendment) ([]Grant, error) {
 		return nil, err
 	}
 	for _, g := range grants {
-		s.Root().lapse(g)
+		s.lapse(g)
 	}
 	return grants, nil
 }
@@ -111,7 +113,7 @@ func (s *Session) grant(a Amendment) ([]Grant, error) {
 		}
 	}
 	for _, right := range a.Rights {
-		g := Grant{Grant: authority.Grant{ID: a.ID, Resource: right}, By: a.By}
+		g := Grant{Grant: authority.Grant{ID: a.ID, Resource: right}, By: a.By, session: s.ID}
 		if a.ID == "" {
 			g.ID = newGrantID()
 			g.Config = now
@@ -191,17 +193,39 @@ func (t *Table) Withdraw(id, why string) bool {
 	return true
 }
 
-// lapse withdraws a grant when its time is up, or at once if it cannot be timed.
+const holderEnded = "the child session that it was for has ended"
+
+// lapse withdraws a grant to this session when its time is up, or at once if it cannot be timed.
+// If the session ends first, those around it lose the grant then.
 func (s *Session) lapse(g Grant) {
-	if g.deadline == 0 {
+	if g.deadline == 0 && s.Parent == nil {
 		return
 	}
 	go func() {
-		s.sleep(g.deadline - s.table.now())
+		if g.deadline == 0 {
+			<-s.ctx.Done()
+		} else {
+			s.sleep(g.deadline - s.table.now())
+		}
 		if s.Err() == nil {
 			s.table.Withdraw(g.ID, "its time was up")
+		} else if s.Root().Err() == nil {
+			s.table.Withdraw(g.ID, holderEnded)
 		}
 	}()
+}
+
+// lapseRestored has each restored grant end as it would have under the last daemon.
+func (t *Table) lapseRestored() {
+	for _, root := range t.where(func(s *Session) bool { return s.Parent == nil }) {
+		for _, g := range root.Grants() {
+			if holder := t.ByID(cmp.Or(g.session, root.ID)); holder != nil {
+				holder.lapse(g)
+			} else {
+				t.Withdraw(g.ID, holderEnded)
+			}
+		}
+	}
 }
 
 // launchGrants turns claw-run's flags into grants. A child's must lie within its parent's rights.

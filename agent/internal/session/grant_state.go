@@ -19,6 +19,7 @@ type savedGrant struct {
 	Kind     authority.Kind `json:"kind"`
 	Name     string         `json:"name"`
 	By       string         `json:"by"`
+	Session  string         `json:"session,omitempty"`
 	Deadline time.Duration  `json:"deadline,omitempty"` // since boot
 	Config   int            `json:"config,omitempty"`   // its place in Configs, from 1
 }
@@ -37,7 +38,7 @@ func saveGrants(grants []Grant, opened *config.Config) savedGrants {
 			saved.Configs = append(saved.Configs, savedConfig{g.Config.Path, g.Config.Text})
 		}
 		place := slices.Index(configs, g.Config) + 1
-		saved.Grants = append(saved.Grants, savedGrant{g.ID, g.Kind, g.Name, g.By, g.deadline, place})
+		saved.Grants = append(saved.Grants, savedGrant{g.ID, g.Kind, g.Name, g.By, g.session, g.deadline, place})
 	}
 	return saved
 }
@@ -55,7 +56,8 @@ func (saved savedGrants) restore(now time.Duration) []Grant {
 		c, loads := configs[g.Config]
 		if loads && (g.Deadline == 0 || g.Deadline > now) {
 			right := authority.Resource{Kind: g.Kind, Name: g.Name}
-			grants = append(grants, Grant{authority.Grant{ID: g.ID, Resource: right, Config: c}, g.By, g.Deadline})
+			grant := authority.Grant{ID: g.ID, Resource: right, Config: c}
+			grants = append(grants, Grant{grant, g.By, g.Session, g.Deadline})
 		}
 	}
 	return grants

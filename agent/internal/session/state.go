@@ -120,6 +120,7 @@ func (t *Table) Restore() []Lost {
 			lost = append(lost, Lost{st.ID, err})
 		}
 	}
+	t.lapseRestored()
 	for _, l := range lost {
 		_ = os.Remove(filepath.Join(t.dir, l.ID+".json"))
 	}
@@ -167,11 +168,6 @@ func (t *Table) restore(st state) error {
 		return err
 	}
 	s.save()
-	if parent == nil {
-		for _, g := range s.Grants() {
-			s.lapse(g)
-		}
-	}
 	go t.awaitOwner(s)
 	return nil
 }

@@ -129,7 +129,13 @@ func (t *Table) open(facts Facts, open proto.Open, parent *Session) (*Session, e
 		return nil, ErrLeaving
 	}
 	now := t.Config()
-	facts.Profile = cmp.Or(facts.Profile, profileFor(now, cmp.Or(facts.Workspace, open.Dir)))
+	if facts.Profile == "" {
+		chosen, err := profileFor(now, cmp.Or(facts.Workspace, open.Dir))
+		if err != nil {
+			return nil, err
+		}
+		facts.Profile = chosen
+	}
 	profile, ok := now.Profiles[facts.Profile]
 	if !ok {
 		return nil, fmt.Errorf("there is no profile %q in %s; pass --profile with one of: %s",

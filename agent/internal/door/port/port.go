@@ -34,10 +34,11 @@ type Attachment struct {
 	// listeners is what the names of its listeners start with, in its own stage and in a parent's.
 	listeners string
 
-	explained atomic.Int64 // the refused connections inside that are on record, or were our own
+	own atomic.Int64 // the refused connections inside that we made, or that came before us
 
 	mu       sync.Mutex
 	counters *os.File // of the network inside, or nil
+	noted    int64    // the session's refused connections that are on record
 	open     map[authority.Resource]*net.TCPListener
 }
 
@@ -53,7 +54,7 @@ func Attach(p *policy.Policy, s *session.Session) (*Attachment, error) {
 	}
 	if !s.SharesNet {
 		a.counters = openCounters(s.Sandbox().Stage)
-		a.explained.Store(a.failures())
+		a.own.Store(a.failures())
 	}
 	s.Follow(a.follow)
 	failed := a.follow()

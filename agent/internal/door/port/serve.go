@@ -39,6 +39,11 @@ func outward(tool string, f rule.Forward) way {
 		dial: func(permit *policy.Permit) (*net.TCPConn, error) {
 			address, _ := permit.View().Network.Redirect(f.To)
 			c, err := egress.DialNamed(permit.Context(), address.String())
+			if f.Plain() && errors.Is(err, syscall.ECONNREFUSED) { // a server on "localhost" may have ::1 alone
+				if v6, failed := egress.DialNamed(permit.Context(), fmt.Sprintf("[::1]:%d", f.Port)); failed == nil {
+					return v6.(*net.TCPConn), nil
+				}
+			}
 			if err != nil {
 				return nil, fmt.Errorf("cannot reach %s (%w); is the service running?", f.Target(), err)
 			}
@@ -55,11 +60,11 @@ func (a *Attachment) inward(p rule.Publication) way {
 		dial: func(permit *policy.Permit) (*net.TCPConn, error) {
 			c, err := a.stage.Connect(permit.Context(), p.Inside)
 			if errors.Is(err, syscall.ECONNREFUSED) {
-				a.explained.Add(2) // on 127.0.0.1 and ::1
+				a.own.Add(2) // on 127.0.0.1 and ::1
 				return nil, fmt.Errorf("nothing listens on port %d inside the session; start the server there", p.Inside)
 			}
 			if err == nil && c.LocalAddr().(*net.TCPAddr).IP.To4() == nil { // 127.0.0.1 was tried first
-				a.explained.Add(1)
+				a.own.Add(1)
 			}
 			return c, err
 		},
@@ -108,7 +113,7 @@ func (a *Attachment) relay(ctx context.Context, client *net.TCPConn, w way) {
 	joined := make(chan struct{})
 	go func() {
 		defer close(joined)
-		egress.Join(client, server)
+		egress.Join(abrupt{client}, abrupt{server})
 	}()
 	select {
 	case <-joined:
@@ -127,6 +132,14 @@ func (a *Attachment) relay(ctx context.Context, client *net.TCPConn, w way) {
 func reset(c *net.TCPConn) {
 	_ = c.SetLinger(0)
 	_ = c.Close()
+}
+
+// An abrupt connection passes a failure on as one: Join closes its two sides only when one has failed.
+type abrupt struct{ *net.TCPConn }
+
+func (c abrupt) Close() error {
+	reset(c.TCPConn)
+	return nil
 }
 
 // closeSoon closes a socket that came from a stage. A session that kept a copy can make

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"clawagent/agent/audit"
 	"clawagent/agent/internal/rule"
@@ -21,8 +22,8 @@ const maxCandidates = 64
 
 var (
 	pidOfDescriptor = regexp.MustCompile(`(?m)^Pid:\t(\d+)$`)
-	// listening matches the port of a socket in /proc/net/tcp or tcp6 that listens where 127.0.0.1 leads.
-	listening = regexp.MustCompile(`: (?:0100007F|0+|0{16}FFFF00000100007F):([0-9A-F]{4}) 0+:0000 0A `)
+	// listening matches the port of a socket in /proc/net/tcp or tcp6 that listens on loopback.
+	listening = regexp.MustCompile(`: (?:0100007F|0+|0{16}FFFF00000100007F|0{24}01000000):([0-9A-F]{4}) 0+:0000 0A `)
 )
 
 // openCounters opens the counters of a sandbox's network, which can then be read after the sandbox is gone.
@@ -59,16 +60,36 @@ func (a *Attachment) noteUnreached() {
 	if a.counters == nil {
 		return
 	}
-	fresh := a.failures() - a.explained.Load()
+	fresh := a.failures() - a.own.Load() - a.noted
 	if fresh <= 0 {
 		return
 	}
-	a.explained.Add(fresh)
+	a.noted += fresh
+	_, _ = a.policy.Write(a.unreached(fresh, a.candidates()))
+}
+
+// Unreached describes the refused connections to the session itself, which
+// is not told what listens on the host. It returns nil if there were none.
+func (a *Attachment) Unreached() *audit.Record {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.counters == nil {
+		return nil
+	}
+	count := a.failures() - a.own.Load()
+	if count <= 0 {
+		return nil
+	}
+	record := a.unreached(count, nil)
+	record.Time = time.Now()
+	return &record
+}
+
+func (a *Attachment) unreached(count int64, flags []string) audit.Record {
 	cure := "`clawagent allow " + a.session.ID + " %s`"
 	if a.session.Err() != nil {
 		cure = "`claw-run %s` or `ports` in the profile, or with `clawagent allow` while a session runs"
 	}
-	flags := a.candidates()
 	hint := "a session has a 127.0.0.1 of its own. If it needs a service on the host's, grant that with "
 	if len(flags) == 1 {
 		hint += fmt.Sprintf(cure, flags[0])
@@ -78,13 +99,13 @@ func (a *Attachment) noteUnreached() {
 	if len(flags) > 1 {
 		hint += ". These would reach what listens on the host: " + strings.Join(flags, ", ")
 	}
-	_, _ = a.policy.Write(audit.Record{
+	return audit.Record{
 		Kind:    audit.Port,
 		Session: a.session.ID,
 		Event:   "unreached",
-		Summary: fmt.Sprintf("connections to a local port on which nothing listens inside: %d", fresh),
+		Summary: fmt.Sprintf("connections to a local port on which nothing listens inside: %d", count),
 		Hint:    hint,
-	})
+	}
 }
 
 // candidates returns a flag for each service on the host's loopback that the session cannot reach.

@@ -1,0 +1,25 @@
+package rig
+
+import (
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"sync"
+)
+
+var givenPorts sync.Map
+
+// FreePort returns a port of 127.0.0.1 that nothing listens on. It lies below
+// those that the kernel hands out, so it stays free until the test uses it.
+func FreePort() string {
+	for {
+		port := strconv.Itoa(20000 + rand.IntN(10000))
+		if _, given := givenPorts.LoadOrStore(port, true); given {
+			continue
+		}
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			_ = listener.Close()
+			return port
+		}
+	}
+}
