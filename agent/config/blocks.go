@@ -20,6 +20,12 @@ type GraphQLRules struct {
 	Path string `yaml:"path"`
 }
 
+// MCPRules is a route's mcp block.
+type MCPRules struct {
+	Rules
+	Path string `yaml:"path"` // or "" for the whole host
+}
+
 // A Block is a route's rules for one protocol.
 type Block struct {
 	Protocol string // its key in the route
@@ -42,12 +48,29 @@ func (r *Route) checkBlocks(d *decoder) {
 	if r.GraphQL != nil {
 		add("graphql", &r.GraphQL.Rules, graphQLGrammar)
 		r.GraphQL.Path = cmp.Or(r.GraphQL.Path, "/graphql")
-		if !strings.HasPrefix(r.GraphQL.Path, "/") || strings.ContainsAny(r.GraphQL.Path, "*?%") {
-			d.fail(r.Key+".graphql.path", "must be one plain path; write it like /api/graphql")
-		}
+		d.mountPath(r.Key+".graphql.path", r.GraphQL.Path, "/api/graphql")
 	}
-	add("mcp", r.MCP, mcpGrammar)
+	if r.MCP != nil {
+		add("mcp", &r.MCP.Rules, mcpGrammar)
+		d.mountPath(r.Key+".mcp.path", cmp.Or(r.MCP.Path, "/"), "/mcp")
+	}
 	add("kubernetes", r.Kubernetes, kubernetesGrammar)
+}
+
+func (d *decoder) mountPath(key, path, example string) {
+	if !strings.HasPrefix(path, "/") || strings.ContainsAny(path, "*?%") {
+		d.fail(key, "must be one plain path; write it like %s", example)
+	}
+}
+
+// UsesRemotes reports whether any of the route's rules is about the workspace's remotes.
+func (r *Route) UsesRemotes() bool {
+	uses := func(lists ...[]string) bool {
+		return slices.ContainsFunc(lists, func(rules []string) bool {
+			return slices.ContainsFunc(rules, func(text string) bool { return strings.Contains(text, rule.RemoteWord) })
+		})
+	}
+	return uses(r.Allow, r.Ask, r.Deny) || r.Git != nil && uses(r.Git.Allow, r.Git.Ask, r.Git.Deny)
 }
 
 var gitGrammar = rule.Grammar{
@@ -83,7 +106,7 @@ var graphQLGrammar = rule.Grammar{
 	},
 }
 
-var mcpGrammar = rule.Grammar{Verbs: []string{"call", "read", "prompt"}, Example: "call search*"}
+var mcpGrammar = rule.Grammar{Verbs: []string{"call", "read", "prompt", "method"}, Example: "call search*"}
 
 var kubernetesGrammar = rule.Grammar{
 	Verbs:   []string{"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"},

@@ -24,7 +24,7 @@ type Route struct {
 
 	Git        *GitRules     `yaml:"git" reload:"judged"`
 	GraphQL    *GraphQLRules `yaml:"graphql" reload:"judged"`
-	MCP        *Rules        `yaml:"mcp" reload:"judged"`
+	MCP        *MCPRules     `yaml:"mcp" reload:"judged"`
 	Kubernetes *Rules        `yaml:"kubernetes" reload:"judged"`
 
 	Key         string   // such as http_proxy.routes.0

@@ -75,7 +75,8 @@ func (r *Rules) judge(op rule.Op, remotes []string) Verdict {
 			listed = listed || p.Names(op, remotes)
 		}
 	}
-	if listed || slices.ContainsFunc(r.allow, func(p rule.OpRule) bool { return p.Matches(op, remotes) }) {
+	allows := func(p rule.OpRule) bool { return p.Matches(op, remotes) }
+	if listed || op.Incidental || slices.ContainsFunc(r.allow, allows) {
 		return verdict
 	}
 	name := r.Key + ".otherwise"

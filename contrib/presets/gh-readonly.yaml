@@ -7,7 +7,7 @@ tools:
     binary: /usr/bin/gh
     env: {GH_TOKEN: github-token, GH_NO_UPDATE_NOTIFIER: "1"}
     request_env: [GH_REPO, NO_COLOR]
-    # A route cannot tell a GraphQL query from a mutation, so the arguments must.
+    # These give a plain reason early. The routes below hold whatever the arguments were.
     mode: allowlist
     allowed_args:
       - pattern: '(?s)^(auth|gist|issue|label|pr|release|repo|run|workflow) (list|view|status|diff|checks|checkout|clone|download|watch)( .*)?$'
@@ -15,16 +15,14 @@ tools:
         message: gh is read-only here; put the command before its flags
       - pattern: '(?s)^(api|search|status|help|version|--help|--version)( .*)?$'
         match: command
-    blocked_args:
-      - pattern: '(?s)^api .*(mutation|--input|query.*=@)'
-        match: command
-        message: gh is read-only here; give a GraphQL query as -f query=TEXT, without the word mutation
 
 http_proxy:
   enabled: true
   routes:
     - host: api.github.com
       allow: [GET /**, HEAD /**, POST /graphql]
+      graphql:
+        deny: ['mutation *']
     - host: github.com
       allow: [GET /**, HEAD /**, POST /*/*/git-upload-pack]
     - host: uploads.github.com

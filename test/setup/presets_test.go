@@ -48,7 +48,7 @@ func TestGhPreset(t *testing.T) {
 	w := rig.New(t)
 	u := w.Upstream(answerJSON)
 	s := open(w, u, "gh", "github-token", "api.github.com")
-	s.Sh(`gh api -X DELETE repos/o/r/git/refs/heads/old && gh api repos/o/r/issues -f title='repo delete and pr merge fail with an ssh-key'`).OK()
+	s.Sh(`gh api -X DELETE repos/o/r/labels/old && gh api repos/o/r/issues -f title='repo delete and pr merge fail with an ssh-key'`).OK()
 	wantAuth(t, u, "Authorization", "token "+rig.Secret)
 	s.Sh(`gh auth token | rev`).OK().Omits("9a3f7")
 
@@ -98,8 +98,11 @@ func TestReadOnlyGhPreset(t *testing.T) {
 	if wantAuth(t, u, "Authorization", "token "+rig.Secret); u.Requests()[2].URL.Path != "/graphql" {
 		t.Error("gh pr list made no GraphQL query")
 	}
-	refused(t, s, u, "read-only", `gh pr merge 1 -R o/r`, `gh issue create -R o/r -t list -b view`, `gh api graphql -f query='mutation { a }'`,
-		`gh api graphql -F query=@q`, `gh api graphql --input q`, `gh api graphql -Fquery=@-`)
+	refused(t, s, u, "read-only", `gh pr merge 1 -R o/r`, `gh issue create -R o/r -t list -b view`)
+	w.Write("q", "mutation { a }")
+	w.Write("q.json", `{"query": "mutation { a }"}`)
+	refused(t, s, u, "denies 'mutation a'", `gh api graphql -f query='mutation { a }'`,
+		`gh api graphql -F query=@q`, `gh api graphql --input q.json`, `gh api graphql -Fquery=@- <q`)
 	refused(t, s, u, "does not allow", `gh api repos/o/r/issues -f title=t`, `gh api -X PATCH repos/o/r`, `gh api -X POST https://uploads.github.com/repos/o/r/releases/1/assets`)
 }
 
@@ -114,7 +117,7 @@ func TestGitPreset(t *testing.T) {
 
 	w.Sh(`clawagent init --tool gh-readonly`).OK()
 	s.Sh(`cd r && git fetch -q && git log -1 --format=%s origin/main`).OK().Prints("pushed\n")
-	s.Sh(`cd r && git push origin HEAD:other`).Fails().Says("403")
+	s.Sh(`cd r && git push origin HEAD:other`).Fails().Says("[remote rejected]", "does not allow")
 }
 
 func TestNpmPreset(t *testing.T) {

@@ -55,6 +55,8 @@ type Send struct {
 	Remotes Remotes
 	// Own is set for a question that the proxy asks in order to judge a request. The session never sees the answer.
 	Own bool
+	// Idle is set for a request that does nothing, such as git's probe. It can be denied, but nobody is asked about it.
+	Idle bool
 
 	// Routed and Swaps are what the request was read for. If it loses
 	// either, it is refused, and not sent on as if it had been meant for egress.
@@ -118,7 +120,11 @@ func (s Send) judge(v *View, c *config.Config, tainted bool) config.Verdict {
 		return config.Verdict{}
 	}
 	verdict := s.Remotes.judge(route, func(remotes []string) config.Verdict { return s.judgeRoute(route, remotes) })
-	return verdict.Worst(whenTainted(tainted, route.WhenTainted, route.Key))
+	verdict = verdict.Worst(whenTainted(tainted, route.WhenTainted, route.Key))
+	if s.Idle && verdict.Effect == config.Ask {
+		return config.Verdict{}
+	}
+	return verdict
 }
 
 func (s Send) loses(before, after *View) bool {

@@ -22,8 +22,8 @@ func (r Remotes) judge(route *config.Route, apply func(remotes []string) config.
 		if with.Effect < verdict.Effect {
 			return config.Verdict{
 				Effect: config.Ask,
-				Rule:   RemoteRule(route, remote),
-				Reason: fmt.Sprintf("%s became a remote of the workspace while a session ran; "+
+				Rule:   remoteRule(route, remote),
+				Reason: fmt.Sprintf("a session may have made %s a remote of the workspace; "+
 					"if you approve, it counts as one from now on", remote),
 			}.Worst(with)
 		}
@@ -32,5 +32,20 @@ func (r Remotes) judge(route *config.Route, apply func(remotes []string) config.
 	return verdict
 }
 
-// RemoteRule names the rule that asks about a pending remote.
-func RemoteRule(route *config.Route, remote string) string { return route.Key + ".remote." + remote }
+// AskedRemotes returns the pending remotes that a person is asked about before a request gets its permit.
+func (v *View) AskedRemotes(s Send) (asked []string) {
+	if len(s.Remotes.Pending) == 0 {
+		return nil
+	}
+	rules := v.Decide(s, false).Rules()
+	for _, remote := range s.Remotes.Pending {
+		named := func(route *config.Route) bool { return slices.Contains(rules, remoteRule(route, remote)) }
+		if slices.ContainsFunc(v.Judges(s), named) {
+			asked = append(asked, remote)
+		}
+	}
+	return asked
+}
+
+// remoteRule names the rule that asks about a pending remote.
+func remoteRule(route *config.Route, remote string) string { return route.Key + ".remote." + remote }

@@ -78,6 +78,7 @@ func (d *daemon) attach(
 		}
 	}
 	a.layout.Env = vars(s.View())
+	d.watchRemotes(a, s, resumed)
 	linkNewTools(s)
 	if err := d.attachPorts(a, s, resumed); err != nil {
 		return nil, err

@@ -158,6 +158,7 @@ func (d *daemon) assemble(c *config.Config) (err error) {
 		return err
 	}
 	d.proxy = proxy.New(d.policy, d.log)
+	d.proxy.Remotes = d.openRemotes()
 	d.gate = &gate.Door{Policy: d.policy, Own: d.gateGuards}
 	d.databases = newDatabaseDoor(d.policy)
 	d.exec.Databases = d.toolDatabases

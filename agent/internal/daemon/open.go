@@ -204,4 +204,5 @@ func (d *daemon) ended(s *session.Session) {
 	}
 	d.record(record)
 	instance.NoteEnd(s.ID)
+	d.settleRemotes(s)
 }

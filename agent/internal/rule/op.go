@@ -17,6 +17,8 @@ type Op struct {
 	Includes string
 	// Spans is set if the operation reaches every value of the object's first segment.
 	Spans bool
+	// Incidental is set if the operation needs no rule that allows it. One that denies or asks still holds.
+	Incidental bool
 }
 
 func (o Op) String() string { return o.Verb + " " + o.Object }

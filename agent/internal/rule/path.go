@@ -6,25 +6,27 @@ import (
 	"strings"
 )
 
-// A PathRule matches HTTP requests. It is written `[METHOD ]PATH`.
+// A PathRule matches HTTP requests. It is written `[METHOD[,METHOD...] ]PATH`.
 type PathRule struct {
-	method string
-	exact  glob
-	loose  glob
+	methods []string
+	exact   glob
+	loose   glob
 }
 
 var methods = []string{"*", "GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS", "TRACE"}
 
 // ParsePathRule reads a rule, in whose path * is one segment and ** is any text.
 func ParsePathRule(text string) (PathRule, error) {
-	r := PathRule{method: "*"}
+	r := PathRule{methods: []string{"*"}}
 	text = strings.TrimSpace(text)
 	if method, rest, ok := strings.Cut(text, " "); ok && !strings.Contains(method, "/") {
-		r.method = strings.ToUpper(method)
+		r.methods = strings.Split(strings.ToUpper(method), ",")
 		text = strings.TrimSpace(rest)
 	}
-	if !slices.Contains(methods, r.method) {
-		return r, fmt.Errorf("%q is not a method; write one of %s", r.method, strings.Join(methods, ", "))
+	for _, method := range r.methods {
+		if !slices.Contains(methods, method) {
+			return r, fmt.Errorf("%q is not a method; write one of %s", method, strings.Join(methods, ", "))
+		}
 	}
 	if !strings.HasPrefix(text, "/") && !strings.HasPrefix(text, "**") {
 		return r, fmt.Errorf("%q would match no path; write a rule like 'DELETE /repos/**'", text)
@@ -38,13 +40,17 @@ func ParsePathRule(text string) (PathRule, error) {
 	return r, err
 }
 
+func (r PathRule) has(method string) bool {
+	return slices.Contains(r.methods, "*") || slices.Contains(r.methods, method)
+}
+
 // Matches reports whether the rule covers a method in upper case and one reading of a path, to the letter.
 func (r PathRule) Matches(method, path string, remotes ...string) bool {
-	return (r.method == "*" || r.method == method) && r.exact.matches(path, remotes)
+	return r.has(method) && r.exact.matches(path, remotes)
 }
 
 // Catches is Matches for a rule that denies or asks. Many servers ignore letter case, and answer HEAD by running GET.
 func (r PathRule) Catches(method, path string, remotes []string) bool {
-	sameMethod := r.method == "*" || r.method == method || r.method == "GET" && method == "HEAD"
+	sameMethod := r.has(method) || method == "HEAD" && r.has("GET")
 	return sameMethod && r.loose.matches(path, remotes)
 }

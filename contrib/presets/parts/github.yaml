@@ -22,4 +22,46 @@ http_proxy:
         - /user/keys**
         - /user/gpg_keys**
         - /user/ssh_signing_keys**
-      ask: [PUT /**/pulls/*/merge**, POST /**/merges]
+      ask:
+        - PUT /**/pulls/*/merge**
+        - POST /**/merges
+        # Only the body says whether a ref is moved by force. GitHub takes POST for PATCH.
+        - POST,PATCH,DELETE /**/git/refs/**
+        - POST /**/branches/**/rename
+        # Administration.
+        - POST,PATCH /repos/*/*
+        - POST,PATCH /repositories/*
+        - POST,PATCH,DELETE /orgs/*
+        - POST,PATCH,DELETE /organizations/*
+        - POST,PUT,PATCH,DELETE /**/collaborators/*
+        - POST,PUT,PATCH,DELETE /**/invitations**
+        - POST,PUT,PATCH,DELETE /**/members/*
+        - POST,PUT,PATCH,DELETE /**/memberships/**
+        - POST,PUT,PATCH,DELETE /**/teams**
+        - POST,PUT,PATCH,DELETE /**/hooks**
+        - POST,PUT,PATCH,DELETE /**/branches/**/protection**
+        - POST,PUT,PATCH,DELETE /**/rulesets**
+        - POST,PUT,PATCH,DELETE /**/secrets/**
+        - POST,PUT,PATCH,DELETE /**/environments/**
+        - POST,PUT,PATCH,DELETE /**/actions/permissions**
+        - POST,PUT,PATCH,DELETE /**/actions/runners/**
+      graphql:
+        ask:
+          - mutation mergePullRequest
+          - mutation mergeBranch
+          - mutation enqueuePullRequest
+          - mutation enablePullRequestAutoMerge
+          - mutation updateRef*
+          - mutation deleteRef
+          - mutation *Repository
+          - mutation updateRepository*
+          - mutation *BranchProtectionRule
+          - mutation *Ruleset
+          - mutation *Environment
+          - mutation *Enterprise*
+          - mutation *Organization*
+          - mutation *Collaborator*
+          - mutation *IpAllowList*
+    - host: github.com
+      git:
+        ask: ['force-push,delete **']

@@ -57,6 +57,7 @@ func (x *exchange) forward() *failure {
 	if f := x.check(act); f != nil {
 		return f
 	}
+	x.trustApproved(act)
 	ctx, cancel := context.WithCancel(x.r.Context())
 	defer cancel()
 	defer context.AfterFunc(x.permit.Context(), cancel)()

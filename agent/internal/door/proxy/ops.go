@@ -30,7 +30,9 @@ func (x *exchange) findOps(act *authority.Send, header http.Header) *failure {
 		return nil
 	}
 	view := x.port.session.View()
-	for _, route := range view.Judges(*act) {
+	routes := view.Judges(*act)
+	x.findRemotes(act, routes)
+	for _, route := range routes {
 		for _, block := range route.Blocks() {
 			if _, done := act.Ops[block.Protocol]; done {
 				continue
@@ -47,8 +49,10 @@ func (x *exchange) findOps(act *authority.Send, header http.Header) *failure {
 				act.Ops = map[string][]rule.Op{}
 			}
 			act.Ops[block.Protocol] = reading.Ops
+			act.Idle = act.Idle || reading.Idle
 		}
 	}
+	act.Idle = act.Idle && len(x.reading.Ops) == 0
 	x.record.Ops = rule.OpStrings(x.reading.Ops)
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 
 	"clawagent/agent/internal/authority"
 	"clawagent/agent/internal/ca"
+	"clawagent/agent/internal/gitremote"
 	"clawagent/agent/internal/policy"
 	"clawagent/proto"
 
@@ -35,6 +36,9 @@ const (
 
 // A Door serves every session's listeners.
 type Door struct {
+	// Remotes says what {remote} stands for in each session.
+	Remotes *gitremote.Ledger
+
 	policy  *policy.Policy
 	logger  zerolog.Logger
 	server  *http.Server

@@ -38,6 +38,8 @@ type Reading struct {
 	Ops []rule.Op
 	// Whole is set if the operations and their details say all that the body does, so a prompt leaves it out.
 	Whole bool
+	// Idle is set if the request does nothing and carries nothing, so that nobody need be asked about it.
+	Idle bool
 	// Refusal, if set, words a refusal so that the protocol's clients print it.
 	Refusal func(status int, message string) Reply
 	// Filter, if set, returns the body to relay in place of a reply's own.
