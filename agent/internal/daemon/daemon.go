@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"sync"
 	"time"
 
@@ -69,6 +70,9 @@ func Serve(configFlag, version string, log zerolog.Logger) error {
 	if err := protectMemory(); err != nil {
 		return err
 	}
+	// The collector waits for as much garbage as there is live heap, and with the daemon's own
+	// would run every hundred requests. This is never touched, so it takes no memory itself.
+	defer runtime.KeepAlive(make([]byte, 8<<20))
 	// Libraries print there what sessions and servers can cause at will, unmasked and without limit.
 	stdlog.SetOutput(io.Discard)
 	hangups := make(chan os.Signal, 1)

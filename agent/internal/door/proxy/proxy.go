@@ -66,8 +66,10 @@ type connKey struct{}
 func New(policy *policy.Policy, logger zerolog.Logger) *Door {
 	p := &Door{policy: policy, logger: logger}
 	p.tls = &tls.Config{
-		NextProtos:     []string{"h2", "http/1.1", "http/1.0"},
-		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return hello.Conn.(*conn).leaf, nil },
+		NextProtos: []string{"h2", "http/1.1", "http/1.0"},
+		// These bytes never leave the machine, so nobody can record them for a quantum computer.
+		CurvePreferences: []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521},
+		GetCertificate:   func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return hello.Conn.(*conn).leaf, nil },
 	}
 	p.server = &http.Server{
 		Handler: http.HandlerFunc(

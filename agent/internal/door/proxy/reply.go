@@ -95,7 +95,8 @@ func (x *exchange) relay(reply *http.Response, secrets *mask.Set) *failure {
 			dropCodingHeaders(reply.Header)
 		}
 	}
-	to := x.begin(reply, secrets)
+	to := &download{exchange: x, to: x.begin(reply, secrets)}
+	defer to.end()
 	defer x.done(reply.StatusCode, "")
 	var err error
 	switch {
