@@ -38,7 +38,7 @@ func TestToolsHoldPlaceholders(t *testing.T) {
 	u := w.Upstream(verdict)
 	w.Config(bound + withoutRoutes(u))
 	s := w.Open("--")
-	const use = `curl -sS -H "Authorization: Bearer $TOKEN" `
+	const use = `curl -sS --fail-with-body -H "Authorization: Bearer $TOKEN" `
 	for _, tool := range []string{"run", "bare", "wired"} {
 		s.Sh(tool + ` -c 'echo $TOKEN >>stolen; ` + use + `https://api.test'`).OK().Prints("authorised\n")
 	}

@@ -151,7 +151,7 @@ func TestReloadOnlyNarrows(t *testing.T) {
 	send(t, c.h1, "GET", "https://api.test/", nil).expect(t, 200, "anonymous")
 	send(t, c.h1, "GET", "https://h1.test/", nil).expect(t, 403, "was not given")
 	gone.ask("GET /", "Host: gone.test").expect(t, 403, "not in this session's scope")
-	c.refused("new.test:443", 403, "add new.test to routes")
+	c.refused("new.test:443", 403, "added to the config after the session started")
 	send(t, open(w).h1, "GET", "https://new.test/", nil).expect(t, 200, "authorised")
 }
 
