@@ -63,6 +63,7 @@ func Run(o Options) (_ []Finding, err error) {
 		return d.findings, nil
 	}
 	d.checkConfig()
+	d.checkEgress()
 	d.checkModes()
 	if d.checkUnits() && installed && d.checkDaemon() {
 		d.checkSandboxes()

@@ -19,7 +19,7 @@ print(total, time.monotonic() - start)' `
 
 // BenchmarkPort downloads through a forwarded port and through socat, in turns.
 func BenchmarkPort(b *testing.B) {
-	const mebibytes = 1024
+	const mebibytes = 512
 	rig.Need(b, "socat")
 	w := rig.New(b)
 	port := source(b, mebibytes)

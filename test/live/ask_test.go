@@ -153,3 +153,14 @@ func TestInitListsHostsInPlaceOfAny(t *testing.T) {
 		})
 	}
 }
+
+func TestDoctorsCureForAnyHostWorks(t *testing.T) {
+	w := world(t)
+	w.Config("profiles: {default: {}, wide: {egress: ['*']}}")
+	const cure = "clawagent init --egress ask --profile wide"
+	w.Run("clawagent", "doctor").Says(cure)
+	w.Sh(cure).OK()
+	if text := w.Read(configFile); strings.Contains(text, "'*'") || !strings.Contains(text, "unlisted_hosts: ask") {
+		t.Errorf("got:\n%s", text)
+	}
+}

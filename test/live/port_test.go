@@ -109,12 +109,12 @@ func TestAToolHasItsOwnPorts(t *testing.T) {
 	tools, agents := service(t), service(t)
 	w.Config(rig.Shell + "    ports: [" + tools + "]\nprofiles: {default: {tools: [run], ports: [" + agents + "]}}")
 	w.Write("tools.sh", client(tools))
-	w.Write("agents.sh", client(agents))
 	s := w.Open("--")
 	for range 3 { // the third has a jail that was built ahead
 		s.Sh("run tools.sh").OK().Prints(served)
 	}
-	s.Sh("run agents.sh").Fails()
+	s.Sh("run -c 'curl -sS http://localhost:" + agents + "'").Fails()
+	w.Run("clawagent", "why").Says("`ports: [" + agents + "]` under tools.run")
 	s.Sh("sh tools.sh").Fails()
 	if count(w, func(r audit.Record) bool { return r.Kind == audit.Port && r.Tool == "run" }) != 3 {
 		t.Error("want each of the tool's connections on record")

@@ -23,6 +23,42 @@ func Copy(to io.Writer, from io.Reader) error {
 	return err
 }
 
+// wideBuffers has a place for each buffer beyond bufferSize, so that stalled connections cannot hold much.
+var wideBuffers = make(chan struct{}, 64)
+
+// pump is Copy for a connection that may idle for hours or carry gigabytes: its buffer grows when it is filled.
+func pump(to io.Writer, from io.Reader) error {
+	const least, wide = 4 << 10, 256 << 10
+	buf := make([]byte, least)
+	for {
+		n, err := from.Read(buf)
+		if n > 0 {
+			if _, err := to.Write(buf[:n]); err != nil {
+				return err
+			}
+		}
+		if err == io.EOF {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if n < len(buf) {
+			continue
+		}
+		switch n {
+		case least:
+			buf = make([]byte, bufferSize)
+		case bufferSize:
+			select {
+			case wideBuffers <- struct{}{}:
+				defer func() { <-wideBuffers }()
+				buf = make([]byte, wide)
+			default:
+			}
+		}
+	}
+}
+
 // A Conn is a connection whose two directions end separately.
 type Conn interface {
 	net.Conn
@@ -33,7 +69,7 @@ type Conn interface {
 func Join(a, b Conn) {
 	var half atomic.Bool
 	flow := func(to, from Conn) {
-		err := Copy(WriterFunc(func(p []byte) (int, error) {
+		err := pump(WriterFunc(func(p []byte) (int, error) {
 			n, err := to.Write(p)
 			if half.Load() {
 				_ = from.SetReadDeadline(time.Now().Add(halfOpenTimeout))

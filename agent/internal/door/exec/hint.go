@@ -16,6 +16,9 @@ var pathLike = regexp.MustCompile(`(?:^|[\s"'‘“=@(\[])(~?/[^\s"'’”:,;)\]
 // hint guesses which path a failed tool was missing: one that it or its
 // arguments name, that the host has and the jail does not.
 func (c *call) hint(complaint string) string {
+	if hint := c.portHint(complaint); hint != "" {
+		return hint
+	}
 	args := strings.Join(c.request.Args, " ")
 	for _, match := range pathLike.FindAllStringSubmatch(complaint+" "+args[:min(len(args), 4096)], 32) {
 		path := filepath.Clean(userdir.Expand(strings.TrimRight(match[1], ".")))
