@@ -63,6 +63,8 @@ type Status struct {
 	Descriptors int       `json:"descriptors"`
 	// ConfigError says why the file on disk is not the config in force.
 	ConfigError string `json:"config_error,omitempty"`
+	// Channels is nil if the config has none.
+	Channels *[]Channel `json:"channels,omitempty"`
 }
 
 func (List) Kind() string      { return "list" }

@@ -13,6 +13,7 @@ type Diagnosis struct {
 	Credentials map[string]string `json:"credentials"`
 
 	Databases map[string]DatabaseLogin `json:"databases,omitempty"`
+	Channels  []Channel                `json:"channels,omitempty"` // each has been sent a test
 }
 
 func (Diagnose) Kind() string  { return "diagnose" }

@@ -124,7 +124,8 @@ type Close struct {
 
 // Ended tells claw-run that its session is over and all its work has stopped.
 type Ended struct {
-	Reason string `json:"reason"`
+	Expired bool   `json:"expired,omitempty"`
+	Reason  string `json:"reason"`
 }
 
 // Stopping tells claw-run that the daemon was stopped on purpose.

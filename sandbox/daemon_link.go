@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -27,6 +28,7 @@ type daemonLink struct {
 	files    []*os.File // those of Attach
 	requests bool       // the last of them is the stage's channel
 	ended    chan struct{}
+	expired  atomic.Bool // set before ended is closed
 
 	mu      sync.Mutex
 	client  *proto.Client
@@ -126,6 +128,7 @@ func (t *daemonLink) hold() {
 		case frame.Is(proto.Stopping{}):
 			stopped = true
 		case frame.Decode(&ended) == nil:
+			t.expired.Store(ended.Expired)
 			if !t.isClosed() {
 				warn("%s\r", ended.Reason)
 			}
@@ -156,7 +159,8 @@ func (t *daemonLink) resume(stopped bool) bool {
 			return !t.closed
 		}
 		_ = client.Close()
-		if _, refused := errors.AsType[*proto.Error](err); refused {
+		if refusal, refused := errors.AsType[*proto.Error](err); refused {
+			t.expired.Store(refusal.Status == proto.StatusTimeout)
 			warn("%s\r", err)
 			return false
 		}

@@ -31,6 +31,8 @@ type Options struct {
 	KeepFDs []int
 	// MessageFD, if set, is a file to copy into the private folder. Its path replaces {{message_file}} in Command.
 	MessageFD int
+	// KillOnExpiry ends the command, with status 124, when the session expires.
+	KillOnExpiry bool
 
 	usedUp []int // those of KeepFDs that are for the launcher
 }
@@ -194,6 +196,7 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 	}
 
 	keep := slices.DeleteFunc(slices.Clone(p.KeepFDs), func(fd int) bool { return slices.Contains(p.usedUp, fd) })
+	screen := newScreen(terminal, pty, daemon.nested)
 	job := terminal.Catch(box.conn)
 	terminal.Take()
 	defer terminal.Release()
@@ -207,22 +210,21 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 	}
 	proto.CloseFiles(contents)
 	go job.Relay(func(size proto.Resize) { pty.Resize(size) })
-	shown := make(chan struct{})
-	go func() {
-		defer close(shown)
-		if pty != nil {
-			_ = pty.Slave.Close()
-			_, _ = io.Copy(terminal.Screen(), pty.Master)
-		}
-	}()
+	go screen.show()
 	if terminal.Streams[0] {
-		go terminal.Type(pty.Master)
+		go terminal.Type(screen.keys())
 	} else if stdio[0] != os.Stdin {
 		_ = stdio[0].Close()
 	}
 
 	go box.hangUpAfter(files[1])
-	status, err := box.status(job.Suspend)
+	if p.KillOnExpiry {
+		go box.killOnExpiry(daemon, files[1])
+	}
+	status, err := box.status(func() {
+		screen.leave()
+		job.Suspend()
+	})
 	if errors.Is(err, errKilled) {
 		status = 128 + int(unix.SIGKILL)
 		err = nil
@@ -235,7 +237,10 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 	box.wait()
 	impatient.Stop()
 	peer.EndDescendants()
-	<-shown
+	screen.wait()
+	if p.KillOnExpiry && daemon.expired.Load() {
+		status = proto.StatusTimeout
+	}
 	return status, err
 }
 

@@ -96,5 +96,6 @@ func (c *Config) referCredential(d *decoder, key string, names ...string) {
 		if _, ok := c.Credentials[name]; !ok {
 			d.refer(key, name, "credentials", Names(c.Credentials))
 		}
+		c.keepFromSessions(d, key, name)
 	}
 }

@@ -96,6 +96,7 @@ func (d *doctor) checkDaemon() bool {
 		d.checkTool(name, found.Tools[name])
 	}
 	d.checkDatabases(found.Databases)
+	d.checkApprovals(found.Channels)
 	if found.Jail != "" {
 		d.add(agent.Failure, "user namespaces", "the daemon cannot start bubblewrap, so no tool runs: "+found.Jail,
 			d.jailCure())

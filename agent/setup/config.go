@@ -86,7 +86,7 @@ func planConfig(o Options, presets []preset, agents []hosts.Host) (*plan, error)
 	if has.Home == "" {
 		wants = append(wants, privateHome(o.Profile, has))
 	}
-	wants = append(wants, receiptKeys(o.Profile, has))
+	wants = append(wants, receiptKeys(o.Profile, has), p.askOnTerminal())
 	if o.Egress != "" {
 		wants = append(wants, listedHosts(o.Profile, o.Egress, has))
 	}

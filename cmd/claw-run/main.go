@@ -21,6 +21,7 @@ type flags struct {
 	Name      string         `placeholder:"N" help:"Name for the session, to revoke it by."`
 	TTL       *time.Duration `placeholder:"30m" help:"Lifetime, no longer than the profile's."`
 	Renew     bool           `help:"Keep extending the lifetime while claw-run lives."`
+	Kill      bool           `name:"kill-on-expiry" help:"End the command when the session expires, for supervisors."`
 	Tool      []string       `placeholder:"T" help:"Grant only this of the profile's tools. May repeat."`
 	Route     []string       `placeholder:"HOST" help:"Grant only this of the profile's routes. May repeat."`
 	Egress    []string       `placeholder:"HOST" help:"Add a host to this session. May repeat."`
@@ -89,6 +90,7 @@ func (f flags) run() (int, error) {
 			Egress: f.Egress, Ports: f.Port, Publish: f.Publish,
 		},
 	}
+	o.KillOnExpiry = f.Kill
 	o.Dir, _ = filepath.EvalSymlinks("/proc/self/cwd")
 	var err error
 	if o.Read, err = existing("--read", f.Read); err != nil {

@@ -15,6 +15,17 @@ type approvalCmds struct {
 	Deny      denyCmd      `cmd:"" group:"Approvals" help:"Refuse a request."`
 	Grants    grantsCmd    `cmd:"" group:"Approvals" help:"List the approvals, and the rights that were allowed, that are still in force."`
 	Withdraw  withdrawCmd  `cmd:"" group:"Approvals" help:"End a grant."`
+	SaveHost  saveHostCmd  `cmd:"" hidden:""`
+}
+
+// saveHostCmd is how the daemon, which never writes the config, carries out "always" on claw-run's terminal.
+type saveHostCmd struct {
+	Profile string `arg:""`
+	Host    string `arg:""`
+}
+
+func (c saveHostCmd) Run(g *globals) error {
+	return saveToProfile(g, c.Profile, map[string][]string{"egress": {c.Host}})
 }
 
 type approvalsCmd struct {
@@ -198,4 +209,19 @@ func (c withdrawCmd) Run(g *globals) error {
 	}
 	fmt.Println("withdrew", c.ID)
 	return nil
+}
+
+// channelRows are for status.
+func channelRows(channels *[]proto.Channel) (rows [][]string) {
+	if channels == nil {
+		return nil
+	}
+	for _, c := range *channels {
+		state := "up"
+		if !c.Up {
+			state = "down: " + c.Problem
+		}
+		rows = append(rows, []string{c.Name, state})
+	}
+	return rows
 }

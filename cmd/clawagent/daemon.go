@@ -73,6 +73,7 @@ func (c statusCmd) Run() error {
 	if s.Locked {
 		rows = append(rows, []string{"secrets", "locked; run `clawagent unlock`"})
 	}
+	rows = append(rows, channelRows(s.Channels)...)
 	for line := range strings.Lines(s.ConfigError) {
 		rows = append(rows, []string{"not loaded", strings.TrimSpace(line)})
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"clawagent/agent"
@@ -100,8 +99,15 @@ func (w *watcher) received(frame proto.Frame) error {
 		if err := frame.Decode(&settled); err != nil {
 			return err
 		}
+		news := settled.ID + " no longer awaits an answer"
+		if settled.Outcome != "" {
+			news += ": " + settled.Outcome
+		}
+		if w.lines == nil && !w.json {
+			fmt.Println(news)
+		}
 		if i := slices.IndexFunc(w.queue, func(a proto.Approval) bool { return a.ID == settled.ID }); i == 0 {
-			fmt.Printf("\n%s no longer awaits an answer\n", settled.ID)
+			fmt.Println("\n" + news)
 			w.queue = w.queue[1:]
 			w.swapped = time.Now()
 			w.prompt()
@@ -124,17 +130,12 @@ func (w *watcher) received(frame proto.Frame) error {
 	return nil
 }
 
-const choices = "allow [o]nce, allow for this [s]ession, [d]eny, or [r]evoke the session? "
-
 func (w *watcher) prompt() {
 	if len(w.queue) > 0 {
 		_ = unix.IoctlSetInt(0, unix.TCFLSH, unix.TCIFLUSH) // what was typed before is no answer to this
 		fmt.Println()
 		printApproval(w.queue[0])
-		if w.queue[0].Host != "" {
-			fmt.Print("allow [a]lways, ")
-		}
-		fmt.Print("\a", choices)
+		fmt.Print("\a", w.queue[0].Question())
 	}
 }
 
@@ -142,25 +143,18 @@ func (w *watcher) typed(line string) {
 	if len(w.queue) == 0 {
 		return
 	}
-	choice := map[string]proto.Choice{
-		"o": proto.ChooseOnce, "once": proto.ChooseOnce, "y": proto.ChooseOnce, "s": proto.ChooseRule, "session": proto.ChooseRule,
-		"d": proto.ChooseDeny, "deny": proto.ChooseDeny, "n": proto.ChooseDeny, "r": proto.ChooseRevoke, "revoke": proto.ChooseRevoke,
-	}[strings.ToLower(strings.TrimSpace(line))]
-	save := w.queue[0].Host != "" && slices.Contains([]string{"a", "always"}, strings.ToLower(strings.TrimSpace(line)))
-	if save {
-		choice = proto.ChooseRule
-	}
+	choice := w.queue[0].Typed(line)
 	// An agent can drop one request just as the person says yes, so that another takes its place.
 	if time.Since(w.swapped) < 2*time.Second {
 		fmt.Println("the request changed a moment ago; read it, and answer again")
 		choice = ""
 	}
 	if choice == "" {
-		fmt.Print(choices)
+		fmt.Print(w.queue[0].Question())
 		return
 	}
 	var err error
-	if save {
+	if choice == proto.ChooseAlways {
 		err = approveAndSave(w.globals, w.queue[0].ID)
 	} else {
 		err = answer(w.globals, proto.Answer{ID: w.queue[0].ID, Choice: choice})

@@ -138,7 +138,7 @@ func (d *Desk) wait(ctx context.Context, w *waiter, c Caller, timeout <-chan tim
 		return d.leave(w, "drop", err)
 	}
 	if !w.attached {
-		return d.leave(w, "", errors.New("nobody is attached to approve it"))
+		return d.leave(w, "", d.nobodyAttached())
 	}
 	for {
 		left, err := d.stillShown(w.posting)

@@ -106,7 +106,11 @@ func (d *Desk) post(s *session.Session, prompt notify.Prompt, delay time.Duratio
 	stop := context.AfterFunc(s.Context(), func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		d.unpost(p, "the session is over")
+		outcome := "the session is over"
+		if errors.Is(s.Err(), session.ErrLeaving) {
+			outcome = "the daemon has stopped"
+		}
+		d.unpost(p, outcome)
 	})
 	context.AfterFunc(p.ctx, func() { stop() })
 	time.AfterFunc(delay, func() {

@@ -2,6 +2,8 @@ package approval
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -65,15 +67,39 @@ func (d *Desk) Attach(place notify.Notifier) (detach func()) {
 	}
 }
 
+func (d *Desk) postings() (all []*posting) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, r := range d.requests {
+		all = append(all, r.posting)
+	}
+	return append(all, d.notices...)
+}
+
+// Open returns every prompt that awaits an answer.
+func (d *Desk) Open() (prompts []notify.Prompt) {
+	for _, p := range d.postings() {
+		prompts = append(prompts, p.prompt)
+	}
+	return prompts
+}
+
+// nobodyAttached names the places that should have been within reach.
+func (d *Desk) nobodyAttached() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	err := errors.New("nobody is attached to approve it")
+	for _, place := range d.notifiers {
+		if absent, ok := place.(interface{ Absence() error }); ok {
+			err = fmt.Errorf("%w (%w)", err, absent.Absence())
+		}
+	}
+	return err
+}
+
 // Offer shows all that awaits an answer at a place that has just come within reach.
 func (d *Desk) Offer(ctx context.Context, place notify.Notifier) {
-	d.mu.Lock()
-	postings := slices.Clone(d.notices)
-	for _, r := range d.requests {
-		postings = append(postings, r.posting)
-	}
-	d.mu.Unlock()
-	for _, p := range postings {
+	for _, p := range d.postings() {
 		if place.Reachable(ctx, p.prompt) {
 			d.mu.Lock()
 			d.show(p, place)

@@ -153,6 +153,7 @@ func (d *daemon) status(request, proto.GetStatus) (proto.Message, error) {
 		Sessions: len(d.sessions.Live()),
 	}
 	status.Locked = d.lock.Locked()
+	status.Channels = d.channelStatus()
 	open, _ := os.ReadDir("/proc/self/fd")
 	status.Goroutines = runtime.NumGoroutine()
 	status.Descriptors = len(open)

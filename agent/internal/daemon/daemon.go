@@ -53,6 +53,7 @@ type daemon struct {
 	lock     *lock.Lock
 	sessions *session.Table
 	policy   *policy.Policy
+	channels channels
 
 	exec      *exec.Door
 	proxy     *proxy.Door

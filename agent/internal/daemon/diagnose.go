@@ -61,5 +61,6 @@ func (d *daemon) diagnose(r request, _ proto.Diagnose) (proto.Message, error) {
 		})
 	}
 	m.Databases = d.diagnoseDatabases(ctx, c)
+	m.Channels = d.testChannels(ctx)
 	return m, fetches.Wait()
 }

@@ -2,9 +2,11 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"clawagent/agent/internal/session"
+	"clawagent/proto"
 )
 
 // warnOfExpiry warns each time that a session nears its end. It looks
@@ -39,4 +41,17 @@ func (d *daemon) warnOfExpiry(ctx context.Context) {
 		}
 		warned = due
 	}
+}
+
+// endedBy is what a claw-run is told of its session's end.
+func endedBy(cause error) proto.Ended {
+	return proto.Ended{Reason: cause.Error(), Expired: errors.Is(cause, session.Expired)}
+}
+
+// markExpiry lets a claw-run that cannot resume its session tell an expiry from a revoke.
+func markExpiry(err error) error {
+	if errors.Is(err, session.Expired) {
+		return &proto.Error{Status: proto.StatusTimeout, Message: err.Error()}
+	}
+	return err
 }

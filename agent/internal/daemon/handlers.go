@@ -14,6 +14,7 @@ func controlHandlers() handlers {
 
 		on((*daemon).listApprovals),
 		on((*daemon).answerApproval),
+		on((*daemon).attend),
 		on((*daemon).listGrants),
 		on((*daemon).withdraw),
 

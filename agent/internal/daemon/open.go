@@ -83,7 +83,7 @@ func (d *daemon) resume(r request, m proto.Resume) (proto.Message, error) {
 		// An error would make claw-run give the session up, though the next daemon can take it.
 		return proto.Stopping{}, nil
 	default:
-		return reply, err
+		return reply, markExpiry(err)
 	}
 }
 
@@ -183,7 +183,7 @@ func (d *daemon) hold(s *session.Session, a *attachment, conn *proto.Conn) {
 		return
 	}
 	a.gate.ReportUnhooked()
-	d.answer(conn, proto.Ended{Reason: s.Err().Error()}, nil)
+	d.answer(conn, endedBy(s.Err()), nil)
 	select {
 	case <-gone:
 	case <-d.stopping:

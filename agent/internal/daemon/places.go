@@ -5,6 +5,7 @@ import (
 
 	"clawagent/agent/config"
 	"clawagent/agent/internal/approval/desktop"
+	"clawagent/agent/internal/approval/notify"
 )
 
 // openDesk takes over the last daemon's requests and grants. It follows the restoring of sessions.
@@ -19,4 +20,7 @@ func (d *daemon) openDesk(ctx context.Context) {
 	desk.Attach(screen)
 	go desk.Offer(ctx, screen)
 	go d.warnOfExpiry(ctx)
+	d.channels.life = ctx
+	d.channels.running = map[notify.Place]runningChannel{}
+	d.configureChannels(d.sessions.Config())
 }

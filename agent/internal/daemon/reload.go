@@ -84,6 +84,7 @@ func (d *daemon) reload() (proto.Reloaded, error) {
 		return proto.Reloaded{}, fmt.Errorf("%w\nthe old config stays in force", err)
 	}
 	d.apply(c)
+	d.configureChannels(c)
 	if err := d.webhook.Configure(c); err != nil {
 		d.log.Error().Err(err).Msg("webhooks are off")
 		d.record(

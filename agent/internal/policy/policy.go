@@ -122,6 +122,7 @@ func (p *Policy) permit(ctx context.Context, s *session.Session, r Request, reco
 		}
 		now := standingOf(s)
 		decision := now.view.Decide(r.Act, now.tainted)
+		p.offerUntaint(s, r.Act, now, decision)
 		record.Rule = decision.Rule
 		if decision.Missing != nil {
 			record.Missing = decision.Missing.String()
@@ -171,6 +172,9 @@ func (p *Policy) fetch(
 	for _, name := range names {
 		value, err := p.secrets.Fetch(ctx, name, view.Source(name), notify)
 		if err != nil {
+			return nil, err
+		}
+		if err := p.keepChannelToken(view, name, value); err != nil {
 			return nil, err
 		}
 		secrets[name] = value

@@ -10,6 +10,7 @@ import (
 
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
+	"clawagent/agent/internal/approval/notify"
 	"clawagent/agent/internal/authority"
 	"clawagent/agent/internal/session"
 	"clawagent/backends"
@@ -133,7 +134,7 @@ func TestAnApprovedRequestGetsTheSecretsOfTheLatestView(t *testing.T) {
 	go func() {
 		<-changes
 		f.sessions.Configure(f.config(asks))
-		_, _ = f.Desk.Answer(proto.Answer{ID: f.Desk.Requests()[0].ID, Choice: proto.ChooseOnce}, "in a test")
+		_, _ = f.Desk.Answer(proto.Answer{ID: f.Desk.Requests()[0].ID, Choice: proto.ChooseOnce}, notify.By{})
 	}()
 	permit, err := f.run("t", "push")
 	if err != nil {

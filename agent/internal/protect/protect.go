@@ -103,6 +103,9 @@ func programs(c *config.Config, s Session) (files []own) {
 			add(former, "the tool "+name)
 		}
 	}
+	for _, path := range askingFiles(c) {
+		add(path, "the program of approvals.command")
+	}
 	for _, id := range config.Names(c.Webhook.All()) {
 		if path, err := exec.LookPath(c.Webhook.Program(id)); err == nil {
 			add(path, "the program of the webhook agent "+id)

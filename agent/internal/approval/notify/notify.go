@@ -90,6 +90,11 @@ var phrases = map[Place]string{
 	Chat:     "in the agent's own chat",
 }
 
+// Down is what a session may know of a channel that cannot ask.
+func (p Place) Down() error {
+	return fmt.Errorf("approvals.%s is down, and `clawagent status` says why", p)
+}
+
 // By says who answered, and where.
 type By struct {
 	Place Place

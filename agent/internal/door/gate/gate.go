@@ -177,6 +177,7 @@ func (a *Attachment) taint(cause audit.Record) {
 	}
 	s.SetTainted(true)
 	a.memory() // notes the taint, so that an untaint is seen
+	a.Policy.Desk.OfferUntaint(s, "This call's result looked like an injection: "+a.Policy.Printable(cause.Summary))
 	record := audit.Record{
 		Kind:    audit.Session,
 		Session: s.ID,
