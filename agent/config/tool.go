@@ -29,6 +29,7 @@ type Tool struct {
 	AskArgs      []ArgRule   `yaml:"ask_args" reload:"judged"`
 	WhenTainted  Effect      `yaml:"when_tainted" reload:"judged"`
 	RedactOutput []Redaction `yaml:"redact_output" reload:"adds"`
+	MCP          *Rules      `yaml:"mcp" reload:"judged"` // set if the tool is an MCP server on stdio
 
 	Read      []Path   `yaml:"read" reload:"narrows"`
 	Write     []Path   `yaml:"write" reload:"narrows"`
@@ -100,6 +101,10 @@ func (c *Config) checkTools(d *decoder) {
 		if On(t.UsePty, false) && !On(t.UseStdin, true) {
 			d.fail(key+".use_pty", "a pty needs input; remove this key or `use_stdin: false`")
 		}
+		if t.MCP != nil && (On(t.UsePty, false) || !On(t.UseStdin, true)) {
+			d.fail(key+".mcp", "an MCP server needs its input, on a pipe; remove use_pty and use_stdin")
+		}
+		t.MCP.check(d, key+".mcp", "the tool "+name, mcpGrammar)
 		d.oneOf(key+".network", t.Network, "proxy", "host")
 		c.checkEnv(d, key, &t, credentials)
 		c.checkFile(d, key+".config_file", &t)

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 
 	"clawagent/proto"
-	"clawagent/sandbox/shim"
 	"clawagent/sandbox/stage"
 )
 
@@ -48,9 +47,9 @@ func run(name string, args []string) (int, error) {
 	case isHost(name):
 		return 0, runHost(name, args)
 	case name != "claw-shim":
-		return shim.Exec(name, args)
+		return runTool(name, args)
 	case len(args) >= 2 && args[0] == "exec":
-		return shim.Exec(args[1], args[2:])
+		return runTool(args[1], args[2:])
 	case len(args) >= 1 && args[0] == "hook":
 		return hook(args[1:]), nil
 	case len(args) == 3 && args[0] == "connect":

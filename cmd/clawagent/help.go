@@ -40,7 +40,8 @@ var examples = map[string][]string{
 		"clawagent log --session review --follow",
 		`clawagent log --json | jq 'select(.decision == "deny")'`,
 	},
-	"why": {"clawagent why --session review"},
+	"why":      {"clawagent why --session review"},
+	"mcp move": {"clawagent mcp move tracker", "clawagent mcp move tracker --host api.tracker.example"},
 	"init": {
 		"clawagent init --tool gh --agent claude",
 		"clawagent init --tool git,npm",

@@ -39,6 +39,7 @@ type cli struct {
 	Verify verifyCmd `cmd:"" group:"Audit log" help:"Check that the audit log is whole and unchanged."`
 
 	setupCmds
+	mcpCmds
 	List    listCmd    `cmd:"" group:"Set-up" help:"List the configured tools."`
 	Check   checkCmd   `cmd:"" group:"Set-up" help:"Check the config, and that every credential can be read."`
 	Pin     pinCmd     `cmd:"" group:"Set-up" help:"Record a tool's hash, so that no other binary runs."`

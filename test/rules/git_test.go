@@ -74,3 +74,19 @@ func TestGitRules(t *testing.T) {
 	s.Sh(`git push origin HEAD~1:main`).OK()
 	logged(w, "allow fetch acme/app", "allow push acme/app:refs/heads/main", "deny delete acme/app:refs/heads/agent/b")
 }
+
+func TestCheckWarnsOfAKeyThatGetsRoundGitRules(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Config(credential + `http_proxy:
+  enabled: true
+  routes: [{host: 'git.example:8443', git: {deny: ['force-push **']}}]
+profiles:
+  direct: {routes: ['git.example:8443'], ssh: [{key: token, hosts: ['git@ssh.git.example:443']}]}
+  open: {routes: ['git.example:8443'], ssh: [{key: token}]}
+  elsewhere: {routes: ['git.example:8443'], ssh: [{key: token, hosts: [other.example]}]}
+  unruled: {ssh: [{key: token, hosts: [git.example]}]}
+`)
+	w.Sh(`clawagent check | grep 'push round the rules in http_proxy.routes.0.git'`).
+		Says("profile direct", "profile open").Omits("elsewhere", "unruled")
+}

@@ -56,6 +56,7 @@ func (r Run) loses(before, after *View) bool {
 		!subset(after.Scope.Hide, before.Scope.Hide) ||
 		!subset(is.Hide, was.Hide) ||
 		confined(is) && !confined(was) ||
+		is.MCP != nil && was.MCP == nil ||
 		onHostNetwork(was) && !onHostNetwork(is)
 }
 
@@ -78,6 +79,7 @@ func mergeTool(now, opened config.Tool) config.Tool {
 	t := opened
 	t.Timeout = now.Timeout
 	t.UsePty = now.UsePty
+	t.MCP = cmp.Or(opened.MCP, now.MCP) // it says only that messages are read; each config's rules judge them
 	if t.SHA256 == "" && now.Binary == t.Binary {
 		t.SHA256 = now.SHA256
 	}

@@ -56,6 +56,7 @@ func Check(ctx context.Context, c *config.Config) (findings []Finding) {
 	for _, note := range c.Notes {
 		add(Note, "config", note)
 	}
+	findings = append(findings, waysRoundGitRules(c)...)
 	checkSecrets(ctx, c, add)
 	for _, name := range config.Names(c.Tools) {
 		tool, subject := c.Tools[name], "tool "+name

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"bytes"
 	"encoding/json"
 
 	"clawagent/agent/internal/strictjson"
@@ -36,12 +37,30 @@ type rpcError struct {
 	Message string `json:"message"`
 }
 
-// guess finds the id of a message that is refused unread, so that its client need not wait for a timeout.
-func (r *Request) guess(data []byte) {
-	var loose struct{ ID, Method json.RawMessage }
-	if json.Unmarshal(data, &loose) == nil && loose.Method != nil {
-		r.Messages = []Message{{id: strictjson.Value(loose.ID)}}
+// Guess finds the id of a message that is refused unread, so that its client need not wait for a timeout.
+// The data may be only the message's start.
+func Guess(data []byte) *Request {
+	from := json.NewDecoder(bytes.NewReader(data))
+	if token, _ := from.Token(); token != json.Delim('{') {
+		return new(Request)
 	}
+	var id json.RawMessage
+	hasMethod := false
+	for from.More() {
+		key, _ := from.Token()
+		var value json.RawMessage
+		if from.Decode(&value) != nil {
+			break
+		}
+		hasMethod = hasMethod || key == "method"
+		if key == "id" {
+			id = value
+		}
+	}
+	if !hasMethod {
+		return new(Request)
+	}
+	return &Request{Messages: []Message{{id: strictjson.Value(id)}}}
 }
 
 // Awaits reports whether the client expects an answer.

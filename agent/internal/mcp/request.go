@@ -24,10 +24,11 @@ type Request struct {
 
 // A Message is a request, a notification, or the answer to a request of the server's.
 type Message struct {
-	Method string // empty in an answer
-	Name   string // of the tool or prompt, or the resource's URI
-	id     strictjson.Value
-	typed  bool // it is of the generation whose results have a resultType
+	Method  string // empty in an answer
+	Name    string // of the tool or prompt, or the resource's URI
+	id      strictjson.Value
+	cancels strictjson.Value // the id of an earlier request
+	typed   bool             // it is of the generation whose results have a resultType
 }
 
 const (
@@ -57,16 +58,19 @@ var judged = map[string]func(m *Message, params strictjson.Object) ([]rule.Op, e
 // Parse reads a client's message. With an error, it still returns as much as a refusal can use.
 func Parse(data []byte) (*Request, error) {
 	r := new(Request)
-	if err := r.parse(data); err != nil {
-		return r, fmt.Errorf("this MCP message cannot be judged: %w", err)
+	err := r.parse(data)
+	if err == nil {
+		return r, nil
 	}
-	return r, nil
+	if !r.batch {
+		r = Guess(data)
+	}
+	return r, fmt.Errorf("this MCP message cannot be judged: %w", err)
 }
 
 func (r *Request) parse(data []byte) error {
 	value, err := strictjson.Parse(data)
 	if err != nil {
-		r.guess(data)
 		return err
 	}
 	r.batch = value.IsArray()
@@ -79,9 +83,6 @@ func (r *Request) parse(data []byte) error {
 		if err == nil {
 			err = problem
 		}
-	}
-	if err != nil && !r.batch {
-		r.guess(data)
 	}
 	return err
 }
@@ -97,6 +98,10 @@ func (m *Message) parse(value strictjson.Value) ([]rule.Op, error) {
 	m.id = members["id"]
 	if m.Method, err = name(members, "method"); err != nil {
 		return nil, err
+	}
+	if m.Method == "notifications/cancelled" {
+		params, _ := members["params"].Object()
+		m.cancels = params["requestId"]
 	}
 	if slices.Contains(passing, m.Method) || strings.HasPrefix(m.Method, "notifications/") {
 		return nil, nil
@@ -225,4 +230,12 @@ func (*Message) completion(params strictjson.Object) ([]rule.Op, error) {
 // ListsTools reports whether the answer will hold a list of tools.
 func (r *Request) ListsTools() bool {
 	return slices.ContainsFunc(r.Messages, func(m Message) bool { return m.Method == listTools })
+}
+
+// Cancels reports whether the client no longer wants an earlier request.
+func (r *Request) Cancels(earlier *Request) bool {
+	return slices.ContainsFunc(r.Messages, func(m Message) bool {
+		return !m.cancels.Absent() &&
+			slices.ContainsFunc(earlier.Messages, func(e Message) bool { return slices.Equal(e.id, m.cancels) })
+	})
 }

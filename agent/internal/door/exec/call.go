@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -72,7 +73,7 @@ func (c *call) tell(m proto.Message, files ...*os.File) {
 }
 
 func (c *call) terminal() proto.Terminal {
-	if !config.On(c.tool.UsePty, config.On(c.tool.UseStdin, true)) {
+	if c.tool.MCP != nil || !config.On(c.tool.UsePty, config.On(c.tool.UseStdin, true)) {
 		return proto.Terminal{}
 	}
 	return c.request.Terminal
@@ -132,7 +133,7 @@ func (c *call) supervise(ctx context.Context, permit *policy.Permit, out *stream
 	defer out.close()
 	defer process.Close()
 	defer process.Proxy.Close()
-	if err := cmp.Or(context.Cause(ctx), out.open()); err != nil {
+	if err := cmp.Or(context.Cause(ctx), out.open(ctx)); err != nil {
 		return 0, err
 	}
 	link, err := c.link(process)
@@ -207,6 +208,9 @@ func (c *call) supervise(ctx context.Context, permit *policy.Permit, out *stream
 
 func (c *call) timeLimit() (limit time.Duration, key string) {
 	timeout := cmp.Or(c.tool.Timeout, c.view.Limits.Timeout)
+	if c.tool.MCP != nil && c.tool.Timeout == 0 { // a server lasts as long as its client
+		timeout = math.MaxInt64
+	}
 	lifetime := c.view.Limits.MaxConnectionLifetime
 	if lifetime > 0 && lifetime < timeout {
 		return time.Duration(lifetime), "proxy.max_connection_lifetime"

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"hash"
@@ -18,7 +19,7 @@ import (
 )
 
 // streams connects a tool to its caller. Each side gets only pipes or a pty that
-// we made. Input goes straight across; output comes through us, to be masked.
+// we made. Output comes through us, to be masked. Input goes straight across, unless it is an MCP server's.
 type streams struct {
 	call    *call
 	secrets *mask.Set
@@ -30,6 +31,10 @@ type streams struct {
 	ours   []*os.File
 	meters []*meter
 	pumps  sync.WaitGroup
+
+	talk     *conversation // or nil
+	client   *os.File      // our end of what it reads
+	stopTalk func()
 }
 
 func newStreams(c *call, credentials []string) *streams {
@@ -62,7 +67,7 @@ func (s *streams) give(name proto.Stream, end *os.File) {
 	s.caller = append(s.caller, end)
 }
 
-func (s *streams) open() (err error) {
+func (s *streams) open(ctx context.Context) (err error) {
 	terminal := s.call.terminal()
 	if terminal.Any() {
 		if s.pty, err = tty.OpenPty(terminal); err != nil {
@@ -84,12 +89,14 @@ func (s *streams) open() (err error) {
 			}
 		case terminal.Streams[fd]:
 			s.tool[fd] = s.pty.Slave
-		case name == proto.Stderr && s.call.request.Merged && !terminal.Streams[1]:
+		case name == proto.Stderr && s.call.request.Merged && !terminal.Streams[1] && s.talk == nil:
 			s.tool[fd] = s.tool[1]
 		case name != proto.Stdin:
 			if r, s.tool[fd], err = s.pipe(readEnd); err == nil {
 				err = s.output(name, r)
 			}
+		case s.call.tool.MCP != nil:
+			err = s.intercept()
 		case config.On(s.call.tool.UseStdin, true):
 			s.tool[fd], w, err = s.pipe(neitherEnd)
 			s.give(name, w)
@@ -101,7 +108,32 @@ func (s *streams) open() (err error) {
 			return err
 		}
 	}
+	if s.talk != nil {
+		s.converse(ctx)
+	}
 	return nil
+}
+
+// intercept leads the tool's input through a conversation.
+func (s *streams) intercept() (err error) {
+	s.talk = newConversation(s.call)
+	if s.tool[0], s.talk.server, err = s.pipe(writeEnd); err != nil {
+		return err
+	}
+	var theirs *os.File
+	s.client, theirs, err = s.pipe(readEnd)
+	s.give(proto.Stdin, theirs)
+	return err
+}
+
+func (s *streams) converse(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	var listening sync.WaitGroup
+	listening.Go(func() { s.talk.listen(ctx, s.client) })
+	s.stopTalk = func() {
+		cancel()
+		listening.Wait()
+	}
 }
 
 // output masks what comes from the tool into a new pipe for the caller.
@@ -117,6 +149,9 @@ func (s *streams) output(name proto.Stream, from *os.File) error {
 	}
 	s.meters = append(s.meters, m)
 	filters := []io.WriteCloser{m}
+	if s.talk != nil && name == proto.Stdout {
+		filters = append(filters, s.talk.filter(m))
+	}
 	for _, rule := range slices.Backward(s.call.tool.RedactOutput) {
 		filters = append(filters, mask.NewRedactor(filters[len(filters)-1], rule.Pattern.Regexp, rule.Replace))
 	}
@@ -154,6 +189,9 @@ func (s *streams) close() {
 		_ = m.Close()
 	}
 	proto.CloseFiles(s.ours)
+	if s.stopTalk != nil {
+		s.stopTalk()
+	}
 	s.wait()
 }
 
