@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -26,6 +27,10 @@ type Cache struct {
 	Scratch string
 	// Reuse is how long a value from a local file serves, so that a burst of requests reads it once.
 	Reuse time.Duration
+	// Transport makes the requests for tokens. If it is nil, net/http's own does.
+	Transport http.RoundTripper
+
+	rotations rotations
 
 	mu      sync.Mutex
 	sources map[string]Source // by credential name, for Get and Warm
@@ -42,6 +47,9 @@ type entry struct {
 	fetches flights[secret]
 	cached  secret // guarded by the cache's mutex, like fresh
 	fresh   time.Time
+
+	renewals     int // early ones, since renewedSince
+	renewedSince time.Time
 }
 
 // state is all that opens a backend, and that a lock therefore drops.
@@ -121,6 +129,9 @@ func (v *Cache) get(ctx context.Context, name string, source Source, c call) (_ 
 	if source.from == nil {
 		return "", errors.New("it is not in the config")
 	}
+	c.name = name
+	c.transport = v.Transport
+	c.rotations = &v.rotations
 	v.mu.Lock()
 	e := v.entry(source)
 	c.state, err = v.begin()
@@ -185,7 +196,7 @@ func (v *Cache) refresh(ctx context.Context, c call, e *entry) (secret, error) {
 	case got.expires.IsZero():
 		fresh = now.Add(e.source.ttl)
 	case got.expires.After(now):
-		fresh = got.expires.Add(-renewAhead)
+		fresh = e.source.renewAt(now, got.expires)
 	default:
 		err = errors.New("the source gave a value that has already expired; check it, and this machine's clock")
 	}
@@ -240,6 +251,9 @@ func (v *Cache) remember(name string, got secret) {
 	}
 	v.seen[name] = append(values[max(0, len(values)-remembered+1):], got.value)
 	if v.watcher != nil {
+		for _, part := range got.parts {
+			v.watcher(name, part, got.expires)
+		}
 		v.watcher(name, got.value, got.expires)
 	}
 }
@@ -279,5 +293,9 @@ func (v *Cache) Unlock(storeKey string) {
 	}
 }
 
-// Close ends the cache's programs, logins and dialogs.
-func (v *Cache) Close() { v.Lock(errors.New("the daemon is stopping; try again")) }
+// Close ends the cache's programs, logins and dialogs. It waits for a refresh token's successor to be stored.
+func (v *Cache) Close() {
+	v.Lock(errors.New("the daemon is stopping; try again"))
+	v.rotations.underWay.Lock()
+	defer v.rotations.underWay.Unlock()
+}

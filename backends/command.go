@@ -72,7 +72,7 @@ func (path execJSON) fetch(ctx context.Context, c call) (secret, error) {
 		return secret{}, fmt.Errorf(`%s must print JSON like {"value": "…", "expires_at": "2030-01-02T15:04:05Z"}`,
 			path)
 	}
-	return secret{trim(reply.Value), expires}, nil
+	return secret{value: trim(reply.Value), expires: expires}, nil
 }
 
 func (path execJSON) paths(Options) paths { return paths{programs: []string{string(path)}} }

@@ -4,21 +4,16 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto"
-	"crypto/rsa"
-	"crypto/sha256"
-	"crypto/x509"
-	"encoding/base64"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/url"
+	"strconv"
 	"strings"
 	"time"
+
+	"clawagent/backends/internal/mint"
 )
 
 // A GitHubApp mints installation tokens, which last an hour.
@@ -33,10 +28,7 @@ type GitHubApp struct {
 // Source checks the app's address, and returns the source of its tokens.
 func (app GitHubApp) Source(o Options) (Source, error) {
 	app.APIURL = strings.TrimRight(cmp.Or(app.APIURL, "https://api.github.com"), "/")
-	u, err := url.Parse(app.APIURL)
-	if err != nil || u.Host == "" || u.User != nil ||
-		u.Scheme != "https" &&
-			(u.Scheme != "http" || u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback()) {
+	if mint.CheckURL(app.APIURL) != nil {
 		return Source{}, errors.New("must be an https address, such as https://github.example.com/api/v3")
 	}
 	settings, _ := json.Marshal(app)
@@ -52,9 +44,9 @@ func (app GitHubApp) fetch(ctx context.Context, c call) (secret, error) {
 	if err != nil {
 		return secret{}, fmt.Errorf("private_key: %w", err)
 	}
-	jwt, err := app.sign(key.value)
+	jwt, err := mint.Sign(key.value, "", strconv.FormatInt(app.AppID, 10), nil)
 	if err != nil {
-		return secret{}, err
+		return secret{}, fmt.Errorf("private_key %w; use the whole file that GitHub gave you", err)
 	}
 	body, _ := json.Marshal(struct {
 		Permissions  map[string]string `json:"permissions,omitempty"`
@@ -72,11 +64,7 @@ func (app GitHubApp) fetch(ctx context.Context, c call) (secret, error) {
 		}, "Accept": {"application/vnd.github+json"}, "Content-Type": {"application/json"},
 		"User-Agent": {"clawagent"}, "X-Github-Api-Version": {"2022-11-28"},
 	}
-	client := http.Client{
-		Timeout:       cmp.Or(c.Timeout, 10*time.Second),
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-	response, err := client.Do(request)
+	response, err := c.httpClient().Do(request)
 	if err != nil {
 		return secret{}, fmt.Errorf("cannot reach GitHub (%w); check api_url and the network", err)
 	}
@@ -99,30 +87,5 @@ func (app GitHubApp) fetch(ctx context.Context, c call) (secret, error) {
 	} else if json.NewDecoder(io.LimitReader(response.Body, maxDocument)).Decode(&reply) != nil || reply.ExpiresAt.IsZero() {
 		return secret{}, errors.New("GitHub's answer is not a token with an expiry; check api_url")
 	}
-	return secret{reply.Token, reply.ExpiresAt}, nil
-}
-
-// sign makes the app's JWT, dated a minute back to allow for clock drift.
-func (app GitHubApp) sign(keyPEM string) (string, error) {
-	var key *rsa.PrivateKey
-	if block, _ := pem.Decode([]byte(keyPEM)); block != nil {
-		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
-		key, _ = parsed.(*rsa.PrivateKey)
-		if key == nil {
-			key, _ = x509.ParsePKCS1PrivateKey(block.Bytes)
-		}
-	}
-	if key == nil {
-		return "", errors.New("private_key is not an RSA key in PEM form; use the whole file that GitHub gave you")
-	}
-	encode := base64.RawURLEncoding.EncodeToString
-	now := time.Now().Unix()
-	signed := encode(
-		[]byte(`{"alg":"RS256","typ":"JWT"}`),
-	) + "." + encode(
-		fmt.Appendf(nil, `{"iat":%d,"exp":%d,"iss":"%d"}`, now-60, now+540, app.AppID),
-	)
-	digest := sha256.Sum256([]byte(signed))
-	signature, err := rsa.SignPKCS1v15(nil, key, crypto.SHA256, digest[:])
-	return signed + "." + encode(signature), err
+	return secret{value: reply.Token, expires: reply.ExpiresAt}, nil
 }

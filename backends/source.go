@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -42,6 +43,7 @@ type Source struct {
 	from    backend
 	jq      string
 	local   bool // so cheap to read that it is read at every use
+	awsKeys bool // its value is read as an AWS key pair
 	ttl     time.Duration
 	options Options
 }
@@ -55,6 +57,7 @@ type backend interface {
 type secret struct {
 	value   string
 	expires time.Time // zero if it does not
+	parts   []string  // what else must be masked: pieces of the value, or what it was minted from
 }
 
 type paths struct{ files, programs []string }
@@ -65,6 +68,10 @@ type call struct {
 	Options
 	notify func(message string)
 	quiet  bool // nobody is waiting, so raise no dialog
+
+	name      string // the credential's
+	transport http.RoundTripper
+	rotations *rotations
 }
 
 // Parse reads a source such as "store:github" or "vault:kv/app | .token". It touches nothing.
@@ -120,12 +127,17 @@ func Parse(spec string, o Options) (Source, error) {
 	case "command":
 		s.ttl = o.SlowCacheTTL
 		s.from, err = parseCommand(place)
+	case "aws":
+		s.ttl = programTTL
+		s.from = awsProfile(place)
+	case "kube":
+		s.ttl = programTTL
+		s.from, err = parseKubeContext(place)
 	case "keychain":
 		return Source{key: "keychain", from: keychain{}}, ErrKeychain
 	default:
-		err = fmt.Errorf(
-			"unknown scheme %.12q; use store, keyring, file, env, systemd, age, pass, op, bw, vault, exec-json or command",
-			scheme)
+		err = fmt.Errorf("unknown scheme %.12q; use store, keyring, file, env, systemd, age, pass, op, bw, vault, "+
+			"aws, kube, exec-json or command", scheme)
 	}
 	if err == nil && piped {
 		_, err = compileFilter(jq)
@@ -164,6 +176,9 @@ func (s Source) fetch(ctx context.Context, c call) (secret, error) {
 	}
 	if err == nil {
 		err = checkValue(got.value)
+	}
+	if err == nil && s.awsKeys {
+		return readAWSKeys(got)
 	}
 	return got, err
 }

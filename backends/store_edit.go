@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"clawagent/internal/atomicfile"
 
 	"filippo.io/age"
-	"golang.org/x/sys/unix"
 )
 
 // A Store is the built-in store, as a command sees it. It needs no daemon.
@@ -160,27 +158,16 @@ func (s Store) open(ctx context.Context, do visit) error {
 
 // edit is open, with other writers kept out.
 func (s Store) edit(ctx context.Context, do visit) error {
-	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
-		return err
-	}
-	lock, err := os.OpenFile(s.Dir+"/store.lock", os.O_RDWR|os.O_CREATE, 0o600)
+	unlock, err := lockFile(ctx, storeLockPath(s.Dir), func() {
+		if s.Notify != nil {
+			s.Notify("waiting for another command that is changing the store")
+		}
+	})
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
-	for tries := 1; ; tries++ {
-		if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-			return s.open(ctx, do)
-		} else if err != unix.EWOULDBLOCK {
-			return fmt.Errorf("cannot lock the store: %w", err)
-		} else if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if tries == 200 && s.Notify != nil {
-			s.Notify("waiting for another command that is changing the store")
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
+	defer unlock()
+	return s.open(ctx, do)
 }
 
 func (s Store) write(store contents, key *age.X25519Identity) error {

@@ -55,6 +55,10 @@ func (r *Route) checkBlocks(d *decoder) {
 		d.mountPath(r.Key+".mcp.path", cmp.Or(r.MCP.Path, "/"), "/mcp")
 	}
 	add("kubernetes", r.Kubernetes, kubernetesGrammar)
+	add("aws", r.AWS, awsGrammar)
+	if r.OCI != nil {
+		add("oci", &r.OCI.Rules, ociGrammar)
+	}
 }
 
 func (d *decoder) mountPath(key, path, example string) {

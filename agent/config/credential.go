@@ -15,6 +15,7 @@ type Credential struct {
 	CacheTTL  *Duration `yaml:"cache_ttl" reload:"follows"`
 	KeepEnv   []string  `yaml:"keep_env" reload:"follows"`
 	Binding
+	Placeholder string `yaml:"placeholder" reload:"fixed"`
 
 	Type           string            `yaml:"type" reload:"follows"`
 	AppID          int64             `yaml:"app_id" reload:"follows"`
@@ -23,6 +24,7 @@ type Credential struct {
 	APIURL         string            `yaml:"api_url" reload:"follows"`
 	Permissions    map[string]string `yaml:"permissions,vital" reload:"follows"`
 	Repositories   []string          `yaml:"repositories,vital" reload:"follows"`
+	OAuth2         *OAuth2           `yaml:"oauth2,strict" reload:"follows"`
 
 	Backend backends.Source
 }
@@ -37,14 +39,21 @@ func (c *Config) checkCredentials(d *decoder) {
 		o.KeepEnv = credential.KeepEnv
 		o.Timeout = time.Duration(credential.Timeout)
 		o.CacheTTL = (*time.Duration)(credential.CacheTTL)
+		d.oneOf(key+".type", credential.Type, githubAppType, awsType, oauth2Type)
+		if credential.OAuth2 != nil && credential.Type != oauth2Type {
+			d.fail(key+".oauth2", "is only for `type: oauth2`; add that, or the source itself would be sent")
+		}
 		switch {
-		case credential.Source != "" && credential.Type != "":
+		case credential.Type == githubAppType && credential.Source != "":
 			d.fail(key, "has both a source and a type; keep one")
-		case credential.Type != "":
-			d.oneOf(key+".type", credential.Type, "github-app")
+		case credential.Type == githubAppType:
 			credential.Backend = credential.githubApp(d, key, o)
 		case credential.Source == "":
 			d.fail(key, "has no source; add one, such as `source: store:%s`", name)
+		case credential.Type == oauth2Type:
+			credential.Backend = credential.oauth2(d, key, o)
+		case credential.Type == awsType:
+			credential.Backend = backends.AWSKeys(d.source(key+".source", credential.Source, o))
 		default:
 			credential.Backend = d.source(key+".source", credential.Source, o)
 		}

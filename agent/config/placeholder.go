@@ -9,10 +9,13 @@ import (
 
 // Binding is the part of a credential that says where it may be sent.
 type Binding struct {
-	Hosts   []string `yaml:"hosts,vital" reload:"narrows"`
-	Headers []string `yaml:"headers,vital" reload:"narrows"`
+	Hosts    []string `yaml:"hosts,vital" reload:"narrows"`
+	Headers  []string `yaml:"headers,vital" reload:"narrows"`
+	In       []string `yaml:"in" reload:"narrows"`
+	Services []string `yaml:"services" reload:"narrows"`
 
 	patterns rule.Hosts
+	places   []rule.Place // other than headers
 }
 
 // authHeaders are where a placeholder is swapped, unless its credential lists others.
@@ -52,6 +55,7 @@ func (c *Config) checkPlaceholders(d *decoder) {
 	for _, name := range Names(c.Credentials) {
 		credential := c.Credentials[name]
 		credential.checkBinding(d, "credentials."+name)
+		credential.checkPlaces(d, "credentials."+name)
 		c.Credentials[name] = credential
 	}
 	for _, route := range c.HTTPProxy.Routes {

@@ -26,9 +26,13 @@ type Route struct {
 	GraphQL    *GraphQLRules `yaml:"graphql" reload:"judged"`
 	MCP        *MCPRules     `yaml:"mcp" reload:"judged"`
 	Kubernetes *Rules        `yaml:"kubernetes" reload:"judged"`
+	AWS        *Rules        `yaml:"aws" reload:"judged"`
+	OCI        *OCIRules     `yaml:"oci" reload:"judged"`
+
+	SignIn
 
 	Key         string   // such as http_proxy.routes.0
-	Credentials []string // all that Inject uses
+	Credentials []string // all that Inject and ClientCert use
 
 	pattern          rule.HostPattern
 	allow, deny, ask []rule.PathRule
@@ -61,6 +65,12 @@ func (r *Route) check(c *Config, d *decoder, key string) {
 	r.deny = d.pathRules(key+".deny", r.Deny)
 	r.ask = d.pathRules(key+".ask", r.Ask)
 	r.checkBlocks(d)
+	r.checkInject(c, d)
+	r.checkSignIn(c, d)
+}
+
+func (r *Route) checkInject(c *Config, d *decoder) {
+	key := r.Key
 	in := r.Inject
 	if in == nil {
 		return

@@ -35,6 +35,7 @@ var examples = map[string][]string{
 	"secret key":  {"clawagent secret key passphrase"},
 	"secret set":  {"gh auth token | clawagent secret set github-token", "clawagent secret set npm-token"},
 	"secret rm":   {"clawagent secret rm npm-token"},
+	"login":       {"clawagent login crm", "clawagent login crm --device"},
 	"policy test": {"clawagent policy test 'cat ~/.ssh/id_ed25519'", "clawagent policy test --tainted -- git push"},
 	"log": {
 		"clawagent log --session review --follow",

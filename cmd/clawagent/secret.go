@@ -22,6 +22,7 @@ type secretCmds struct {
 		Rm   secretRmCmd   `cmd:"" help:"Remove a stored secret."`
 		Key  secretKeyCmd  `cmd:"" help:"Show or change where the store's key is kept."`
 	} `cmd:"" group:"Secrets" help:"Manage the built-in store."`
+	Login  loginCmd  `cmd:"" group:"Secrets" help:"Get an OAuth refresh token, through the browser or a device code."`
 	Lock   lockCmd   `cmd:"" group:"Secrets" help:"Drop all secrets, and refuse them until unlock."`
 	Unlock unlockCmd `cmd:"" group:"Secrets" help:"Serve secrets again, and open a store that has a passphrase."`
 }

@@ -12,8 +12,10 @@ import (
 type Access struct {
 	// Route is the host of the session's route there, or "".
 	Route string
-	// Inject is the header that the route sets, or nil. Injected lists the credentials in it.
-	Inject   *config.Injection
+	// Inject is the header that the route sets, or nil. ClientCert names its certificate, or is "".
+	Inject     *config.Injection
+	ClientCert string
+	// Injected lists the credentials of those two.
 	Injected []string
 	// Bound holds the credentials whose placeholders are swapped there.
 	Bound map[string]config.Bindings
@@ -29,9 +31,14 @@ func (v *View) Access(tool string, to config.Endpoint) Access {
 	opened := v.opened.HTTPProxy.Route(to)
 	if v.hasRoute(now) && v.hasRoute(opened) && v.routeWithinParent(to) {
 		a.Route = now.Host
-		if now.Inject != nil && subset(opened.Credentials, now.Credentials) {
-			a.Inject = opened.Inject
+		if subset(opened.Credentials, now.Credentials) {
 			a.Injected = opened.Credentials
+			if now.Inject != nil {
+				a.Inject = opened.Inject
+			}
+			if now.ClientCert == opened.ClientCert {
+				a.ClientCert = now.ClientCert
+			}
 		}
 	}
 	for _, name := range v.held(tool) {

@@ -64,8 +64,11 @@ type Send struct {
 	Swaps  []Swap
 }
 
-// A Swap is a placeholder in a header, which is to be replaced by its credential's value.
-type Swap struct{ Credential, Header string }
+// A Swap is a placeholder which is to be replaced by its credential's value. It is in a header, or else in Place.
+type Swap struct {
+	Credential, Header string
+	Place              rule.Place
+}
 
 // AccessFor returns what a request may use. Over plain HTTP that is nothing.
 func (v *View) AccessFor(s Send) Access {
@@ -82,7 +85,7 @@ func (s Send) needs(v *View) Decision {
 	}
 	credentials := access.Injected
 	for _, swap := range s.Swaps {
-		if bindings := access.Bound[swap.Credential]; bindings == nil || !bindings.Swap(swap.Header) {
+		if !swap.allowedBy(access.Bound[swap.Credential]) {
 			return missing(PlaceholderKind, swap.Credential, fmt.Sprintf(
 				"%s for %s is not in this session's scope; add that to the credential's hosts and start a new session",
 				swap.Credential, s.To))

@@ -136,7 +136,7 @@ func rights(v *View) (list []string) {
 			}
 			for credential := range access.Bound {
 				for _, header := range []string{"A", "Authorization"} {
-					send.Swaps = []Swap{{credential, header}}
+					send.Swaps = []Swap{{Credential: credential, Header: header}}
 					permits(send, anyWay(name, credential, to)+" in "+header)
 				}
 			}

@@ -20,6 +20,7 @@ import (
 	"clawagent/agent/internal/door/exec"
 	"clawagent/agent/internal/door/gate"
 	"clawagent/agent/internal/door/proxy"
+	"clawagent/agent/internal/egress"
 	"clawagent/agent/internal/instance"
 	"clawagent/agent/internal/lock"
 	"clawagent/agent/internal/policy"
@@ -153,6 +154,7 @@ func (d *daemon) assemble(c *config.Config) (err error) {
 	d.secrets = &backends.Cache{Scratch: d.runtimeDir + "/backends", Reuse: time.Millisecond}
 	d.sessions = session.NewTable(instance.SessionDir(d.runtimeDir), c, d.ended)
 	d.sessions.OnWithdraw = d.logWithdrawal
+	d.secrets.Transport = egress.Own(d.sessions.Config)
 	d.policy = policy.New(d.sessions, d.secrets, d.records)
 	d.lock = lock.Open(d.runtimeDir, d.secrets, d.policy, d.log)
 	if d.programs, err = sandbox.ProgramDir(); err != nil {

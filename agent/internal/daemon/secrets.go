@@ -14,6 +14,7 @@ func (d *daemon) unlockSecrets(_ request, m proto.Unlock) (proto.Message, error)
 }
 
 func (d *daemon) storeChanged(_ request, m proto.StoreChanged) (proto.Message, error) {
+	d.secrets.DropMinted()
 	d.secrets.Warm()
 	d.record(audit.Record{Kind: audit.Config, Event: "store", Summary: m.Summary})
 	return proto.Done{}, nil

@@ -44,6 +44,7 @@ type Dialer struct {
 	direct, chained *http.Transport
 	narrow          *http.Transport // as direct, for WithNarrowWindow
 	trusting        sync.Once
+	identities      identities
 }
 
 // New returns a dialer whose connections are cut when life ends.
@@ -78,6 +79,7 @@ func (d *Dialer) CloseIdle() {
 	d.trust()
 	d.direct.CloseIdleConnections()
 	d.narrow.CloseIdleConnections()
+	d.identities.closeIdle()
 	if d.chained != nil {
 		d.chained.CloseIdleConnections()
 	}

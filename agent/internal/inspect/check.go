@@ -12,6 +12,7 @@ import (
 
 	"clawagent/agent/config"
 	"clawagent/agent/internal/door/exec"
+	"clawagent/agent/internal/egress"
 	"clawagent/agent/internal/lock"
 	"clawagent/agent/internal/lock/logind"
 	"clawagent/agent/internal/mask"
@@ -73,13 +74,7 @@ func Check(ctx context.Context, c *config.Config) (findings []Finding) {
 		}
 		for _, credential := range tool.Credentials {
 			if len(c.Credentials[credential].Hosts) == 0 {
-				add(
-					Note,
-					subject,
-					fmt.Sprintf(
-						"holds the real %s, which is only as safe as this tool; give the credential `hosts` to keep it out",
-						credential),
-				)
+				add(Note, subject, heldNote(tool, credential))
 			}
 		}
 	}
@@ -107,7 +102,7 @@ func checkSecrets(ctx context.Context, c *config.Config, add func(level Level, s
 	// Ctrl-C must not leave a dialog, a helper or a login behind.
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	cache := backends.Cache{Scratch: runtimeDir}
+	cache := backends.Cache{Scratch: runtimeDir, Transport: egress.Own(func() *config.Config { return c })}
 	defer cache.Close()
 	cache.Configure(c.Sources())
 	names := config.Names(c.Credentials)

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"clawagent/agent/internal/authority"
+	"clawagent/agent/internal/door/proxy/scheme"
 	"clawagent/agent/internal/egress"
 	"clawagent/agent/internal/session"
 )
@@ -19,6 +20,8 @@ type Attachment struct {
 	*Port
 	door    *Door
 	session *session.Session
+
+	registries scheme.Registries
 
 	mu       sync.Mutex
 	revision authority.Revision // that dialer was made under

@@ -50,9 +50,8 @@ func (x *exchange) forward() *failure {
 	if f := x.findOps(&act, out.Header); f != nil {
 		return f
 	}
-	slots := x.slots(offered, out.Header)
-	for _, s := range slots {
-		act.Swaps = append(act.Swaps, s.swaps...)
+	if f := x.findSwaps(&act, offered, out.Header); f != nil {
+		return f
 	}
 	if f := x.check(act); f != nil {
 		return f
@@ -69,16 +68,14 @@ func (x *exchange) forward() *failure {
 			delete(out.Header, name)
 		}
 	}
-	if err := x.inject(access, out.Header, slots); err != nil {
+	x.noteStrays(access)
+	send, err := x.sender(act, access)
+	if err != nil {
 		return x.failed(err)
 	}
 	secrets := x.scrubber(access)
 	if secrets != nil {
 		askForReadable(out.Header)
-	}
-	dialer, err := x.port.attachment.dialerFor(x.permit.View())
-	if err != nil {
-		return x.failed(err)
 	}
 	body := &upload{from: x.r.Body}
 	if x.ahead != nil {
@@ -89,7 +86,7 @@ func (x *exchange) forward() *failure {
 		x.sent = true
 		_ = http.NewResponseController(x.w).EnableFullDuplex()
 	}
-	reply, release, err := x.send(dialer, out, secrets)
+	reply, release, err := x.send(send, out, secrets)
 	defer release()
 	if out.Body != nil && !body.ended.Load() && x.r.ProtoMajor == 1 {
 		x.w.Header().Set("Connection", "close") // the rest of the body may never be read

@@ -6,7 +6,9 @@ import (
 	"net/http"
 	"strings"
 
+	"clawagent/agent/config"
 	"clawagent/agent/internal/authority"
+	"clawagent/agent/internal/door/proxy/scheme"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -22,10 +24,11 @@ func decodeBasic(value string) (pair string, ok bool) {
 
 // A slot is a header's value that has placeholders in it.
 type slot struct {
-	value *string
-	text  string // the value, decoded if it is Basic
-	basic bool
-	swaps []authority.Swap
+	header string
+	index  int
+	text   string // the value, decoded if it is Basic
+	basic  bool
+	swaps  []authority.Swap
 }
 
 // slots finds the placeholders that are to be swapped.
@@ -38,7 +41,7 @@ func (x *exchange) slots(access authority.Access, h http.Header) (slots []slot) 
 			continue // the route replaces it
 		}
 		for i, value := range values {
-			s := slot{value: &values[i], text: value}
+			s := slot{header: header, index: i, text: value}
 			if pair, ok := decodeBasic(value); ok && !strings.Contains(value, placeholderPrefix) {
 				s.text = pair
 				s.basic = true
@@ -57,22 +60,31 @@ func (x *exchange) slots(access authority.Access, h http.Header) (slots []slot) 
 	return slots
 }
 
-// inject puts the permit's secrets into the header.
-func (x *exchange) inject(access authority.Access, h http.Header, slots []slot) error {
+// injecting puts the permit's secrets into the header, anew for each try.
+func (x *exchange) injecting(next scheme.Send, inject *config.Injection) scheme.Send {
+	return func(r *http.Request) (*http.Response, error) {
+		if err := x.inject(inject, r.Header); err != nil {
+			return nil, err
+		}
+		return next(r)
+	}
+}
+
+func (x *exchange) inject(inject *config.Injection, h http.Header) error {
 	valid := true
-	for _, s := range slots {
+	for _, s := range x.signIn.slots {
 		for _, swap := range s.swaps {
 			s.text = strings.ReplaceAll(s.text, x.port.Placeholders[swap.Credential], x.permit.Secrets[swap.Credential])
 		}
 		if s.basic {
 			s.text = "Basic " + base64.StdEncoding.EncodeToString([]byte(s.text))
 		}
-		*s.value = s.text
+		h[s.header][s.index] = s.text
 		valid = valid && httpguts.ValidHeaderFieldValue(s.text)
 	}
-	if access.Inject != nil {
-		value := access.Inject.Fill(x.permit.Secrets)
-		h[access.Inject.Header] = []string{value}
+	if inject != nil {
+		value := inject.Fill(x.permit.Secrets)
+		h[inject.Header] = []string{value}
 		valid = valid && httpguts.ValidHeaderFieldValue(value)
 	}
 	if !valid {

@@ -52,7 +52,7 @@ func (a *Attachment) open(
 		password:     derive("proxy"),
 	}
 	for _, name := range credentials {
-		port.Placeholders[name] = placeholderPrefix + derive("placeholder "+name)
+		port.Placeholders[name] = view.Placeholder(name, placeholderPrefix+derive("placeholder "+name))
 	}
 	// A port that opens nothing can do without the CA.
 	if port.issuer, err = p.issuers.Issuer(view.CA); err != nil && len(credentials)+len(view.Scope.Routes) > 0 {
@@ -82,6 +82,7 @@ func (port *Port) Env(dir string) map[string]string {
 	}
 	for _, name := range []string{
 		"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS", "DENO_CERT",
+		"CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", "HTTPLIB2_CA_CERTS",
 		"CODEX_CA_CERTIFICATE", "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "npm_config_cafile",
 	} {
 		env[name] = dir + "/" + BundleFile

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"clawagent/agent/config"
+	"clawagent/agent/internal/door/proxy/scheme"
 	"clawagent/agent/internal/egress"
 	"clawagent/agent/internal/policy"
 )
@@ -65,14 +66,14 @@ func (x *exchange) failed(err error) *failure {
 		fmt.Sprintf("the request to %s failed: %v", x.record.Host, err),
 	}
 	if private, ok := errors.AsType[*egress.PrivateError](err); ok {
-		record := x.record
-		record.Status = http.StatusForbidden
-		record.Rule = "http_proxy.allow_private"
-		record.Credentials = nil
-		x.logged = true
-		return &failure{record.Status, deniedCode, x.policy.Refuse(x.port.session, record, private).Error()}
-	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		f.Message += "; nothing was sent. If the server has a private CA, name it in http_proxy.upstream_ca"
+		x.record.Credentials = nil
+		return x.takeBack("http_proxy.allow_private", private)
+	}
+	if minting, ok := errors.AsType[*scheme.MintingError](err); ok {
+		return x.takeBack(mintingCode, minting)
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		f.Message += "; nothing was sent. If the server has a private CA, name it in http_proxy.upstream_ca, or its route's ca"
 	} else if over := x.port.session.Err(); over != nil {
 		f = &failure{http.StatusForbidden, deniedCode, over.Error()}
 	} else if x.r.Context().Err() != nil {
@@ -82,6 +83,15 @@ func (x *exchange) failed(err error) *failure {
 	f.Message = x.policy.Printable(f.Message)
 	x.done(f.Status, f.Message)
 	return f
+}
+
+// takeBack refuses a request that had its permit, for a cause that showed only afterwards.
+func (x *exchange) takeBack(name string, cause error) *failure {
+	record := x.record
+	record.Status = http.StatusForbidden
+	record.Rule = name
+	x.logged = true
+	return &failure{record.Status, deniedCode, x.policy.Refuse(x.port.session, record, cause).Error()}
 }
 
 // render returns the failure as the client will show it: git prints only plain text.

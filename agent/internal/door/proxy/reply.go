@@ -12,6 +12,7 @@ import (
 
 	"clawagent/agent/config"
 	"clawagent/agent/internal/authority"
+	"clawagent/agent/internal/door/proxy/scheme"
 	"clawagent/agent/internal/egress"
 	"clawagent/agent/internal/mask"
 )
@@ -30,12 +31,15 @@ func (x *exchange) scrubber(access authority.Access) *mask.Set {
 	if len(names) == 0 {
 		return nil
 	}
+	if x.signIn.registry {
+		names = append(names, x.tokenName())
+	}
 	return x.policy.KnownOf(names)
 }
 
 // send makes the request. Call release when the reply has been relayed.
 func (x *exchange) send(
-	dialer *egress.Dialer, out *http.Request, secrets *mask.Set,
+	send scheme.Send, out *http.Request, secrets *mask.Set,
 ) (reply *http.Response, release func(), err error) {
 	ctx, stop := x.relayHints(out.Context(), secrets)
 	defer stop()
@@ -46,7 +50,7 @@ func (x *exchange) send(
 		ctx = egress.WithNarrowWindow(ctx)
 		release = func() {}
 	}
-	reply, err = dialer.Send(out.WithContext(ctx), x.to)
+	reply, err = send(out.WithContext(ctx))
 	return reply, release, err
 }
 
@@ -84,7 +88,8 @@ func (x *exchange) relay(reply *http.Response, secrets *mask.Set) *failure {
 			return x.failed(err)
 		}
 	}
-	archive := coded != nil && isArchive(reply.Header)
+	// A coding at S3 is part of the object, and of its checksum.
+	archive := coded != nil && (isArchive(reply.Header) || x.signIn.signature != nil)
 	if coded != nil {
 		release, err := x.port.session.Reserve(x.permit.Context(), coded.memory(archive))
 		if err != nil {

@@ -37,6 +37,7 @@ type exchange struct {
 	unpeek   func()           // gives back the room that ahead takes, if it is large
 	question *question        // set if the request is the proxy's own
 
+	signIn  signIn
 	permit  *policy.Permit
 	unwatch func() bool
 	logged  bool // its outcome is on record

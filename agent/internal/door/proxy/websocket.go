@@ -38,7 +38,7 @@ func (x *exchange) webSocket(request *http.Request, reply *http.Response, secret
 		return nil
 	}
 	go func() {
-		_ = egress.Copy(server, buffered.Reader)
+		_ = x.copyMessages(server, buffered.Reader)
 		_ = server.Close()
 	}()
 	if secrets == nil {
