@@ -1,6 +1,7 @@
 package hosts
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -32,6 +33,9 @@ func (h Host) enforce(home mirror.Home, programs string) (start proto.HostOption
 	for _, event := range f.events() {
 		if ours[event], err = f.entry(event, Options{shim: programs + "/claw-shim"}); err != nil {
 			return start, err
+		}
+		if h.Name == "copilot" { // its disabledHooks names a hook by a hash of its entry, so make that a new one
+			ours[event]["env"] = mirror.Object{"CLAW_HOOK_ID": rand.Text()}
 		}
 	}
 	var places map[string]int

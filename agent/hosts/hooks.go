@@ -38,38 +38,42 @@ type offSwitch struct{ key, value string }
 
 var (
 	claudeHooks = hookFile{
-		host: "claude", name: "settings.json", grouped: true, commandKey: "command", timeoutKey: "timeout", unit: time.Second,
-		before: []string{
-			"PreToolUse",
-		}, after: []string{"PostToolUse", "PostToolUseFailure"}, lifecycle: []string{"SessionStart", "PreCompact"},
-		closedKey: "onFailure", closed: "block", switches: []offSwitch{{"disableAllHooks", "true"}},
+		host: "claude", name: "settings.json", grouped: true,
+		commandKey: "command", timeoutKey: "timeout", unit: time.Second, closedKey: "onFailure", closed: "block",
+		before:    []string{"PreToolUse"},
+		after:     []string{"PostToolUse", "PostToolUseFailure"},
+		lifecycle: []string{"SessionStart", "PreCompact"},
+		switches:  []offSwitch{{"disableAllHooks", "true"}},
 	}
 	codexHooks = hookFile{
-		host: "codex", name: "hooks.json", grouped: true, commandKey: "command", timeoutKey: "timeout", unit: time.Second,
-		before: []string{
-			"PreToolUse",
-		}, after: []string{"PostToolUse"}, lifecycle: []string{"SessionStart", "PreCompact"},
-		closedKey: "onFailure", closed: "block",
+		host: "codex", name: "hooks.json", grouped: true,
+		commandKey: "command", timeoutKey: "timeout", unit: time.Second, closedKey: "onFailure", closed: "block",
+		before:    []string{"PreToolUse"},
+		after:     []string{"PostToolUse"},
+		lifecycle: []string{"SessionStart", "PreCompact"},
 	}
 	cursorHooks = hookFile{
-		host: "cursor", name: "hooks.json", commandKey: "command", timeoutKey: "timeout", unit: time.Second,
-		before: []string{"beforeShellExecution", "beforeMCPExecution", "beforeReadFile", "preToolUse"},
-		after:  []string{"postToolUse", "postToolUseFailure"}, lifecycle: []string{"sessionStart", "preCompact"},
-		closedKey: "failClosed", closed: true,
+		host: "cursor", name: "hooks.json",
+		commandKey: "command", timeoutKey: "timeout", unit: time.Second, closedKey: "failClosed", closed: true,
+		before:    []string{"beforeShellExecution", "beforeMCPExecution", "beforeReadFile", "preToolUse"},
+		after:     []string{"postToolUse", "postToolUseFailure"},
+		lifecycle: []string{"sessionStart", "preCompact"},
 	}
 	copilotHooks = hookFile{
-		host: "copilot", name: "hooks/clawagent.json", nameEvent: true, commandKey: "bash", timeoutKey: "timeoutSec", unit: time.Second,
-		before: []string{
-			"preToolUse",
-		}, after: []string{"postToolUse"}, lifecycle: []string{"sessionStart", "preCompact"},
-		switches: []offSwitch{{"disableAllHooks", "true"}},
+		host: "copilot", name: "hooks/clawagent.json", nameEvent: true,
+		commandKey: "bash", timeoutKey: "timeoutSec", unit: time.Second,
+		before:    []string{"preToolUse"},
+		after:     []string{"postToolUse", "postToolUseFailure"},
+		lifecycle: []string{"sessionStart", "preCompact"},
+		switches:  []offSwitch{{"disableAllHooks", "true"}},
 	}
 	geminiHooks = hookFile{
-		host: "gemini", name: "settings.json", grouped: true, commandKey: "command", timeoutKey: "timeout", unit: time.Millisecond,
-		before: []string{
-			"BeforeTool",
-		}, after: []string{"AfterTool"}, lifecycle: []string{"SessionStart", "PreCompress"},
-		switches: []offSwitch{{"hooksConfig.enabled", "false"}},
+		host: "gemini", name: "settings.json", grouped: true,
+		commandKey: "command", timeoutKey: "timeout", unit: time.Millisecond,
+		before:    []string{"BeforeTool"},
+		after:     []string{"AfterTool"},
+		lifecycle: []string{"SessionStart", "PreCompress"},
+		switches:  []offSwitch{{"hooksConfig.enabled", "false"}},
 	}
 )
 

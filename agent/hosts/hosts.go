@@ -19,7 +19,7 @@ import (
 type Host struct {
 	Name    string   // as in `claw-shim hook NAME`
 	Title   string   // for people
-	Egress  []string // where it logs in and reaches its model
+	Egress  []string // where it logs in, reaches its model, and goes by itself at each start
 	Preset  string   // the credential preset for its model's API key, if one suits
 	Flags   []string // what claw-run needs for it
 	Command []string // how to start it under claw-run
@@ -43,22 +43,24 @@ type settings interface {
 var all = []Host{
 	{
 		Name: "claude", Title: "Claude Code", Preset: "anthropic", Command: []string{"claude"},
-		Egress: []string{"api.anthropic.com", "claude.ai", "platform.claude.com"},
+		Egress: []string{
+			"api.anthropic.com", "claude.ai", "platform.claude.com", "downloads.claude.ai", "raw.githubusercontent.com",
+		},
 		folder: ".claude", variable: "CLAUDE_CONFIG_DIR", files: []string{"settings.json"}, settings: claudeHooks,
 	},
 	{
 		Name: "codex", Title: "Codex", Preset: "openai",
 		// Its own sandbox forbids the shims' socket unless it allows the network, which claw-run has cut already.
 		Command: []string{"codex", "--no-daemon", "-c", "sandbox_workspace_write.network_access=true"},
-		Egress:  []string{"api.openai.com", "auth.openai.com", "chatgpt.com"},
-		Note: "to use an API key in its terminal interface, run " +
-			"`claw-run -- sh -c 'printenv OPENAI_API_KEY | codex login --with-api-key'` once",
-		Ports:  "to sign in with a browser, run `claw-run --publish 1455 -- codex login`",
-		folder: ".codex", variable: "CODEX_HOME", files: []string{"hooks.json", codexConfig},
+		Egress:  []string{"api.openai.com", "auth.openai.com", "ab.chatgpt.com", "chatgpt.com", "raw.githubusercontent.com"},
+		Note:    `to use an API key, choose "Sign in another way" at its first start; it finds the placeholder`,
+		Ports:   "to sign in with a browser, run `claw-run --publish 1455 -- codex login`",
+		folder:  ".codex", variable: "CODEX_HOME", files: []string{"hooks.json", codexConfig},
 		sockets: []string{"app-server-control", "app-server-daemon"}, settings: codex{},
 	},
 	{
-		Name: "openclaw", Title: "OpenClaw", Flags: []string{"--publish", "18789", "--renew"}, Command: []string{"openclaw", "gateway", "run"},
+		Name: "openclaw", Title: "OpenClaw",
+		Flags: []string{"--publish", "18789", "--renew"}, Command: []string{"openclaw", "gateway", "run"},
 		Ports: "--publish 18789 lets your browser and `openclaw` commands reach the gateway; " +
 			"give another session or a webhook agent's profile `ports: [18789]` to reach it too",
 		Egress: []string{"*"}, // any provider, and its channels
@@ -76,7 +78,11 @@ var all = []Host{
 	},
 	{
 		Name: "gemini", Title: "Gemini CLI", Preset: "gemini", Command: []string{"gemini"},
-		Egress: []string{"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com"},
+		Egress: []string{
+			"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com",
+			"play.googleapis.com",
+		},
+		Note:   "to sign in with Google, start it once as `NO_BROWSER=true claw-run -- gemini` and paste the code",
 		folder: ".gemini", variable: "GEMINI_CLI_HOME", files: []string{"settings.json"}, settings: geminiHooks,
 	},
 }

@@ -85,6 +85,16 @@ func (h Host) Silenced(s Sight) (reasons []string) {
 	return reasons
 }
 
+// SkippedBy says so if one of the host's own flags turns the hooks off, and else returns "".
+func (h Host) SkippedBy(flags []string) string {
+	for _, flag := range flags {
+		if h.Name == "claude" && (flag == "--bare" || flag == "--safe-mode") {
+			return flag + " skips all hooks; start it without that"
+		}
+	}
+	return ""
+}
+
 // Misplaced says so if a variable leads the host to a folder that lacks the hooks, and else returns "".
 func (h Host) Misplaced(s Sight) string {
 	dir := h.dirUnder(s.Variables[h.variable])

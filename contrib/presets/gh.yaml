@@ -1,5 +1,5 @@
 x-preset:
-  needs: [github]
+  needs: [github, github-runs]
 
 tools:
   gh:

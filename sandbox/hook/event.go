@@ -184,25 +184,25 @@ func (e *event) asLifecycle(kind, source string) error {
 		e.phase = lifecycle
 		e.lifecycle = proto.Lifecycle{Events: events, Collect: collect}
 	}
-	// OpenClaw takes text only while it builds a prompt, and Copilot never.
-	switch starts, collect := kind == "sessionstart", e.hook.Host != "copilot"; {
-	case starts && e.hook.Host == "openclaw":
+	starts := kind == "sessionstart"
+	switch {
+	case starts && e.hook.Host == "openclaw": // which takes text only while it builds a prompt
 		report(false, proto.NewConversation)
 	case starts && source == "clear":
 		// The old conversation is still on disk, so this is soon enough for what comes before a reset.
-		report(collect, proto.BeforeReset, proto.NewConversation)
+		report(true, proto.BeforeReset, proto.NewConversation)
 	case kind == "beforereset":
 		report(false, proto.BeforeReset)
 	case starts && source == "resume":
-		report(collect, proto.Startup)
+		report(true, proto.Startup)
 	case starts && source == "compact", kind == "beforepromptbuild":
-		report(collect)
+		report(true)
 	case starts:
-		report(collect, proto.Startup, proto.NewConversation)
+		report(true, proto.Startup, proto.NewConversation)
 	case kind == "gatewaystart":
 		report(false, proto.Startup)
 	case kind == "heartbeatpromptcontribution":
-		report(collect, proto.Heartbeat)
+		report(true, proto.Heartbeat)
 	case kind == "precompress" && source == "auto": // Gemini CLI sends this at every turn, before it decides
 		report(false)
 	case kind == "precompact", kind == "precompress", kind == "beforecompaction":

@@ -19,7 +19,9 @@ tools:
   printenv: {binary: /usr/bin/printenv, env: {TOKEN: token, PROOF: "brokered-{{ token }}"}}
   expr: {binary: /usr/bin/expr}
 profiles:
-  default: {tools: [printenv, expr], env: {ANTHROPIC_API_KEY: model}}
+  default:
+    tools: [printenv, expr]
+    env: {ANTHROPIC_API_KEY: model, GEMINI_API_KEY: model, COPILOT_PROVIDER_API_KEY: model}
 lifecycle:
   - {event: session_start, tool: expr, args: [remembered-at-start], inject: true}
   - {event: startup, tool: expr, args: [remembered-on-startup], inject: true}
@@ -40,6 +42,8 @@ type host struct {
 var (
 	claude   = host{"claude", "settings.json", setUpClaude, "claude -p go --permission-mode default --allowedTools Bash"}
 	codex    = host{"codex", "hooks.json", setUpCodex, "codex --no-daemon exec --skip-git-repo-check -s danger-full-access go"}
+	gemini   = host{"gemini", "settings.json", setUpGemini, "gemini -m scripted --approval-mode yolo -p go"}
+	copilot  = host{"copilot", "hooks/clawagent.json", setUpCopilot, "copilot --allow-all -p go"}
 	openclaw = host{"openclaw", "openclaw.json", setUpOpenClaw, "openclaw agent --agent main --session-id s1 -m go --json --local"}
 )
 
@@ -53,7 +57,7 @@ func (h host) world(t *testing.T, script ...string) (*rig.World, *model) {
 }
 
 func TestBrokeredCallAndDenial(t *testing.T) {
-	for _, h := range []host{openclaw, claude, codex} {
+	for _, h := range []host{openclaw, claude, codex, gemini, copilot} {
 		for name, launcher := range map[string]string{"default": "", "firejail": "firejail"} {
 			t.Run(h.name+"/"+name, func(t *testing.T) {
 				t.Parallel()

@@ -96,3 +96,19 @@ wire_api = "responses"
 env_key = "ANTHROPIC_API_KEY"
 `, m.URL+"/v1"))
 }
+
+// setUpGemini trusts the project, since Gemini CLI runs no hooks in any other folder.
+func setUpGemini(w *rig.World, m *model) {
+	w.Write("~/.gemini/settings.json", `{
+  "security": {"auth": {"selectedType": "gemini-api-key"}},
+  "privacy": {"usageStatisticsEnabled": false},
+  "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}
+}
+`)
+	w.Write("~/.gemini/trustedFolders.json", fmt.Sprintf(`{%q: "TRUST_FOLDER"}`, w.Work))
+	w.Env = append(w.Env, "GOOGLE_GEMINI_BASE_URL="+m.URL)
+}
+
+func setUpCopilot(w *rig.World, m *model) {
+	w.Env = append(w.Env, "COPILOT_OFFLINE=true", "COPILOT_MODEL=scripted", "COPILOT_PROVIDER_BASE_URL="+m.URL+"/v1")
+}

@@ -84,6 +84,10 @@ func quote(text string) string {
 }
 
 func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("Upgrade") != "" { // Codex then turns to plain HTTP at once
+		w.WriteHeader(http.StatusUpgradeRequired)
+		return
+	}
 	body, _ := io.ReadAll(r.Body)
 	m.mu.Lock()
 	m.heard.Write(body)
@@ -140,11 +144,18 @@ func messages(id, command string) []string {
 	}
 }
 
+// escalated ends a command that Codex is to run outside its own sandbox, which keeps a repository read-only.
+const escalated = " # escalated"
+
 // responses is OpenAI's newer API, for Codex.
 func responses(id, command string) []string {
 	item := `{"type":"message","role":"assistant","content":[{"type":"output_text","text":"` + finalAnswer + `"}]}`
 	if command != "" {
-		item = `{"type":"function_call","call_id":"` + id + `","name":"exec_command","arguments":` + quote(`{"cmd":`+quote(command)+`}`) + `}`
+		arguments := `"cmd":` + quote(command)
+		if strings.HasSuffix(command, escalated) {
+			arguments += `,"sandbox_permissions":"require_escalated","justification":"it writes to the repository"`
+		}
+		item = `{"type":"function_call","call_id":"` + id + `","name":"exec_command","arguments":` + quote("{"+arguments+"}") + `}`
 	}
 	return []string{
 		`{"type":"response.created","response":{"id":"r"}}`,

@@ -72,13 +72,9 @@ func (s *screen) Until(key string, changed func(shown string) bool) {
 func (s *screen) Choose(option string) {
 	s.w.T.Helper()
 	s.Await(option)
-	for range 10 {
-		line := lineWith(s.Text(), option)
-		if strings.ContainsAny(line, "❯›●>") {
-			break
-		}
-		before := s.Text()
-		s.Until("Down", func(shown string) bool { return shown != before })
+	chosen := func(shown string) bool { return strings.ContainsAny(lineWith(shown, option), "❯›●>") }
+	if !chosen(s.Text()) {
+		s.Until("Down", chosen)
 	}
 	s.Until("Enter", func(shown string) bool { return !strings.Contains(shown, option) })
 }

@@ -62,11 +62,14 @@ func (d *daemon) startHost(r request, m proto.HostStart) (proto.Message, error) 
 			return nil, fmt.Errorf("its hooks cannot be put in the profile's home: %w", err)
 		}
 	}
-	if options.Args != nil || options.Settings != nil {
-		return options, nil // these outrank whatever might silence the hooks
+	reasons := []string{host.SkippedBy(m.Flags)}
+	if options.Args == nil && options.Settings == nil { // these outrank any file that might silence the hooks
+		sight := hosts.Sight{
+			Root: s.Sandbox().Root, Dir: m.Dir, Workspace: s.Workspace, Args: m.Flags, Variables: m.Variables,
+		}
+		reasons = slices.Concat(reasons, host.Silenced(sight), []string{host.Misplaced(sight)})
 	}
-	sight := hosts.Sight{Root: s.Sandbox().Root, Dir: m.Dir, Workspace: s.Workspace, Args: m.Flags, Variables: m.Variables}
-	for _, reason := range append(host.Silenced(sight), host.Misplaced(sight)) {
+	for _, reason := range reasons {
 		if reason != "" {
 			options.Warnings = append(options.Warnings,
 				printable.Text(host.Title+"'s tool calls will not be checked: "+reason))
