@@ -67,7 +67,7 @@ func TestCache(t *testing.T) {
 		v, a, _ := fakeCache(time.Minute)
 		a.answers <- secret{value: "one"}
 		gives(t, v, "a", "one")
-		a.answers <- secret{"two", time.Now().Add(time.Hour)}
+		a.answers <- secret{value: "two", expires: time.Now().Add(time.Hour)}
 		time.Sleep(59 * time.Second)
 		gives(t, v, "a", "one")
 		time.Sleep(time.Second)
@@ -83,7 +83,7 @@ func TestCache(t *testing.T) {
 			t.Errorf("%d fetches, want 3", *a.fetches)
 		}
 		time.Sleep(4 * time.Minute)
-		a.answers <- secret{"s3cret", time.Now().Add(-time.Second)}
+		a.answers <- secret{value: "s3cret", expires: time.Now().Add(-time.Second)}
 		fails(t, v, "a", "already expired")
 	})
 }

@@ -9,17 +9,29 @@ import (
 )
 
 const (
+	leastBuffer     = 4 << 10
 	bufferSize      = 32 << 10
 	halfOpenTimeout = 10 * time.Minute
 )
 
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
-// Copy is io.Copy with a buffer from a pool.
+// pooledBuffers has a place for each buffer that Copy has out, so that stalled replies cannot hold much.
+var pooledBuffers = make(chan struct{}, 256)
+
+// Copy is io.Copy with a buffer from a pool, or with a small one while many copies are under way.
 func Copy(to io.Writer, from io.Reader) error {
-	buf := buffers.Get().(*[bufferSize]byte)
-	defer buffers.Put(buf)
-	_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, buf[:])
+	var buf []byte
+	select {
+	case pooledBuffers <- struct{}{}:
+		defer func() { <-pooledBuffers }()
+		pooled := buffers.Get().(*[bufferSize]byte)
+		defer buffers.Put(pooled)
+		buf = pooled[:]
+	default:
+		buf = make([]byte, leastBuffer)
+	}
+	_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, buf)
 	return err
 }
 
@@ -28,8 +40,8 @@ var wideBuffers = make(chan struct{}, 64)
 
 // pump is Copy for a connection that may idle for hours or carry gigabytes: its buffer grows when it is filled.
 func pump(to io.Writer, from io.Reader) error {
-	const least, wide = 4 << 10, 256 << 10
-	buf := make([]byte, least)
+	const wide = 256 << 10
+	buf := make([]byte, leastBuffer)
 	for {
 		n, err := from.Read(buf)
 		if n > 0 {
@@ -46,7 +58,7 @@ func pump(to io.Writer, from io.Reader) error {
 			continue
 		}
 		switch n {
-		case least:
+		case leastBuffer:
 			buf = make([]byte, bufferSize)
 		case bufferSize:
 			select {

@@ -1,11 +1,9 @@
 package session
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -15,8 +13,12 @@ import (
 type tally struct {
 	mu   sync.Mutex
 	held map[string]int
-	// memory is made by the first Reserve.
-	memory *semaphore.Weighted
+
+	reserved *semaphore.Weighted // bytes
+}
+
+func newTally() *tally {
+	return &tally{held: map[string]int{}, reserved: semaphore.NewWeighted(maxReserved)}
 }
 
 // Take counts n more of something against the family, unless that would pass limit.
@@ -53,29 +55,6 @@ func (s *Session) BeginShared(what string, limit int) (func(), error) {
 		s.Release(what, 1)
 		done()
 	}, nil
-}
-
-const (
-	maxMemory  = 64 << 20
-	memoryWait = 10 * time.Second
-)
-
-// Reserve takes bytes from the family's share of the daemon's memory, and waits a while if that is used up.
-func (s *Session) Reserve(ctx context.Context, bytes int64) (release func(), err error) {
-	s.family.mu.Lock()
-	if s.family.memory == nil {
-		s.family.memory = semaphore.NewWeighted(maxMemory)
-	}
-	memory := s.family.memory
-	s.family.mu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, memoryWait)
-	defer cancel()
-	if memory.Acquire(ctx, bytes) != nil {
-		return nil, fmt.Errorf(
-			"%w: the session's open replies take all of its %d MiB for decoding; read or close some, or ask for gzip",
-			ErrBusy, maxMemory>>20)
-	}
-	return func() { memory.Release(bytes) }, nil
 }
 
 // ErrBusy starts each refusal that is for a limit on a session's use of the daemon.

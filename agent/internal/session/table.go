@@ -206,7 +206,7 @@ func (t *Table) add(st state, grants []Grant, opened *config.Config, parent *Ses
 		Parent: parent,
 		opened: opened,
 		table:  t,
-		family: &tally{held: map[string]int{}},
+		family: newTally(),
 		state:  st,
 		grants: grants,
 		timer:  timer,
@@ -224,6 +224,7 @@ func (t *Table) add(st state, grants []Grant, opened *config.Config, parent *Ses
 	s.recompute(t.Config())
 	t.mu.Lock()
 	t.sessions = append(t.sessions, s)
+	t.fitMemory()
 	t.mu.Unlock()
 	context.AfterFunc(s.ctx, s.finish)
 	go s.expire()
@@ -236,6 +237,7 @@ func (t *Table) Remove(s *Session) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.sessions = slices.DeleteFunc(t.sessions, func(other *Session) bool { return other == s })
+	t.fitMemory()
 }
 
 func (t *Table) where(keep func(*Session) bool) []*Session {

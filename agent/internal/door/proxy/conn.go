@@ -25,6 +25,7 @@ type conn struct {
 	refused error // why nothing is served on it
 	// uploading is set when a reply has overtaken its request's body.
 	uploading atomic.Bool
+	http2     atomic.Bool // it counts as one of its family's HTTP/2 connections
 
 	// Once a CONNECT has been opened:
 	tunnel config.Endpoint
@@ -38,6 +39,7 @@ func (c *conn) Close() error {
 		_ = c.SetReadDeadline(time.Now().Add(spareLife))
 		_, _ = io.Copy(io.Discard, c.Socket)
 	}
+	c.releaseHTTP2()
 	return c.Socket.Close()
 }
 

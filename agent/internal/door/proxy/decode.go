@@ -27,7 +27,7 @@ type decoder struct {
 
 const (
 	smallWindow = 128 << 10
-	largeWindow = 16 << 20
+	largeWindow = 24 << 20 // brotli's 16 MiB, and the half as much that it grows from
 )
 
 // decoders are the content codings that can be scrubbed.

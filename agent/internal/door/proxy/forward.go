@@ -78,6 +78,10 @@ func (x *exchange) forward() *failure {
 		askForReadable(out.Header)
 	}
 	body := &upload{from: x.r.Body}
+	if body.release, err = x.reserveUpload(); err != nil {
+		return x.failed(err)
+	}
+	defer body.release()
 	if x.ahead != nil {
 		body.from = io.MultiReader(bytes.NewReader(x.ahead), x.r.Body)
 	}
@@ -155,8 +159,9 @@ func (x *exchange) outgoing() *http.Request {
 
 // An upload is a request's body, which is the server's to close and not the transport's.
 type upload struct {
-	from  io.Reader
-	ended atomic.Bool
+	from    io.Reader
+	ended   atomic.Bool
+	release func() // gives back the room for the transport's buffer
 }
 
 func (u *upload) Read(p []byte) (int, error) {
@@ -164,7 +169,10 @@ func (u *upload) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n, err := u.from.Read(p)
-	u.ended.Store(err == io.EOF)
+	if err == io.EOF {
+		u.ended.Store(true)
+		u.release()
+	}
 	return n, err
 }
 

@@ -71,11 +71,15 @@ func New(policy *policy.Policy, logger zerolog.Logger) *Door {
 		CurvePreferences: []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521},
 		GetCertificate:   func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return hello.Conn.(*conn).leaf, nil },
 	}
+	rationHTTP2(p.tls)
 	p.server = &http.Server{
-		Handler: http.HandlerFunc(
-			p.serve,
-		), ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
-		DisableGeneralOptionsHandler: true, ErrorLog: log.New(serverLog{p}, "", 0),
+		Handler:                      http.HandlerFunc(p.serve),
+		ReadHeaderTimeout:            headerTimeout,
+		IdleTimeout:                  idleTimeout,
+		MaxHeaderBytes:               maxHeaderBytes,
+		HTTP2:                        http2Limits,
+		DisableGeneralOptionsHandler: true,
+		ErrorLog:                     log.New(serverLog{p}, "", 0),
 		ConnContext: func(_ context.Context, accepted net.Conn) context.Context {
 			if opened, ok := accepted.(*tls.Conn); ok {
 				accepted = opened.NetConn()
