@@ -6,10 +6,10 @@ require (
 	filippo.io/age v1.3.2
 	github.com/alecthomas/kong v1.17.0
 	github.com/andybalholm/brotli v1.3.0
-	github.com/aws/smithy-go/aws-http-auth v1.2.2
-	github.com/charmbracelet/x/ansi v0.12.1
 	github.com/aws/aws-sdk-go-v2 v1.51.1
 	github.com/aws/smithy-go v1.31.2
+	github.com/aws/smithy-go/aws-http-auth v1.2.2
+	github.com/charmbracelet/x/ansi v0.12.1
 	github.com/coreos/go-systemd/v22 v22.7.0
 	github.com/creack/pty v1.1.24
 	github.com/fsnotify/fsnotify v1.10.1
@@ -36,6 +36,11 @@ require (
 	golang.org/x/text v0.45.0
 	mvdan.cc/sh/v3 v3.15.0
 	pgregory.net/rapid v1.3.0
+)
+
+require (
+	github.com/pavlo-v-chernykh/keystore-go/v4 v4.6.0 // indirect
+	gopkg.in/ini.v1 v1.68.0 // indirect
 )
 
 require (

@@ -91,6 +91,9 @@ type Grant struct {
 	HomeKind string    `json:"home_kind,omitempty"` // the profile's home: HomePrivate, HomeShared or none
 	Inherit  []string  `json:"inherit,omitempty"`
 	Hosts    *HostPlan `json:"hosts,omitempty"`
+	Git      GitAccess `json:"git,omitzero"`
+	// UpstreamProxy is set if the daemon's own connections go through a proxy.
+	UpstreamProxy bool `json:"upstream_proxy,omitempty"`
 	// Requests is set by a daemon that takes the stage's channel for requests.
 	Requests bool `json:"requests,omitempty"`
 	// Receipt is set if the daemon keeps one for the session, and so expects Finish.
@@ -109,6 +112,8 @@ type Attach struct {
 type Layout struct {
 	Env   Words    `json:"env"`
 	Files []string `json:"files,omitempty"` // relative to the private folder
+	// OpenProxy is an address inside at which the proxy asks for no password, if there is one.
+	OpenProxy string `json:"open_proxy,omitempty"`
 }
 
 // Resume hands a running session to a restarted daemon, which answers Done.

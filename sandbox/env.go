@@ -1,39 +1,70 @@
 package sandbox
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"clawagent/sandbox/internal/suspect"
 )
 
 var (
-	secretName = regexp.MustCompile(
-		`(?i)TOKEN($|_)|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|APIKEY|(^|_)(KEY|PASS|PAT|AUTH|COOKIE|DSN)($|_)|^(BW|OP)_SESSION|_PWD$`,
-	)
-	secretValue = regexp.MustCompile(
-		`://[^/@:\s]*:[^/@\s]+@|^(gh[pousr]_|github_pat_|glpat-|sk-|xox[abpr]-|npm_|hvs\.|AKIA|AGE-SECRET-KEY-)\S{12}|PRIVATE KEY-----`,
-	)
 	// These point at things that the sandbox cannot reach, or that the session sets anew.
-	hostOnly = regexp.MustCompile(
-		`^(CLAW_|DBUS_|SSH_A(UTH|GENT)_|GPG_AGENT_|TMUX)|^(DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|DOCKER_HOST|STY)$|^(?i:(https?|all|ftp|no)_proxy)$`,
-	)
+	hostOnly = regexp.MustCompile(`^(CLAW_|DBUS_|SSH_A(UTH|GENT)_|GPG_AGENT_|TMUX)|` +
+		`^(DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|DOCKER_HOST|STY)$`)
+	// Each would win over the session's proxy in some program.
+	ownProxy = regexp.MustCompile(`(?i)^((https?|all|ftp|no)_proxy|` +
+		`(npm_config|yarn|pip|cargo|global_agent)_(https?[_-]|no_?)?proxy)$`)
+	gitSetting = regexp.MustCompile(`^GIT_CONFIG_(COUNT|(KEY|VALUE)_\d+)$`)
 )
 
 // filterEnv returns the variables that may enter a sandbox, and the names of
 // those held back because they look like credentials.
 func filterEnv(environ, pass []string) (kept, withheld []string) {
+	git := map[string]string{}
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
 		switch {
+		case gitSetting.MatchString(name):
+			git[name] = value
 		case slices.Contains(pass, name):
 			kept = append(kept, variable)
-		case hostOnly.MatchString(name):
-		case value != "" && (secretName.MatchString(name) || secretValue.MatchString(value)):
+		case hostOnly.MatchString(name), ownProxy.MatchString(name):
+		case value != "" && (suspect.Name(name) || suspect.Value(value)):
 			withheld = append(withheld, name)
 		default:
 			kept = append(kept, variable)
 		}
 	}
+	gitKept, gitWithheld := filterGitSettings(git, pass)
+	withheld = append(withheld, gitWithheld...)
 	slices.Sort(withheld)
+	return append(kept, gitKept...), withheld
+}
+
+// filterGitSettings judges git's numbered variables in pairs, and numbers the rest anew: git stops at a gap.
+func filterGitSettings(variables map[string]string, pass []string) (kept, withheld []string) {
+	count, _ := strconv.Atoi(variables["GIT_CONFIG_COUNT"])
+	next := 0
+	for i := range min(count, len(variables)) {
+		keyName := "GIT_CONFIG_KEY_" + strconv.Itoa(i)
+		valueName := "GIT_CONFIG_VALUE_" + strconv.Itoa(i)
+		key, value := variables[keyName], variables[valueName]
+		passed := slices.Contains(pass, keyName) || slices.Contains(pass, valueName)
+		switch {
+		case key == "", !passed && suspect.GitProxy(key):
+		case !passed && suspect.GitSetting(key, value):
+			withheld = append(withheld, valueName)
+		default:
+			kept = append(kept, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", next, key))
+			kept = append(kept, fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", next, value))
+			next++
+		}
+	}
+	if next > 0 {
+		kept = append(kept, "GIT_CONFIG_COUNT="+strconv.Itoa(next))
+	}
 	return kept, withheld
 }

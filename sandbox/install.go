@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"clawagent/sandbox/guard"
+	"clawagent/sandbox/internal/inherit"
 )
 
 // An Install is what a program needs, outside the system folders, in order to run.
@@ -47,7 +47,7 @@ func (in *Install) add(program string, open []string) error {
 			in.Roots = append(in.Roots, root)
 		}
 	}
-	words := interpreter(file)
+	words := inherit.Interpreter(file)
 	if len(words) == 0 {
 		return nil
 	}
@@ -103,23 +103,6 @@ func venv(program string) []string {
 		return nil
 	}
 	return []string{prefix}
-}
-
-// interpreter returns the words of a script's #! line.
-func interpreter(file string) []string {
-	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	var head [256]byte
-	n, _ := f.ReadAt(head[:], 0)
-	line, _, _ := strings.Cut(string(head[:n]), "\n")
-	if line, ok := strings.CutPrefix(line, "#!"); ok {
-		// As the kernel splits it, or one program would be shown and another run.
-		return strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' })
-	}
-	return nil
 }
 
 // mounts returns those that the install needs beside the ones there are.

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -22,11 +23,13 @@ type Paths struct {
 // A Jail is what one session's tools may see of the host. Its paths are opened
 // once, when the session starts, so nothing can be swapped in under their names.
 type Jail struct {
-	View    View
-	parent  *Jail
-	open    []string // host folders that the session or its tools can write to
-	anchors []mount
-	spare   spare
+	View       View
+	parent     *Jail
+	open       []string // host folders that the session or its tools can write to
+	anchors    []mount
+	binaries   []string // the tools' real ones
+	mountTable *os.File // the sandbox's, if it is known
+	spare      spare
 
 	mu      sync.Mutex
 	shared  []mount // the workspace and /tmp
@@ -38,7 +41,9 @@ type Jail struct {
 // JailSpec describes a Jail.
 type JailSpec struct {
 	View        View
-	Parent      *Jail // a child session's tools see no more than its parent's
+	Stage       *os.File // the pidfd of the sandbox's stage
+	Git         bool     // the sandbox inherits git
+	Parent      *Jail    // a child session's tools see no more than its parent's
 	Workspace   string
 	WorkspaceAt string // the sandbox's other name for it, if any
 	Tmp         string // the host folder that the sandbox may have as /tmp
@@ -55,6 +60,14 @@ func NewJail(spec JailSpec) (_ *Jail, err error) {
 			j.Close()
 		}
 	}()
+	if spec.Stage != nil {
+		if j.mountTable, err = openMountTable(spec.Stage); err != nil {
+			return nil, err
+		}
+	}
+	for _, binary := range spec.Binaries {
+		j.binaries = append(j.binaries, guard.Real(binary))
+	}
 	writable := append([]string{spec.Workspace, spec.WorkspaceAt, spec.Tmp}, spec.Write...)
 	for _, paths := range spec.Tools {
 		writable = append(writable, paths.Write...)
@@ -74,6 +87,10 @@ func NewJail(spec JailSpec) (_ *Jail, err error) {
 		j.profile = narrowed(j.parent.profileMounts(), spec.Paths)
 	} else if j.profile, err = holdAll(spec.Read, spec.Write, j.open); err != nil {
 		return nil, err
+	}
+	j.profile = j.asSeen(j.profile)
+	if spec.Git && spec.Tmp != "" {
+		j.shareRepository(spec)
 	}
 	for tool, paths := range spec.Tools {
 		if j.tools[tool], err = holdAll(paths.Read, paths.Write, j.open); err != nil {
@@ -100,15 +117,7 @@ func (j *Jail) share(source, at string, ours bool) {
 	}
 	m.at = throughHome(at)
 	m.ours = ours
-	for outer := j; outer != nil; outer = outer.parent {
-		same, writable := outer.View.sees(at, m.file)
-		m.write = m.write && writable
-		if !same {
-			_ = m.file.Close()
-			return
-		}
-	}
-	j.shared = append(j.shared, m)
+	j.shared = append(j.shared, j.asSeen([]mount{m})...)
 }
 
 // Close lets go of the jail's paths.
@@ -116,6 +125,7 @@ func (j *Jail) Close() {
 	j.Rest()
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	_ = j.mountTable.Close()
 	release(slices.Concat(j.shared, j.profile, j.retired))
 	for _, mounts := range j.tools {
 		release(mounts)

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"clawagent/internal/oldest"
 	"clawagent/proto"
 	"clawagent/sandbox/stage"
 
@@ -79,6 +80,9 @@ func (l launch) start(setup stage.Setup) (*box, stage.Ready, []*os.File, error) 
 	b.wait()
 	if _, refused := errors.AsType[*proto.Error](err); refused {
 		return nil, ready, nil, fmt.Errorf("not starting: %w", err)
+	}
+	if err := oldest.Check(l.args[0]); err != nil {
+		return nil, ready, nil, err
 	}
 	return nil, ready, nil, launchFailure(filepath.Base(l.args[0]), string(output))
 }

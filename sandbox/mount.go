@@ -138,11 +138,13 @@ func base(hostNet bool, extra ...mount) []mount {
 			mounts = append(mounts, bind(resolver, resolver))
 		}
 	}
-	mounts = slices.Concat(mounts, extra, Install{Links: links}.mounts(extra))
-	slices.SortStableFunc(
-		mounts,
-		func(a, b mount) int { return cmp.Compare(strings.Count(a.at, "/"), strings.Count(b.at, "/")) },
-	)
+	return byDepth(slices.Concat(mounts, extra, Install{Links: links}.mounts(extra)))
+}
+
+// byDepth puts each mount after those that it goes on top of.
+func byDepth(mounts []mount) []mount {
+	depth := func(m mount) int { return strings.Count(strings.TrimSuffix(m.at, "/"), "/") }
+	slices.SortStableFunc(mounts, func(a, b mount) int { return cmp.Compare(depth(a), depth(b)) })
 	return mounts
 }
 

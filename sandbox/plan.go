@@ -10,6 +10,7 @@ import (
 	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
+	"clawagent/sandbox/internal/inherit"
 	"clawagent/sandbox/stage"
 )
 
@@ -29,6 +30,10 @@ type plan struct {
 	setup stage.Setup
 	dir   string // where the command starts, if the launcher does not decide
 	held  []mount
+
+	userMounts []mount            // of the user's own bwrap line
+	repository inherit.Repository // the workspace's, if the sandbox inherits git
+	worktrees  map[string]string  // that it had at the start
 }
 
 func (p *plan) close() {
@@ -41,7 +46,10 @@ func (p *plan) make() error {
 	p.setup = stage.Setup{Session: true, Proxy: true, SSH: p.grant.SSH, Requests: p.grant.Requests}
 	var rules []guard.Rule
 	var ours []string
-	var err error
+	err := p.checkHidden()
+	if err != nil {
+		return err
+	}
 	switch p.Launcher {
 	case proto.None:
 		p.setup.Dir = p.grant.Tmp
@@ -135,6 +143,7 @@ func (p *plan) bwrap() ([]guard.Rule, error) {
 	}
 	p.Command = user.command
 	p.usedUp = user.fds
+	p.userMounts = user.mounts
 	// The private folder needs a mount point, and the root may be read-only.
 	// Wherever the host's files show, the folder of the socket we came by exists.
 	p.setup.Dir = filepath.Dir(os.Getenv(proto.EnvSocket))

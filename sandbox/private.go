@@ -32,6 +32,10 @@ func (p *plan) isPrivate() bool { return p.Launcher.IsPrivate(p.grant.HomeKind) 
 
 // describe works out the private view.
 func (p *plan) describe() (*privateView, error) {
+	if p.inherits(proto.InheritGit) {
+		p.addRepository()
+	}
+	inherited := p.startInheriting()
 	open := p.open()
 	home := guard.Real(userdir.Home())
 	runtime := "/run/user/" + strconv.Itoa(os.Getuid())
@@ -63,10 +67,10 @@ func (p *plan) describe() (*privateView, error) {
 	if err != nil {
 		return nil, err
 	}
-	v.mounts = append(v.mounts, command.mounts(v.mounts)...)
-	v.mounts = base(p.ShareNet, v.mounts...)
 	v.rules = p.rules(open)
-	clearLeftovers(p.grant.Home, home, v.mounts)
+	v.add(inherited())
+	v.mounts = append(v.mounts, command.mounts(v.mounts)...)
+	v.mounts = clearLeftovers(p.grant.Home, home, base(p.ShareNet, v.mounts...))
 	return v, nil
 }
 
@@ -110,15 +114,16 @@ func (p *plan) commandInstall(open []string) (Install, error) {
 
 // clearLeftovers removes what earlier sessions left in the kept home and is now in the way of a mount: a
 // program's link that an upgrade has changed, or a link that would lead the mount somewhere else.
-func clearLeftovers(kept, home string, mounts []mount) {
+// It returns the mounts without the links that are there already, which bubblewrap before 0.9 would refuse.
+func clearLeftovers(kept, home string, mounts []mount) []mount {
 	root, err := os.OpenRoot(kept)
 	if err != nil {
-		return
+		return mounts
 	}
 	defer root.Close()
-	for _, m := range mounts {
+	return slices.DeleteFunc(mounts, func(m mount) bool {
 		if !guard.Within(m.at, home) {
-			continue
+			return false
 		}
 		name := guard.Move(m.at, home, ".")
 		for i, c := range name {
@@ -137,5 +142,6 @@ func clearLeftovers(kept, home string, mounts []mount) {
 		if info, err := root.Lstat(name); err == nil && have != want && (!info.Mode().IsRegular() || info.Size() == 0) {
 			_ = root.Remove(name)
 		}
-	}
+		return want != "" && have == want
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -75,7 +76,12 @@ func (r recipe) build(c Call) (*Process, error) {
 		if r.hostNet {
 			line.add("--share-net")
 		}
-		if err := line.mount(r.mounts, r.rules); err != nil {
+		mounts, held, err := r.jail.mirror(c, slices.Clone(r.mounts))
+		if err != nil {
+			return nil, err
+		}
+		defer release(held)
+		if err := line.mount(mounts, r.rules); err != nil {
 			return nil, err
 		}
 		if c.Pinned != nil {

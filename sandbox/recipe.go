@@ -11,6 +11,7 @@ import (
 // A recipe is all that a jail depends on. Most tools are in the system's
 // folders and have no paths of their own, and so have the same recipe.
 type recipe struct {
+	jail     *Jail
 	mounts   []mount
 	rules    []guard.Rule
 	hostNet  bool
@@ -36,7 +37,7 @@ func (j *Jail) recipeFor(c Call) recipe {
 		return recipe{}
 	}
 	mounts := base(c.HostNet, j.mounts(c.Tool, c.Install)...)
-	r := recipe{mounts: mounts, rules: c.Rules, hostNet: c.HostNet, confined: true}
+	r := recipe{jail: j, mounts: mounts, rules: c.Rules, hostNet: c.HostNet, confined: true}
 	for _, rule := range c.Rules {
 		r.files = append(r.files, idOf(rule.Path))
 	}

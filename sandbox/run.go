@@ -75,6 +75,7 @@ func Run(o Options) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	defer p.announceWorktrees()
 	return p.run(daemon, program)
 }
 
@@ -183,8 +184,12 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 		_ = l.files[fd].Close()
 	}
 	p.warnOfLostHooks(View{Root: files[0]})
+	p.warnOfLogins(View{Root: files[0]})
 	layout, contents, err := daemon.attach(proto.Attach{Dir: ready.Dir, Requests: ready.Requests}, files)
 	if err != nil {
+		return 0, err
+	}
+	if contents, err = p.setUpClients(&layout, contents, ready.Dir, env); err != nil {
 		return 0, err
 	}
 	if p.MessageFD > 0 {

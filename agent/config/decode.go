@@ -119,6 +119,8 @@ func (d *decoder) scalar(n *yaml.Node, v reflect.Value, text encoding.TextUnmars
 	switch {
 	case n.Kind != yaml.ScalarNode:
 		d.fail(key, "must be a single value; put it in quotes if it starts with { or [")
+	case v.Type() == reflect.TypeFor[Path]() && hideKey.MatchString(key):
+		v.SetString(d.hidden(key, n.Value))
 	case text != nil:
 		if err := text.UnmarshalText([]byte(n.Value)); err != nil {
 			d.fail(key, "%v", err)

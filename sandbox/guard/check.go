@@ -27,14 +27,25 @@ var unescape = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\13
 
 func mounts() ([]mount, error) {
 	text, err := os.ReadFile("/proc/self/mountinfo")
-	var all []mount
-	for line := range strings.Lines(string(text)) {
+	return parseMounts(string(text)), err
+}
+
+// MountPoints returns those in the text of a process's mountinfo.
+func MountPoints(mountinfo string) (points []string) {
+	for _, m := range parseMounts(mountinfo) {
+		points = append(points, m.point)
+	}
+	return points
+}
+
+func parseMounts(mountinfo string) (all []mount) {
+	for line := range strings.Lines(mountinfo) {
 		if f := strings.SplitN(line, " ", 6); len(f) == 6 {
 			id, _ := strconv.ParseUint(f[0], 10, 64)
 			all = append(all, mount{id, f[2], unescape.Replace(f[3]), unescape.Replace(f[4])})
 		}
 	}
-	return all, err
+	return all
 }
 
 // mountID returns the id of the mount that path is on, or 0 if it is out of reach.

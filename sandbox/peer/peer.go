@@ -86,17 +86,33 @@ func DepthOf(pidfd *os.File) (int, error) {
 	return countPIDs("/proc/self/fdinfo/" + strconv.Itoa(proto.Descriptor(pidfd)))
 }
 
-func countPIDs(path string) (int, error) {
-	text, err := os.ReadFile(path)
+// PIDOf returns the pid that a pidfd's process has in our namespace.
+func PIDOf(pidfd *os.File) (int, error) {
+	pids, err := readPIDs("/proc/self/fdinfo/" + strconv.Itoa(proto.Descriptor(pidfd)))
 	if err != nil {
 		return 0, err
 	}
-	_, rest, ok := strings.Cut(string(text), "\nNSpid:")
-	if !ok {
-		return 0, fmt.Errorf("%s does not describe a process", path)
+	return strconv.Atoi(pids[0])
+}
+
+func countPIDs(path string) (int, error) {
+	pids, err := readPIDs(path)
+	return len(pids), err
+}
+
+// readPIDs returns a process's pid in each namespace, from ours down to its own.
+func readPIDs(path string) ([]string, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
 	}
+	_, rest, _ := strings.Cut(string(text), "\nNSpid:")
 	line, _, _ := strings.Cut(rest, "\n")
-	return len(strings.Fields(line)), nil
+	pids := strings.Fields(line)
+	if len(pids) == 0 {
+		return nil, fmt.Errorf("%s does not describe a process", path)
+	}
+	return pids, nil
 }
 
 type process struct {

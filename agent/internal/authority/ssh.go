@@ -78,6 +78,13 @@ func (s Sign) judge(v *View, c *config.Config, tainted bool) config.Verdict {
 
 func (Sign) loses(_, _ *View) bool { return false }
 
+// SignsCommits reports whether the session has a key that its profile marks with sign_commits.
+func (v *View) SignsCommits() bool {
+	return slices.ContainsFunc(v.now.Profiles[v.Profile].SSH, func(k config.SSHKey) bool {
+		return k.SignCommits && slices.Contains(v.Scope.SSH, config.SSHGrant{Key: k.Key, Use: config.SSHCommits}.String())
+	})
+}
+
 // hasSSHTunnel reports whether a key's hosts lead to an endpoint. A key with no hosts
 // covers every login but leads nowhere, so each profile on the way must name the host.
 func (v *View) hasSSHTunnel(to config.Endpoint) bool {

@@ -156,7 +156,7 @@ func (d *daemon) attachProxy(a *attachment, s *session.Session, f *os.File) erro
 	}
 	a.layout.Files = append(a.layout.Files, proxy.BundleFile)
 	a.contents = append(a.contents, a.proxy.Bundle)
-	return nil
+	return attachOpenProxy(a, s)
 }
 
 // connectTool serves the proxy's listener of one call of a tool.

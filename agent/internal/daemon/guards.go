@@ -12,7 +12,21 @@ func (d *daemon) places() protect.Places {
 
 func guarded(s *session.Session) protect.Session {
 	view := s.View()
-	return protect.Session{Workspace: s.Workspace, Scope: view.Scope, Binaries: view.Binaries(), Host: s.Guards}
+	return protect.Session{
+		Workspace: s.Workspace,
+		Outer:     workspaces(s.Parent),
+		Scope:     view.Scope,
+		Binaries:  view.Binaries(),
+		Host:      s.Guards,
+	}
+}
+
+// workspaces lists those of a session and of the sessions around it.
+func workspaces(s *session.Session) (all []string) {
+	for ; s != nil; s = s.Parent {
+		all = append(all, s.Workspace)
+	}
+	return all
 }
 
 // guards lists what a session's sandbox and jails must not reach or change.

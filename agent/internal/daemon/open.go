@@ -126,6 +126,9 @@ func (d *daemon) launchPlan(s *session.Session) (proto.Grant, error) {
 
 		HomeKind: view.Home(),
 		Inherit:  view.Inherit(),
+		Git:      gitAccess(view),
+
+		UpstreamProxy: view.Network.UpstreamProxy != nil,
 
 		Requests: true,
 	}
@@ -135,7 +138,7 @@ func (d *daemon) launchPlan(s *session.Session) (proto.Grant, error) {
 	switch {
 	case s.Parent != nil:
 		// These paths are the parent sandbox's, which already hides all else.
-		g.Guards = protect.Hidden(scope)
+		g.Guards = protect.Hidden(scope.Hide, workspaces(s))
 		if isPrivate(s.Root()) {
 			g.Home = userdir.Home()
 			g.Tmp = "/tmp"

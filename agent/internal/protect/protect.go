@@ -28,6 +28,7 @@ type Places struct {
 // A Session is what the list depends on of one session.
 type Session struct {
 	Workspace string
+	Outer     []string // the workspaces of the sessions around it
 	Scope     authority.Scope
 	Binaries  map[string]string // of its tools, which a reload may have replaced in the config
 	Host      []proto.Guard     // the ways out that its claw-run's environment points to
@@ -144,7 +145,7 @@ func (p Places) ForSandbox(c *config.Config, s Session) []proto.Guard {
 			guards = append(guards, proto.Guard{Path: dir, What: "the workspace of the webhook agent " + id, Pin: true})
 		}
 	}
-	return slices.Concat(guards, p.Host, hookSettings(s), s.Host, Hidden(s.Scope))
+	return slices.Concat(guards, p.Host, hookSettings(s), s.Host, Hidden(s.Scope.Hide, append(s.Outer, s.Workspace)))
 }
 
 // ForGate lists the files that an agent's tool calls may not change. Those with Hide may not be read either.
@@ -161,14 +162,6 @@ func hookSettings(s Session) []proto.Guard {
 	// Hooks do not hold against arbitrary code anyway, and the hosts' own sandboxes need namespaces.
 	for i := range guards {
 		guards[i].Soft = true
-	}
-	return guards
-}
-
-// Hidden lists the guards of a profile's hide list.
-func Hidden(scope authority.Scope) (guards []proto.Guard) {
-	for _, path := range scope.Hide {
-		guards = append(guards, proto.Guard{Path: path, What: "a path in the profile's hide list", Hide: true})
 	}
 	return guards
 }

@@ -70,6 +70,8 @@ func (d *Door) Attach(s *session.Session, parent *Attachment, tmp string, networ
 	a.paths = pathsOf(a.view, s.Workspace)
 	spec := sandbox.JailSpec{
 		View:        sandbox.View{Root: s.Sandbox().Root},
+		Stage:       s.Sandbox().Stage,
+		Git:         slices.Contains(a.view.Inherit(), proto.InheritGit),
 		Workspace:   s.Workspace,
 		WorkspaceAt: s.WorkspaceAt,
 		Tmp:         tmp,

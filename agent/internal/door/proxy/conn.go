@@ -23,6 +23,8 @@ type conn struct {
 	*egress.Socket
 	port    *Port
 	refused error // why nothing is served on it
+
+	needsNoPassword bool
 	// uploading is set when a reply has overtaken its request's body.
 	uploading atomic.Bool
 	http2     atomic.Bool // it counts as one of its family's HTTP/2 connections

@@ -59,7 +59,7 @@ func (p *Door) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 func (x *exchange) serve() *failure {
-	if x.r.TLS == nil {
+	if x.r.TLS == nil && !x.needsNoPassword {
 		if f := x.authenticate(); f != nil {
 			return f
 		}

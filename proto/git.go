@@ -1,0 +1,20 @@
+package proto
+
+import (
+	"slices"
+	"strings"
+)
+
+// GitAccess is what a session's SSH keys let git do.
+type GitAccess struct {
+	SSHHosts    []string `json:"ssh_hosts,omitempty"`    // where they log in, by name alone
+	AnyKey      bool     `json:"any_key,omitempty"`      // one of them signs anything
+	SignCommits bool     `json:"sign_commits,omitempty"` // one of them has sign_commits
+}
+
+// HTTPSOnly returns those of the routes that name one host, which the keys do not reach.
+func (g GitAccess) HTTPSOnly(routes []string) []string {
+	return slices.DeleteFunc(slices.Clone(routes), func(host string) bool {
+		return g.AnyKey || strings.ContainsAny(host, "*:") || slices.Contains(g.SSHHosts, host)
+	})
+}

@@ -1,0 +1,69 @@
+package sandbox
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"clawagent/proto"
+	"clawagent/sandbox/internal/clients"
+)
+
+// setUpClients adds to the daemon's layout what depends on the user's variables and files, which only claw-run knows.
+func (p *plan) setUpClients(layout *proto.Layout, contents []*os.File, dir string, env []string) ([]*os.File, error) {
+	s := clients.Setup{
+		Dir:   dir,
+		User:  clients.Variables(env),
+		Env:   clients.Variables(layout.Env),
+		Files: map[string][]byte{},
+	}
+	bundle := filepath.Base(s.Env["SSL_CERT_FILE"])
+	if i := slices.Index(layout.Files, bundle); i >= 0 {
+		roots, err := io.ReadAll(io.NewSectionReader(contents[i], 0, math.MaxInt64))
+		if err != nil {
+			return nil, err
+		}
+		_ = contents[i].Close()
+		contents = slices.Delete(contents, i, i+1)
+		layout.Files = slices.Delete(layout.Files, i, i+1)
+		s.Files[bundle] = roots
+		if err := s.Proxy(bundle, layout.OpenProxy); err != nil {
+			return nil, err
+		}
+	}
+	if patterns := p.ignoreHidden(); patterns != "" {
+		s.GitIgnore(patterns)
+	}
+	for _, note := range s.Notes {
+		warn("%s", note)
+	}
+	p.warnOfOwnProxy()
+
+	layout.Env = nil
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		layout.Env = append(layout.Env, name+"="+s.Env[name])
+	}
+	for name, text := range s.Files {
+		f, err := proto.Seal(name, bytes.NewReader(text))
+		if err != nil {
+			return nil, err
+		}
+		layout.Files = append(layout.Files, name)
+		contents = append(contents, f)
+	}
+	return contents, nil
+}
+
+// warnOfOwnProxy speaks up when the session's traffic would pass by the proxy that the user's own goes through.
+func (p *plan) warnOfOwnProxy() {
+	own := cmp.Or(os.Getenv("HTTPS_PROXY"), os.Getenv("https_proxy"), os.Getenv("ALL_PROXY"), os.Getenv("all_proxy"))
+	if own != "" && !p.grant.UpstreamProxy && p.grant.Session.Parent == "" {
+		warn("your own HTTPS_PROXY is replaced by the session's, which connects directly; " +
+			"to go through yours, put its URL in http_proxy.upstream_proxy")
+	}
+}

@@ -1,0 +1,92 @@
+// Package clients leads to the session's proxy those programs that ignore its usual
+// variables, and keeps the user's own settings from either winning or getting lost.
+package clients
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/pem"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Setup is a sandbox's variables and the files in its private folder, as they are about to be sent.
+type Setup struct {
+	Dir   string            // the private folder, as the sandbox sees it
+	User  map[string]string // the user's variables that enter the sandbox
+	Env   map[string]string // the session's, which are set over them
+	Files map[string][]byte // by name in Dir
+	Notes []string
+}
+
+// Variables turns a list of NAME=value into a map.
+func Variables(environ []string) map[string]string {
+	variables := map[string]string{}
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		variables[name] = value
+	}
+	return variables
+}
+
+// Proxy sets up every client. bundle is the name of the roots in Files, and
+// openProxy the address at which the proxy asks for no password, if there is one.
+func (s *Setup) Proxy(bundle, openProxy string) error {
+	s.addOwnRoots(bundle)
+
+	s.Env["YARN_HTTP_PROXY"] = s.Env["HTTP_PROXY"]
+	s.Env["YARN_HTTPS_PROXY"] = s.Env["HTTPS_PROXY"]
+
+	// Built with GnuTLS, wget reads no variable for its roots.
+	s.Files["wgetrc"] = []byte("ca_certificate = " + s.Dir + "/" + bundle + "\n")
+	s.Env["SYSTEM_WGETRC"] = s.Dir + "/wgetrc"
+
+	return s.java(s.Files[bundle], openProxy)
+}
+
+var rootsVariable = regexp.MustCompile(`^((NIX_)?SSL_CERT_FILE|(CURL|REQUESTS|AWS)_CA_BUNDLE|GIT_SSL_CAINFO|` +
+	`(PIP|DENO)_CERT|NODE_EXTRA_CA_CERTS|CODEX_CA_CERTIFICATE|CARGO_HTTP_CAINFO|GRPC_DEFAULT_SSL_ROOTS_FILE_PATH|` +
+	`(?i:npm_config_cafile)|YARN_(CAFILE|(HTTPS_)?CA_FILE_PATH)|BUNDLE_SSL_CA_CERT|CONDA_SSL_VERIFY|HTTPLIB2_CA_CERTS)$`)
+
+// addOwnRoots adds the certificates that the user's variables name to the bundle, and points the variables at it.
+func (s *Setup) addOwnRoots(bundle string) {
+	for _, name := range slices.Sorted(maps.Keys(s.User)) {
+		if !rootsVariable.MatchString(name) {
+			continue
+		}
+		if info, err := os.Stat(s.User[name]); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		s.Env[name] = s.Dir + "/" + bundle
+		text, _ := os.ReadFile(s.User[name])
+		for _, block := range certificates(text) {
+			if encoded := pem.EncodeToMemory(block); !bytes.Contains(s.Files[bundle], encoded) {
+				s.Files[bundle] = append(s.Files[bundle], encoded...)
+			}
+		}
+	}
+}
+
+// certificates leaves out all else that a PEM file has, such as a key.
+func certificates(text []byte) (blocks []*pem.Block) {
+	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == "CERTIFICATE" {
+			blocks = append(blocks, block)
+		}
+	}
+	return blocks
+}
+
+// GitIgnore gives git a global ignore file, over whatever its config names.
+func (s *Setup) GitIgnore(patterns string) {
+	count, _ := strconv.Atoi(cmp.Or(s.Env["GIT_CONFIG_COUNT"], s.User["GIT_CONFIG_COUNT"]))
+	s.Files["gitignore"] = []byte(patterns)
+	s.Env["GIT_CONFIG_KEY_"+strconv.Itoa(count)] = "core.excludesFile"
+	s.Env["GIT_CONFIG_VALUE_"+strconv.Itoa(count)] = s.Dir + "/gitignore"
+	s.Env["GIT_CONFIG_COUNT"] = strconv.Itoa(count + 1)
+}

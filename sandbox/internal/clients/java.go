@@ -1,0 +1,57 @@
+package clients
+
+import (
+	"bytes"
+	"net"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/pavlo-v-chernykh/keystore-go/v4"
+)
+
+// javaVariables hold options for a JVM. Each would win over JAVA_TOOL_OPTIONS, which every JVM reads.
+var javaVariables = []string{
+	"JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", "JDK_JAVA_OPTIONS", "JAVA_OPTS", "MAVEN_OPTS", "GRADLE_OPTS", "SBT_OPTS",
+}
+
+var networkOption = regexp.MustCompile(`(^|\s)-D(https?\.(proxy|nonProxy)|socksProxy|javax\.net\.ssl\.trustStore|` +
+	`aether\.\S+\.useSystemProperties)\w*=("[^"]*"|'[^']*'|\S)*`)
+
+const trustStore = "java-roots.jks"
+
+func (s *Setup) java(roots []byte, openProxy string) error {
+	store := keystore.New()
+	for i, block := range certificates(roots) {
+		entry := keystore.TrustedCertificateEntry{Certificate: keystore.Certificate{Type: "X.509", Content: block.Bytes}}
+		if err := store.SetTrustedCertificateEntry("root"+strconv.Itoa(i), entry); err != nil {
+			return err
+		}
+	}
+	var file bytes.Buffer
+	if err := store.Store(&file, []byte("changeit")); err != nil { // Java's usual one; it guards nothing
+		return err
+	}
+	s.Files[trustStore] = file.Bytes()
+
+	options := []string{`-Djavax.net.ssl.trustStore="` + s.Dir + "/" + trustStore + `"`}
+	if host, port, err := net.SplitHostPort(openProxy); err == nil {
+		options = append(options,
+			"-Dhttp.proxyHost="+host, "-Dhttp.proxyPort="+port, "-Dhttps.proxyHost="+host, "-Dhttps.proxyPort="+port,
+			// Maven 3.9 and 4 heed the others only with these.
+			"-Daether.connector.http.useSystemProperties=true", "-Daether.transport.apache.useSystemProperties=true")
+	}
+	for _, name := range javaVariables {
+		value := s.User[name]
+		if rest := networkOption.ReplaceAllString(value, ""); rest != value {
+			s.Env[name] = strings.TrimSpace(rest)
+		}
+		if strings.Contains(value, ".trustStore=") && !strings.Contains(value, trustStore) {
+			s.Notes = append(s.Notes, "the trust store in "+name+" is replaced by the session's; "+
+				"to keep its authorities, put them in a PEM file and name that in http_proxy.upstream_ca")
+		}
+	}
+	own := networkOption.ReplaceAllString(s.User["JAVA_TOOL_OPTIONS"], "")
+	s.Env["JAVA_TOOL_OPTIONS"] = strings.TrimSpace(own + " " + strings.Join(options, " "))
+	return nil
+}

@@ -1,0 +1,227 @@
+package inherit
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha1"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"clawagent/internal/userdir"
+	"clawagent/sandbox/guard"
+)
+
+// A Repository is the one that a workspace belongs to. The zero value is none.
+type Repository struct {
+	Top    string // the work tree, which is the workspace or a folder above it
+	GitDir string
+	Common string // what all work trees share; it holds GitDir
+}
+
+// FindRepository returns the workspace's repository, as far as no session can have chosen it.
+// Where git would find more, it also returns a line that says what to grant.
+func (h Host) FindRepository() (r Repository, note string) {
+	if h.Workspace == "" {
+		return r, ""
+	}
+	top := h.Workspace
+	for !isPresent(top + "/.git") {
+		top = filepath.Dir(top)
+		if guard.Shared(top) { // a repository of dotfiles is no reason to show the home
+			return r, ""
+		}
+	}
+	r = Repository{Top: top, GitDir: top + "/.git", Common: top + "/.git"}
+	if info, err := os.Lstat(r.GitDir); err != nil || !info.IsDir() {
+		r.GitDir = pointer(top+"/.git", "gitdir: ")
+		r.Common = h.commonDir(top, r.GitDir)
+	}
+	switch {
+	case r.Common == "" || guard.WithinAny(r.Common, h.Hidden):
+		return Repository{}, "git will not work: " + quote(top+"/.git") + " leads to a repository that does not " +
+			"point back; if that is yours, run `git worktree repair`, or add it to the profile's write"
+	case top != h.Workspace && !guard.WithinAny(top, h.Shown) && !r.tracks(h.Workspace):
+		// Or a session could reach the repository around its own by deleting its .git.
+		return Repository{}, "git will not work: the repository in " + quote(top) + " tracks nothing in this " +
+			"folder; run `git add` on a file here, or pass that folder as --workspace"
+	}
+	return r, ""
+}
+
+func quote(path string) string { return strconv.Quote(userdir.Abbreviate(path)) }
+
+func isPresent(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// pointer returns where one of git's one-line files leads, or a link that stands for one.
+func pointer(file, prefix string) string {
+	target, ok := strings.CutPrefix(strings.TrimRight(read(file), "\r\n"), prefix)
+	if !ok || target == "" {
+		return guard.Real(file)
+	}
+	return resolve(filepath.Dir(file), target)
+}
+
+func resolve(dir, path string) string {
+	if !filepath.IsAbs(path) {
+		path = dir + "/" + path
+	}
+	return filepath.Clean(guard.Real(path))
+}
+
+// commonDir returns the folder that git needs for a work tree whose .git leads to gitDir.
+// A session can rewrite that, so the other end has to name the work tree too.
+func (h Host) commonDir(top, gitDir string) string {
+	// Not from the file commondir, which a session in this work tree can write.
+	common := filepath.Dir(filepath.Dir(gitDir))
+	linked := filepath.Base(filepath.Dir(gitDir)) == "worktrees" && exists(common+"/objects") && exists(common+"/HEAD")
+	if !linked {
+		common = gitDir
+	}
+	switch {
+	case guard.WithinAny(common, h.Shown):
+		return common
+	case h.isOpen(gitDir) || guard.Shared(common) || !exists(gitDir+"/HEAD"):
+		return ""
+	case linked:
+		// Not through a link at .git, which could lead to another work tree's.
+		named := strings.TrimRight(read(gitDir+"/gitdir"), "\r\n")
+		if named != "" && resolve(gitDir, filepath.Dir(named)) == top {
+			return common
+		}
+	default: // a submodule's
+		named, _ := Repository{}.git("config", "--file", gitDir+"/config", "-z", "--get", "core.worktree")
+		if len(named) == 1 && resolve(gitDir, named[0]) == top {
+			return common
+		}
+	}
+	return ""
+}
+
+// gitTimeout is for a repository in which a session has left a pipe where git expects a file.
+const gitTimeout = 10 * time.Second
+
+// git runs a command that only reads, and returns its records. The repository is
+// hostile, so all by which its config could start a program is turned off.
+func (r Repository) git(args ...string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
+	defer cancel()
+	program := "/usr/bin/git"
+	if !exists(program) {
+		program = "git"
+	}
+	cmd := exec.CommandContext(ctx, program, append([]string{"-c", "core.fsmonitor=false"}, args...)...)
+	cmd.Dir = cmp.Or(r.Top, "/")
+	cmd.Env = append(os.Environ(), "GIT_DIR="+cmp.Or(r.GitDir, os.DevNull), "GIT_WORK_TREE="+cmd.Dir,
+		"GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "GIT_OPTIONAL_LOCKS=0", "GIT_LITERAL_PATHSPECS=1")
+	output, err := cmd.Output()
+	if err != nil || len(output) == 0 {
+		return nil, err
+	}
+	return strings.Split(string(bytes.TrimSuffix(output, []byte{0})), "\x00"), nil
+}
+
+// tracks reports whether the index has a file of the repository's own in a folder.
+func (r Repository) tracks(dir string) bool {
+	entries, _ := r.git("ls-files", "-z", "--stage", "--", dir)
+	return slices.ContainsFunc(entries, func(entry string) bool { return !strings.HasPrefix(entry, submoduleMode) })
+}
+
+const submoduleMode = "160000"
+
+// Tracked returns those of the paths that the index has, or has files in.
+func (r Repository) Tracked(paths []string) (tracked []string) {
+	names, _ := r.git(append([]string{"ls-files", "-z", "--"}, paths...)...)
+	for _, path := range paths {
+		if slices.ContainsFunc(names, func(name string) bool { return guard.Within(r.Top+"/"+name, path) }) {
+			tracked = append(tracked, path)
+		}
+	}
+	return tracked
+}
+
+// built are the names of folders that git ignores and that a build in another folder may need.
+var built = []string{"node_modules", ".venv", "venv", "vendor", "dist", "build", "target", "__pycache__", ".yarn"}
+
+// Unversioned lists what the work tree holds beside the workspace that is not in the repository, such as .env files.
+func (r Repository) Unversioned(h Host) (paths []string, err error) {
+	names, err := r.git("ls-files", "-z", "--others", "--directory", "--no-empty-directory")
+	if err != nil {
+		return nil, err
+	}
+	forged, err := r.ignoredButListed(h)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range append(names, forged...) {
+		path := filepath.Join(r.Top, name)
+		info, err := os.Lstat(path)
+		if err != nil || info.Mode()&os.ModeSymlink != 0 || info.IsDir() && slices.Contains(built, info.Name()) {
+			continue
+		}
+		if !guard.WithinAny(path, h.Shown) && !guard.Within(h.Workspace, path) && !guard.Within(r.Common, path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths, nil
+}
+
+// ignoredButListed returns the ignored files that the index names without holding what is in
+// them. A session can put any name in the index, but not the hash of a file that it has never read.
+func (r Repository) ignoredButListed(h Host) (names []string, err error) {
+	args := []string{"ls-files", "-z", "--stage", "--cached", "--ignored", "--exclude-per-directory=.gitignore"}
+	if global := h.GitSettings(r).file(excludesKey); exists(global) {
+		args = append(args, "--exclude-from="+global)
+	}
+	entries, err := r.git(args...)
+	for _, entry := range entries {
+		fields, name, _ := strings.Cut(entry, "\t")
+		if !strings.Contains(fields, " "+blobID(filepath.Join(r.Top, name))+" ") {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+func blobID(path string) string {
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+		return "none"
+	}
+	content, _ := os.ReadFile(path)
+	return fmt.Sprintf("%x", sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(content), content)))
+}
+
+// Worktrees returns the folder of each linked work tree, by its own folder in Common.
+func (r Repository) Worktrees() map[string]string {
+	trees := map[string]string{}
+	if r.Common == "" {
+		return trees
+	}
+	for _, own := range glob(r.Common, "worktrees/*") {
+		if named := strings.TrimRight(read(own+"/gitdir"), "\r\n"); named != "" && guard.Real(own) == own {
+			trees[own] = resolve(own, filepath.Dir(named))
+		}
+	}
+	return trees
+}
+
+// Borrowed returns a line about the objects that the repository takes from one that is out of sight, if it does.
+func (r Repository) Borrowed(h Host) string {
+	for line := range strings.Lines(read(r.Common + "/objects/info/alternates")) {
+		dir := resolve(r.Common+"/objects", strings.TrimSpace(line))
+		if exists(dir) && !guard.WithinAny(dir, h.Shown) {
+			return "git will miss the objects that it borrows from " + quote(dir) +
+				"; if that is yours, add it to the profile's read"
+		}
+	}
+	return ""
+}

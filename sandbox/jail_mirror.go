@@ -1,0 +1,125 @@
+package sandbox
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"slices"
+
+	"clawagent/sandbox/guard"
+	"clawagent/sandbox/internal/inherit"
+	"clawagent/sandbox/peer"
+
+	"golang.org/x/sys/unix"
+)
+
+// openMountTable opens the list of a sandbox's mounts. The file stays with that namespace, whatever the stage does.
+func openMountTable(stage *os.File) (*os.File, error) {
+	pid, err := peer.PIDOf(stage)
+	if err != nil {
+		return nil, err
+	}
+	return os.Open(fmt.Sprintf("/proc/%d/mountinfo", pid))
+}
+
+// sees reports whether the sandbox, and each around it, has the host's file at a path, and may write to it.
+func (j *Jail) sees(at string, host *os.File) (same, writable bool) {
+	same, writable = j.View.sees(at, host)
+	if !same || j.parent == nil {
+		return same, writable
+	}
+	same, outerWritable := j.parent.sees(at, host)
+	return same, writable && outerWritable
+}
+
+// asSeen keeps of the mounts what the sandbox has too.
+func (j *Jail) asSeen(mounts []mount) (seen []mount) {
+	for _, m := range mounts {
+		same, writable := j.sees(m.at, m.file)
+		if !same {
+			_ = m.file.Close()
+			continue
+		}
+		m.write = m.write && writable
+		seen = append(seen, m)
+	}
+	return seen
+}
+
+// shareRepository gives tools what git needs beyond the workspace.
+func (j *Jail) shareRepository(spec JailSpec) {
+	host := inherit.Host{Workspace: spec.Workspace, Open: j.open, Shown: slices.Clone(j.open)}
+	for _, path := range spec.Read {
+		host.Shown = append(host.Shown, guard.Real(path))
+	}
+	r, _ := host.FindRepository()
+	if r.Top != "" && !guard.WithinAny(r.Top, host.Shown) {
+		j.share(r.Top, r.Top, false)
+	}
+	if r.Common != "" && !guard.WithinAny(r.Common, host.Open) {
+		j.share(r.Common, r.Common, false)
+		j.open = append(j.open, r.Common)
+	}
+}
+
+func (j *Jail) mountPoints() (points []string, err error) {
+	for ; j != nil && j.mountTable != nil; j = j.parent {
+		j.mu.Lock()
+		text, err := io.ReadAll(io.NewSectionReader(j.mountTable, 0, math.MaxInt64))
+		j.mu.Unlock()
+		if err != nil {
+			return nil, fmt.Errorf("cannot tell what the sandbox hides: %w", err)
+		}
+		points = append(points, guard.MountPoints(string(text))...)
+	}
+	slices.Sort(points) // a folder comes before what it holds
+	return slices.Compact(points), nil
+}
+
+// mirror adds to a call's mounts whatever else the sandbox has hidden or made read-only inside
+// the folders that they share, such as by an option of the launcher. The caller releases held.
+func (j *Jail) mirror(c Call, mounts []mount) (all, held []mount, err error) {
+	points, err := j.mountPoints()
+	if err != nil {
+		return nil, nil, err
+	}
+	shared := slices.Concat(j.profileMounts(), j.shared)
+	// The sandbox has a shim in place of each tool.
+	programs := slices.Concat(j.binaries, c.Install.Files)
+	for _, at := range points {
+		under, _ := covering(mounts, at)
+		isUnder := func(m mount) bool { return m.file == under.file }
+		if under.at == at || under.ours || !slices.ContainsFunc(shared, isUnder) && !slices.ContainsFunc(held, isUnder) {
+			continue
+		}
+		source := guard.Move(at, under.at, under.source)
+		isRuled := func(r guard.Rule) bool { return r.Effect == guard.Hide && guard.Within(source, r.Path) }
+		host, err := openPath(unix.AT_FDCWD, source, unix.RESOLVE_NO_SYMLINKS)
+		if err != nil {
+			continue
+		}
+		held = append(held, mount{file: host})
+		same, writable := j.sees(at, host)
+		switch {
+		case slices.ContainsFunc(c.Rules, isRuled):
+		case !same && !slices.ContainsFunc(programs, func(path string) bool { return guard.Within(path, source) }):
+			mounts = byDepth(append(mounts, cover(at, host)))
+		case same && under.write && !writable && !hasRule(c.Rules, source):
+			mounts = byDepth(append(mounts, mount{at: at, source: source, file: host}))
+		}
+	}
+	return mounts, held, nil
+}
+
+func hasRule(rules []guard.Rule, path string) bool {
+	return slices.ContainsFunc(rules, func(r guard.Rule) bool { return r.Path == path && r.Effect != guard.Pin })
+}
+
+// cover returns a mount that hides a file or folder.
+func cover(at string, host *os.File) mount {
+	if info, err := host.Stat(); err == nil && info.IsDir() {
+		return tmpfs(at)
+	}
+	return mount{at: at, args: []string{"--ro-bind", os.DevNull, at}}
+}
