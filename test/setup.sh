@@ -6,7 +6,7 @@ packages="bubblewrap curl git openssl python3"
 if [ "$1" = test ]; then
 	packages="$packages firejail firejail-profiles gh nodejs socat procps iproute2 man-db
 		systemd dbus-user-session dbus-x11 gnome-keyring gcr libsecret-tools dunst xvfb xauth xdotool
-		pass gnupg age openssh-client openssh-server make npm zsh fish python3-jsonschema python3-yaml"
+		pass gnupg age openssh-client openssh-server make npm zsh fish tmux wget default-jdk-headless python3-venv python3-jsonschema python3-yaml"
 fi
 
 as_root() {

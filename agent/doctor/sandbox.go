@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,19 +14,26 @@ import (
 
 	"clawagent/agent"
 	"clawagent/agent/config"
+	"clawagent/internal/oldest"
 	"clawagent/internal/userdir"
+	"clawagent/proto"
 	"clawagent/sandbox/guard"
 )
 
 // script runs in the sandbox. It reads a question a line, and prints y or n for each.
-const script = `while read -r what it; do
+const script = `while read -r what identity it; do
 	case $what in
-	session) claw-shim whoami >/dev/null ;;
+	session) claw-shim whoami ;;
 	shim) [ "$(command -v "$it")" -ef "$(command -v claw-shim)" ] ;;
 	program) [ -x "$it" ] ;;
 	folder) [ -n "$(ls -A "$it" 2>/dev/null)" ] ;;
 	hidden) ! [ -S "$it" ] || ! [ -w "$it" ] ;;
-	esac </dev/null && printf y || printf n
+	commit) name=$(git var GIT_AUTHOR_IDENT) && email=${name#*<} && trial=$(mktemp -d) && git init -q "$trial" &&
+		git -C "$trial" -c user.name="${name%% <*}" -c user.email="${email%%>*}" \
+			commit -qm trial --allow-empty --no-verify --no-gpg-sign && rm -rf "$trial" ;;
+	toolchain) [ "$(command -v "${it##*/}")" = "$it" ] && { "$it" --version || "$it" version || "$it" -version; } ;;
+	login) [ "$(stat -Lc %d:%i "$it")" != "$identity" ] || ! [ -r "$it" ] ;;
+	esac >/dev/null 2>&1 </dev/null && printf y || printf n
 done`
 
 // A question is asked inside a sandbox. The rest is the finding if the answer is no.
@@ -56,10 +64,18 @@ func (d *doctor) checkSandboxes() {
 // try opens a real session, and looks around in it.
 func (d *doctor) try(name string, launcher []string) {
 	subject := "sandbox " + name
-	questions := d.questions(name)
+	program := "bwrap"
+	if len(launcher) > 0 {
+		program = launcher[0]
+	}
+	if err := oldest.Check(program); err != nil {
+		d.relay(agent.Failure, subject, err.Error(), "")
+		return
+	}
+	questions := append(d.questions(name), d.workQuestions()...)
 	var input, stderr strings.Builder
 	for _, q := range questions {
-		input.WriteString(q.what + " " + strings.ReplaceAll(q.it, "\n", "?") + "\n")
+		input.WriteString(q.what + " " + identity(q.it) + " " + strings.ReplaceAll(q.it, "\n", "?") + "\n")
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
@@ -85,18 +101,29 @@ func (d *doctor) try(name string, launcher []string) {
 		}
 	}
 	if !slices.ContainsFunc(d.findings[before:], func(f Finding) bool { return f.Level == agent.Failure }) {
-		d.ok(subject, "starts with the bus and secrets hidden, and the shims first on PATH")
+		d.ok(subject, "starts with the bus, secrets and well-known logins hidden, and the shims first on PATH")
 	}
+}
+
+// identity tells a host's file from a copy without its secrets, which a sandbox may have at the same path.
+func identity(path string) string {
+	var st syscall.Stat_t
+	_ = syscall.Stat(path, &st)
+	return fmt.Sprintf("%d:%d", st.Dev, st.Ino)
 }
 
 func (d *doctor) questions(sandbox string) []question {
 	// show says how to make this kind of sandbox see a path.
 	show := func(path string) string {
+		kind := sandbox
+		if sandbox == "firejail" && d.config.Profiles[d.Profile].Home == proto.HomePrivate {
+			kind = "default"
+		}
 		return map[string]string{
 			"default":  "add " + quote(path) + " to profiles." + d.Profile + ".read",
 			"firejail": "add --whitelist=" + quote(path) + " to the firejail line",
 			"bwrap":    "add --ro-bind " + quote(path) + " " + quote(path) + " to the bwrap line",
-		}[sandbox]
+		}[kind]
 	}
 	all := []question{
 		{
