@@ -67,13 +67,14 @@ func (s Store) Changes(id, workspace string) (Changes, error) {
 	}
 	defer unlock()
 	changes, err := s.soFar(id, workspace)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = load(s.changesPath(id), &changes)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return changes, err
 	}
+	kept, err := changesFormat.Load(s.changesPath(id))
 	if errors.Is(err, fs.ErrNotExist) {
 		err = ErrPruned
 	}
-	return changes, err
+	return *kept, err
 }
 
 // Finish keeps what a session changed, and lets go of the rest of its snapshot.
@@ -86,7 +87,7 @@ func (s Store) Finish(id, workspace string) (Changes, error) {
 	defer unlock()
 	changes, err := s.soFar(id, workspace)
 	if err == nil {
-		err = save(s.changesPath(id), changes)
+		err = changesFormat.Save(s.changesPath(id), &changes)
 	}
 	if err != nil {
 		return changes, err
@@ -95,11 +96,11 @@ func (s Store) Finish(id, workspace string) (Changes, error) {
 }
 
 func (s Store) soFar(id, workspace string) (Changes, error) {
-	var before manifest
-	if err := load(s.beforePath(id), &before); err != nil {
+	before, err := manifestFormat.Load(s.beforePath(id))
+	if err != nil {
 		return nil, err
 	}
-	scan := s.scan(context.Background(), workspace, &before, true)
+	scan := s.scan(context.Background(), workspace, before, true)
 	if scan.err != nil && !nofollow.Absent(scan.err) {
 		return nil, scan.err
 	}
@@ -121,7 +122,7 @@ func (s Store) soFar(id, workspace string) (Changes, error) {
 			f.entry.Left = leftUnread
 		}
 	}
-	return compare(nil, "", &before, scan.found), nil
+	return compare(nil, "", before, scan.found), nil
 }
 
 // compare appends the changes in and below a folder.

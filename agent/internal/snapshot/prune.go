@@ -68,15 +68,13 @@ func (s Store) newestFirst() (lists []fs.FileInfo) {
 
 func entriesOf(path string) (entries []Entry, err error) {
 	if filepath.Ext(path) == changesList {
-		var changes Changes
-		err = load(path, &changes)
-		for _, c := range changes {
+		changes, err := changesFormat.Load(path)
+		for _, c := range *changes {
 			entries = append(entries, c.Before, c.After)
 		}
 		return entries, err
 	}
-	var m manifest
-	err = load(path, &m)
+	m, err := manifestFormat.Load(path)
 	for _, folder := range m.Folders {
 		entries = append(entries, folder...)
 	}

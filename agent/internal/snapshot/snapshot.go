@@ -108,12 +108,10 @@ func (s Store) Take(ctx context.Context, id, workspace string, progress *Progres
 		}
 	}()
 	// The workspace's last manifest saves reading the files that have not changed, and stands if none has.
-	var last manifest
-	if os.Link(s.lastPath(workspace), before) != nil || load(before, &last) != nil {
-		last = manifest{}
-	}
+	_ = os.Link(s.lastPath(workspace), before)
+	last, _ := manifestFormat.Load(before)
 	_ = os.Chtimes(before, time.Now(), time.Now()) // its age is that of its last use
-	scan := s.scan(ctx, workspace, &last, false)
+	scan := s.scan(ctx, workspace, last, false)
 	if err := scan.fits(); err != nil {
 		return nil, err
 	}
@@ -121,8 +119,8 @@ func (s Store) Take(ctx context.Context, id, workspace string, progress *Progres
 	if err := s.copyAll(ctx, scan.unread, progress); err != nil {
 		return nil, err
 	}
-	if len(scan.unread) > 0 || !scan.found.lists(&last) {
-		if err := save(before, scan.found); err != nil {
+	if len(scan.unread) > 0 || !scan.found.lists(last) {
+		if err := manifestFormat.Save(before, scan.found); err != nil {
 			return nil, err
 		}
 		s.remember(workspace, before)

@@ -1,21 +1,20 @@
 package snapshot
 
 import (
-	"bufio"
-	"bytes"
 	"crypto/sha256"
-	"encoding/gob"
 	"fmt"
 	"os"
 
 	"clawagent/agent/internal/blob"
-	"clawagent/internal/atomicfile"
+	"clawagent/agent/internal/stored"
 
 	"golang.org/x/sys/unix"
 )
 
-// header begins every list in the store, and has the version of its format. A gob follows.
-const header = "clawagent-snapshot 1\n"
+const (
+	manifestFormat stored.Format[manifest] = "clawagent-manifest 1"
+	changesFormat  stored.Format[Changes]  = "clawagent-changes 1"
+)
 
 // A Store is the folder of all snapshots. Its lists name the blobs, which they share.
 type Store struct {
@@ -59,33 +58,4 @@ func (s Store) lock(how int) (unlock func(), err error) {
 		return nil, err
 	}
 	return func() { _ = dir.Close() }, nil
-}
-
-func save[T *manifest | Changes](path string, list T) error {
-	text := bytes.NewBufferString(header)
-	if err := gob.NewEncoder(text).Encode(list); err != nil {
-		return err
-	}
-	draft, err := atomicfile.NewDraft(path, text.Bytes())
-	if err != nil {
-		return err
-	}
-	defer draft.Close()
-	return draft.Commit()
-}
-
-func load[T manifest | Changes](path string, list *T) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	text := bufio.NewReader(file)
-	if line, _ := text.ReadString('\n'); line != header {
-		return fmt.Errorf("%s is damaged, or from a later clawagent", path)
-	}
-	if err := gob.NewDecoder(text).Decode(list); err != nil {
-		return fmt.Errorf("%s is damaged: %w", path, err)
-	}
-	return nil
 }

@@ -117,7 +117,7 @@ func (s Store) saveSteps(id string, steps []Step) error {
 			changes = append(changes, step.Change)
 		}
 	}
-	return save(s.changesPath(id), changes)
+	return changesFormat.Save(s.changesPath(id), &changes)
 }
 
 // keep copies a file that is about to be replaced.

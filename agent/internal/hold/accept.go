@@ -1,0 +1,69 @@
+package hold
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"clawagent/agent/internal/nofollow"
+	"clawagent/agent/printable"
+)
+
+// Show returns a held thing's content, safe for a terminal.
+func (s *State) Show(f Finding) (string, error) {
+	switch {
+	case f.Key != "":
+		var lines []string
+		for _, value := range f.Values {
+			lines = append(lines, printable.Text(f.Key+" = "+value))
+		}
+		return strings.Join(lines, "\n"), nil
+	case f.Beside != "":
+		return "", fmt.Errorf("it could not be copied, so it is in its folder as %s; look at it and rename it yourself",
+			f.Beside)
+	case f.Item.Mode.IsLink():
+		return "a link to " + printable.Text(f.Item.Data), nil
+	}
+	content, err := s.heldStore().Read(f.Item.Data)
+	if len(content) > 256<<10 {
+		return fmt.Sprintf("%d bytes, too many to show; see %s", len(content), s.heldStore().Path(f.Item.Data)), nil
+	}
+	return printable.Lines(strings.ReplaceAll(strings.TrimSuffix(string(content), "\n"), "\t", "    ")), err
+}
+
+// Trust keeps a session that is still live from holding what a person has accepted.
+func (s *State) Trust(f Finding) {
+	if s.inside(f.Path) {
+		s.Trusted = append(s.Trusted, f)
+	}
+}
+
+// Accept puts a held thing back.
+func (s *State) Accept(f Finding) error {
+	err := s.putBack(f)
+	if i := slices.IndexFunc(s.Held, f.same); i >= 0 && err == nil {
+		s.Held[i].Accepted = true
+	}
+	return err
+}
+
+func (s *State) putBack(f Finding) error {
+	if f.Key == "" {
+		if err := nofollow.MkdirAll(filepath.Dir(f.Path)); err != nil {
+			return err
+		}
+		return s.heldStore().Restore(f.Path, f.Item.Mode, f.Item.Data)
+	}
+	stamp, _ := nofollow.Lstat(f.Path)
+	text, err := nofollow.ReadFile(f.Path, maxConfig)
+	if err != nil {
+		return err
+	}
+	if text, err = s.editConfig(text, settings{f.Key: f.Values}); err != nil {
+		return err
+	}
+	return nofollow.WriteFile(f.Path, cmp.Or(stamp.Mode.Perm(), 0o644), bytes.NewReader(text))
+}
