@@ -71,6 +71,7 @@ func (j *Job) Suspend() {
 	if raw {
 		t.Take()
 	}
+	t.loan.setOver(false)
 	j.signals <- unix.SIGCONT
 }
 

@@ -22,6 +22,8 @@ type Terminal struct {
 	mu      sync.Mutex
 	wantRaw bool
 	saved   *term.State // set while the terminal is raw
+
+	loan loan
 }
 
 // Detect looks at this process's standard streams.
@@ -56,10 +58,16 @@ func (t *Terminal) size() proto.Resize {
 
 // Take makes an interactive terminal raw whenever this job is in the
 // foreground, so that every key reaches the pty. Release undoes it.
-func (t *Terminal) Take() { t.setRaw(t.Interactive()) }
+func (t *Terminal) Take() {
+	t.setRaw(t.Interactive())
+	t.loan.setOver(false)
+}
 
 // Release gives the terminal back as it was found.
-func (t *Terminal) Release() { t.setRaw(false) }
+func (t *Terminal) Release() {
+	t.setRaw(false)
+	t.loan.setOver(true)
+}
 
 func (t *Terminal) setRaw(want bool) {
 	t.mu.Lock()
@@ -72,7 +80,7 @@ func (t *Terminal) setRaw(want bool) {
 func (t *Terminal) settle() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.wantRaw && t.saved == nil && foreground() {
+	if t.wantRaw && t.saved == nil && foreground(0) {
 		t.saved, _ = term.MakeRaw(0)
 	} else if !t.wantRaw && t.saved != nil {
 		_ = term.Restore(0, t.saved)
@@ -81,8 +89,8 @@ func (t *Terminal) settle() bool {
 	return t.saved != nil
 }
 
-func foreground() bool {
-	group, err := unix.IoctlGetUint32(0, unix.TIOCGPGRP)
+func foreground(fd int) bool {
+	group, err := unix.IoctlGetUint32(fd, unix.TIOCGPGRP)
 	return err != nil || int(group) == unix.Getpgrp()
 }
 
@@ -107,7 +115,7 @@ func (t *Terminal) Type(keys io.Writer) {
 			continue
 		}
 		raw := t.settle()
-		if !foreground() || !raw && (t.Interactive() || !cooked()) {
+		if !foreground(0) || !raw && (t.Interactive() || !cooked()) {
 			time.Sleep(pause)
 			continue
 		}

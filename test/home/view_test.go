@@ -35,6 +35,18 @@ func TestKeysComeFromTheTerminalWhenStdinIsAPipe(t *testing.T) {
 		terminal := w.Terminal("sh", "-c", `echo piped | `+run+`sh -c 'cat; read key </dev/tty; echo got-$key'`)
 		terminal.Await("piped")
 		terminal.Type("x\r", "got-x")
+
+		single := w.Terminal("sh", "-c", `echo | `+run+`bash -c 'read -rn1 -p key: key </dev/tty; echo got-$key'; stty -a`)
+		single.Await("key:")
+		single.Type("y", "got-y")
+		single.Await(" icanon ")
+
+		// A password that an earlier program of the pipeline asks for stays out.
+		hidden := w.Terminal("sh", "-c", `stty -echo; { until [ -e typed ]; do sleep 0.05; done; read key </dev/tty; echo outside-$key >&2; } | `+
+			run+`bash -c 'echo ready; read -t1 key </dev/tty; echo "inside-$key."; touch typed; cat'`)
+		hidden.Await("ready")
+		hidden.Type("secret\r", "outside-secret")
+		hidden.Await("inside-.")
 	})
 }
 

@@ -67,9 +67,9 @@ func refOps(r *protocol.Request, repo string, commands []command) (ops []rule.Op
 				break
 			}
 			questions++
-			// Where the answer could not help, the server is left alone.
+			// A push that is refused either way is not worth a question, and is not called forced on a guess.
 			hopeless := r.Judge(op) == config.Deny && r.Judge(forced) == config.Deny
-			if hopeless || questions > maxQuestions || !serverContains(r, edge, c.old) {
+			if !hopeless && (questions > maxQuestions || !serverContains(r, edge, c.old)) {
 				op = forced
 			}
 		}
