@@ -29,6 +29,7 @@ type daemonLink struct {
 	requests bool       // the last of them is the stage's channel
 	ended    chan struct{}
 	expired  atomic.Bool // set before ended is closed
+	status   *int        // the command's, once it has ended
 
 	mu      sync.Mutex
 	client  *proto.Client
@@ -101,7 +102,7 @@ func (t *daemonLink) attach(m proto.Attach, files []*os.File) (layout proto.Layo
 	t.files = files
 	t.requests = m.Requests
 	if err = t.client.Send(m, files...); err == nil {
-		contents, err = t.client.Expect(&layout)
+		contents, err = t.expectAfterNotices(&layout)
 	}
 	if err != nil {
 		return layout, nil, lostDaemon(err)
@@ -178,7 +179,7 @@ func (t *daemonLink) isClosed() bool {
 func (t *daemonLink) close() {
 	t.mu.Lock()
 	t.closed = true
-	err := t.client.Send(proto.Close{})
+	err := t.client.Send(proto.Close{Status: t.status})
 	t.mu.Unlock()
 	if err == nil && t.holding {
 		terminated := make(chan os.Signal, 1)

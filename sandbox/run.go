@@ -46,6 +46,12 @@ func Run(o Options) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	o.Open.Command = slices.Clone(o.Command[:min(len(o.Command), 200)])
+	for i, word := range o.Open.Command {
+		if len(word) > 4<<10 { // cut short, it could end in half of a secret that no mask would find
+			o.Open.Command[i] = fmt.Sprintf("[%d bytes]", len(word))
+		}
+	}
 	daemon := &daemonLink{programs: programs}
 	p := &plan{Options: o, programs: programs}
 	sealed := sync.OnceValues(func() (*os.File, error) { return SealStage(programs) })
@@ -53,6 +59,7 @@ func Run(o Options) (int, error) {
 	if p.grant, err = daemon.open(o.Open); err != nil {
 		return 0, err
 	}
+	defer daemon.finish(p.grant)
 	defer daemon.close()
 	defer p.close()
 	if o.TTL > 0 && o.TTL > p.grant.TTL {
@@ -76,7 +83,11 @@ func Run(o Options) (int, error) {
 		return 0, err
 	}
 	defer p.announceWorktrees()
-	return p.run(daemon, program)
+	status, err := p.run(daemon, program)
+	if err == nil {
+		daemon.status = &status
+	}
+	return status, err
 }
 
 // KeepDescriptors stops children from inheriting the descriptors that this process inherited.
@@ -220,6 +231,9 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 		go terminal.Type(screen.keys())
 	} else if stdio[0] != os.Stdin {
 		_ = stdio[0].Close()
+	}
+	if terminal.Streams[1] && fileType(0) != unix.S_IFCHR { // with /dev/null, the user wants no keys taken
+		go terminal.Lend(pty)
 	}
 
 	go box.hangUpAfter(files[1])

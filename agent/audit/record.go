@@ -39,7 +39,7 @@ type Record struct {
 	Program string `json:"program,omitempty"` // that a session opens for; its arguments are in the receipt
 	Profile string `json:"profile,omitempty"`
 	Parent  string `json:"parent,omitempty"`
-	Tainted bool   `json:"tainted,omitempty"` // as it opens or ends
+	Tainted bool   `json:"tainted,omitempty"` // a session opens so, or an unscanned result makes it so
 
 	// Who wrote the record, while the log has copies.
 	Account string `json:"account,omitempty"`

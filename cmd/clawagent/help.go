@@ -41,6 +41,13 @@ var examples = map[string][]string{
 		"clawagent log --session review --follow",
 		`clawagent log --json | jq 'select(.decision == "deny")'`,
 	},
+
+	"report":  {"clawagent report", "clawagent report review --json"},
+	"diff":    {"clawagent diff review"},
+	"undo":    {"clawagent undo --dry-run", "clawagent undo review -- src/main.go"},
+	"accept":  {"clawagent accept review"},
+	"suggest": {"clawagent suggest review nightly"},
+
 	"why":      {"clawagent why --session review"},
 	"mcp move": {"clawagent mcp move tracker", "clawagent mcp move tracker --host api.tracker.example"},
 	"init": {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,9 +22,12 @@ const screenful = 200
 
 type logCmd struct {
 	jsonFlag
-	Session string `placeholder:"S" help:"Only this session: its id, the start of its id, or its name."`
-	Follow  bool   `short:"f" help:"Keep printing new records."`
-	Last    *uint  `short:"n" placeholder:"N" help:"Only the last N records; 0 is all (default: 200 on a terminal, else all)."`
+	Session string        `placeholder:"S" help:"Only this session: its id, the start of its id, or its name."`
+	Since   time.Duration `placeholder:"2h" help:"Only the records of this last stretch of time."`
+	Denied  bool          `help:"Only refusals."`
+	Kind    []string      `placeholder:"K" enum:"session,exec,http,ssh,db,port,hook,approval,webhook,config" help:"Only this kind: ${enum}. May repeat."`
+	Follow  bool          `short:"f" help:"Keep printing new records."`
+	Last    *uint         `short:"n" placeholder:"N" help:"Only the last N records; 0 is all (default: 200 on a terminal, else all)."`
 }
 
 func (c logCmd) Run() error {
@@ -41,9 +45,10 @@ func (c logCmd) Run() error {
 	var left int
 	var failed error
 	wanted := sessionFilter(c.Session)
+	since := time.Now().Add(-c.Since)
 	err := audit.UserFiles().Read(func(line []byte) error {
 		switch {
-		case !wanted(line):
+		case !wanted(line), !c.passes(line, since):
 		case keep == 0:
 			return c.print(out, line)
 		case len(tail) == keep:
@@ -87,6 +92,24 @@ func sessionFilter(session string) func(line []byte) bool {
 	}
 }
 
+// passes applies the other filters. A quote within a text is escaped, so no text can pose as a field.
+func (c logCmd) passes(line []byte, since time.Time) bool {
+	if c.Denied && field(line, "decision") != "deny" || len(c.Kind) > 0 && !slices.Contains(c.Kind, field(line, "kind")) {
+		return false
+	}
+	if c.Since == 0 {
+		return true
+	}
+	written, err := time.Parse(time.RFC3339, field(line, "ts"))
+	return err != nil || written.After(since)
+}
+
+func field(line []byte, name string) string {
+	_, rest, _ := bytes.Cut(line, []byte(`"`+name+`":"`))
+	value, _, _ := bytes.Cut(rest, []byte(`"`))
+	return string(value)
+}
+
 func (c logCmd) print(out *bufio.Writer, line []byte) (err error) {
 	if c.JSON {
 		_, err = out.Write(line)
@@ -116,7 +139,9 @@ func (c logCmd) print(out *bufio.Writer, line []byte) (err error) {
 // describe says in one line what a record is about, followed by any remarks.
 func describe(r audit.Record, remarks ...string) string {
 	what := r.Subject()
-	if r.ExitCode != nil {
+	if r.ExitCode != nil && r.Kind == audit.Session {
+		what += fmt.Sprintf(" with status %d", *r.ExitCode)
+	} else if r.ExitCode != nil {
 		what += fmt.Sprintf(" exited %d", *r.ExitCode)
 	}
 	if r.Status != 0 {

@@ -24,12 +24,13 @@ type globals struct {
 type cli struct {
 	globals
 
-	Sessions sessionsCmd `cmd:"" group:"Sessions" help:"List the live sessions."`
+	Sessions sessionsCmd `cmd:"" group:"Sessions" help:"List the live sessions, or all."`
 	Revoke   revokeCmd   `cmd:"" group:"Sessions" help:"End sessions at once."`
 	Extend   extendCmd   `cmd:"" group:"Sessions" help:"Give a session more time."`
 	Allow    allowCmd    `cmd:"" group:"Sessions" help:"Give a live session a host, route, tool or port."`
 	Untaint  untaintCmd  `cmd:"" group:"Sessions" help:"Clear a session's taint."`
 
+	receiptCmds
 	approvalCmds
 	secretCmds
 	gateCmds

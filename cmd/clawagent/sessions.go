@@ -13,7 +13,10 @@ import (
 	"clawagent/proto"
 )
 
-type sessionsCmd struct{ jsonFlag }
+type sessionsCmd struct {
+	jsonFlag
+	All bool `help:"List the ended sessions too."`
+}
 
 func (c sessionsCmd) Run(g *globals) error {
 	sessions := proto.Sessions{}
@@ -21,7 +24,10 @@ func (c sessionsCmd) Run(g *globals) error {
 		return err
 	}
 	if c.JSON {
-		return printJSON(sessions)
+		return printJSON(agent.WithReceipts(sessions, c.All))
+	}
+	if c.All {
+		return printAllSessions(agent.WithReceipts(sessions, true))
 	}
 	if len(sessions) == 0 {
 		fmt.Println("no live sessions")
@@ -50,6 +56,26 @@ func (c sessionsCmd) Run(g *globals) error {
 				dash(s.Workspace),
 			},
 		)
+	}
+	return printTable(rows)
+}
+
+func printAllSessions(sessions []agent.ListedSession) error {
+	if len(sessions) == 0 {
+		fmt.Println("there has been no session yet")
+		return nil
+	}
+	rows := [][]string{{"ID", "NAME", "PROFILE", "STARTED", "STATUS", "WORKSPACE", "COMMAND"}}
+	for _, s := range sessions {
+		status := "ended"
+		if s.ExitStatus != nil {
+			status = fmt.Sprint("exited ", *s.ExitStatus)
+		} else if !s.ExpiresAt.IsZero() {
+			status = "live"
+		}
+		started := s.StartedAt.Local().Format(time.DateTime)
+		command := fmt.Sprintf("%.60s", printable.Command(s.Command...))
+		rows = append(rows, []string{s.ID, dash(s.Name), dash(s.Profile), started, status, dash(s.Workspace), command})
 	}
 	return printTable(rows)
 }

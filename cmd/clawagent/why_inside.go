@@ -10,7 +10,7 @@ import (
 )
 
 // errLogHidden keeps a log that a sandbox hides from passing for an empty one.
-var errLogHidden = errors.New("a session cannot read the audit log; run this in a terminal of your own")
+var errLogHidden = errors.New("a session cannot read the audit log or the receipts; run this in a terminal of your own")
 
 func logHidden() bool {
 	_, err := os.Stat(audit.UserFiles().Head)

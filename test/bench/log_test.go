@@ -16,10 +16,13 @@ func BenchmarkLog(b *testing.B) {
 	for _, records := range []int{100_000, 1_000_000} {
 		b.Run(fmt.Sprint(records), func(b *testing.B) {
 			w := rig.New(b)
+			w.Config("")
+			w.Sh("claw-run -- true && clawagent stop").OK()
 			fillLog(b, w, records)
 			b.ReportMetric(0, "ns/op")
 			for name, command := range map[string]string{
-				"last": "log --last 200", "session": "log --session 000000000007", "all": "log", "json": "log --json", "why": "why", "verify": "verify",
+				"last": "log --last 200", "session": "log --session 000000000007", "all": "log", "json": "log --json",
+				"why": "why", "verify": "verify", "report": "report",
 			} {
 				began := time.Now()
 				w.Sh("clawagent " + command + " >/dev/null").OK()

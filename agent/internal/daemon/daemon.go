@@ -24,6 +24,7 @@ import (
 	"clawagent/agent/internal/instance"
 	"clawagent/agent/internal/lock"
 	"clawagent/agent/internal/policy"
+	"clawagent/agent/internal/receipt"
 	"clawagent/agent/internal/session"
 	"clawagent/agent/internal/webhook"
 	"clawagent/backends"
@@ -54,6 +55,7 @@ type daemon struct {
 	lock     *lock.Lock
 	sessions *session.Table
 	policy   *policy.Policy
+	receipts *receipt.Keeper
 	channels channels
 
 	exec      *exec.Door
@@ -116,6 +118,7 @@ func Serve(configFlag, version string, log zerolog.Logger) error {
 	defer d.secrets.Close()
 
 	d.apply(c)
+	d.keepReceipts(ctx)
 	d.restore()
 	d.openDesk(ctx)
 	if err := d.webhook.Open(c); err != nil {
@@ -133,6 +136,7 @@ func Serve(configFlag, version string, log zerolog.Logger) error {
 	d.webhook.Close()
 	<-closed
 	d.leaveSessions()
+	d.receipts.Wait()
 	if !instance.SessionsWaiting() {
 		place.NoteConfig("")
 	}

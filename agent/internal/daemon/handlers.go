@@ -5,6 +5,7 @@ func controlHandlers() handlers {
 	return handlers{
 		on((*daemon).open),
 		on((*daemon).resume),
+		on((*daemon).finish),
 		on((*daemon).list),
 		on((*daemon).revoke),
 		on((*daemon).extend),

@@ -34,12 +34,9 @@ func (d *daemon) open(r request, m proto.Open) (proto.Message, error) {
 	}
 	defer d.leave(s)
 	instance.NoteOpen(s.ID)
-	info := s.Info()
-	if _, err := d.policy.Write(audit.Record{
-		Kind: audit.Session, Session: s.ID, Event: "open", Cwd: s.Workspace, CallerPID: r.peer.PID, Name: s.Name,
-		Summary: fmt.Sprintf("profile %s, %s sandbox, for %s; tools [%s], routes [%s], egress [%s]; parent %s", s.Profile, s.Launcher, s.TTL,
-			strings.Join(info.Tools, " "), strings.Join(info.Routes, " "), strings.Join(info.Egress, " "), cmp.Or(s.ParentID, "none")),
-	}); err != nil {
+	receipt := d.openReceipt(s, m)
+	defer d.receipts.Drop(s.ID)
+	if _, err := d.policy.Write(openRecord(s, m)); err != nil {
 		return nil, fmt.Errorf(
 			"no session is opened, because the audit log cannot be written (%w); free some disk space", err)
 	}
@@ -67,12 +64,35 @@ func (d *daemon) open(r request, m proto.Open) (proto.Message, error) {
 		return nil, err
 	}
 	defer a.close()
+	if err := d.beginReceipt(receipt, s, r.conn); err != nil {
+		return nil, err
+	}
 	a.lifecycle.Start()
 	if err := r.conn.Send(a.layout, a.contents...); err != nil {
 		return nil, err
 	}
 	d.hold(s, a, r.conn)
 	return nil, nil
+}
+
+func openRecord(s *session.Session, m proto.Open) audit.Record {
+	info := s.Info()
+	scope := fmt.Sprintf("tools [%s], routes [%s], egress [%s]",
+		strings.Join(info.Tools, " "), strings.Join(info.Routes, " "), strings.Join(info.Egress, " "))
+	return audit.Record{
+		Kind:      audit.Session,
+		Session:   s.ID,
+		Event:     "open",
+		Name:      s.Name,
+		Program:   program(m),
+		Profile:   s.Profile,
+		Parent:    s.ParentID,
+		Tainted:   s.Tainted(),
+		Cwd:       s.Workspace,
+		CallerPID: s.Owner.PID,
+		Summary: fmt.Sprintf("profile %s, %s sandbox, for %s; %s; parent %s",
+			s.Profile, s.Launcher, s.TTL, scope, cmp.Or(s.ParentID, "none")),
+	}
 }
 
 // resume takes over a session that an earlier daemon opened.
@@ -131,6 +151,7 @@ func (d *daemon) launchPlan(s *session.Session) (proto.Grant, error) {
 		UpstreamProxy: view.Network.UpstreamProxy != nil,
 
 		Requests: true,
+		Receipt:  s.Parent == nil,
 	}
 	if s.Parent != nil && !s.Root().Renew {
 		g.TTL = min(g.TTL, time.Until(g.Session.ExpiresAt).Round(time.Second)+time.Second)
@@ -173,7 +194,9 @@ func (d *daemon) hold(s *session.Session, a *attachment, conn *proto.Conn) {
 	gone := make(chan struct{})
 	go func() {
 		defer close(gone)
-		if _, err := conn.Expect(&proto.Close{}); err == nil {
+		var closing proto.Close
+		if _, err := conn.Expect(&closing); err == nil {
+			s.ExitStatus.Store(closing.Status)
 			a.lifecycle.End(conn)
 		} else { // a stage that was suspended would not notice that its claw-run is gone
 			_ = unix.PidfdSendSignal(proto.Descriptor(s.Sandbox().Stage), unix.SIGCONT, nil, 0)
@@ -202,6 +225,7 @@ func (d *daemon) leave(s *session.Session) {
 
 func (d *daemon) ended(s *session.Session) {
 	record := audit.Record{Kind: audit.Session, Session: s.ID, Event: "end", Credentials: s.Report().Credentials}
+	record.ExitCode = s.ExitStatus.Load()
 	if end, ok := errors.AsType[*session.EndError](s.Err()); ok {
 		record.Summary = end.Summary()
 	}

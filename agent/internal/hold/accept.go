@@ -41,13 +41,18 @@ func (s *State) Trust(f Finding) {
 	}
 }
 
-// Accept puts a held thing back.
+// Accept puts a held thing back. Its earlier versions are kept, but no longer wait.
 func (s *State) Accept(f Finding) error {
 	err := s.putBack(f)
-	if i := slices.IndexFunc(s.Held, f.same); i >= 0 && err == nil {
-		s.Held[i].Accepted = true
+	if err != nil {
+		return err
 	}
-	return err
+	for i, held := range s.Held[:slices.IndexFunc(s.Held, f.same)+1] {
+		if held.Path == f.Path && held.Key == f.Key {
+			s.Held[i].Accepted = true
+		}
+	}
+	return nil
 }
 
 func (s *State) putBack(f Finding) error {

@@ -70,7 +70,7 @@ func (s *State) baseStore() blob.Store { return blob.Store(s.Dir + "/base") }
 func (s *State) heldStore() blob.Store { return blob.Store(s.Dir + "/held") }
 
 // Begin notes how the folders are before a session. Of those in write, it watches the repositories.
-func Begin(dir, workspace string, write, skip []string, hold bool) *State {
+func Begin(dir, workspace string, write, skip []string, hold bool) (*State, *Survey) {
 	s := &State{Dir: dir, Skip: skip, Hold: hold, Base: map[string]Item{}, Stamps: map[string]nofollow.Stamp{}}
 	if workspace != "" {
 		s.addRoot(workspace)
@@ -101,7 +101,30 @@ func Begin(dir, workspace string, write, skip []string, hold bool) *State {
 		}
 		s.Base[c.path] = item
 	}
-	return s
+	return s, found
+}
+
+// Follow takes over what a running session knows of the folders that both have.
+// Otherwise a hook that it has just planted would pass for the user's own.
+func (s *State) Follow(older *State, found *Survey) {
+	if !older.Hold {
+		return
+	}
+	for _, c := range older.candidates(found) {
+		if older.inside(c.path) {
+			delete(s.Base, c.path)
+		}
+	}
+	for path, item := range older.Base {
+		if !s.inside(path) {
+			continue
+		}
+		s.Base[path] = item
+		if item.Mode.IsFile() && item.Data != "" {
+			_, _ = s.baseStore().PutFile(guard.Real(older.baseStore().Path(item.Data)), item.Size)
+		}
+	}
+	s.Trusted = append(s.Trusted, older.Trusted...)
 }
 
 func (s *State) addRoot(path string) {

@@ -48,6 +48,8 @@ type Facts struct {
 type Session struct {
 	Facts
 	Parent *Session
+	// ExitStatus is the command's, once claw-run has told it.
+	ExitStatus atomic.Pointer[int]
 
 	opened *config.Config // the config that it started under
 	view   atomic.Pointer[authority.View]

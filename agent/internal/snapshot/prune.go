@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// What is kept, as docs/receipts.md states.
+// What is kept, as docs/limits.md states.
 const (
 	KeepFor   = 30 * 24 * time.Hour
 	KeepBytes = 8 << 30

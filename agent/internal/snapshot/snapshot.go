@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The limits, which docs/receipts.md states.
+// The limits, which docs/limits.md states.
 const (
 	maxBytes   = 2 << 30
 	maxEntries = 500_000
@@ -87,6 +87,13 @@ func (m *manifest) vouchesFor(e Entry) bool {
 
 // Progress counts the files that a snapshot has to copy, and those that it has.
 type Progress struct{ Done, Total atomic.Int64 }
+
+func (p *Progress) String() string {
+	if p.Total.Load() == 0 {
+		return "taking a snapshot: listing the workspace"
+	}
+	return fmt.Sprintf("taking a snapshot: %d of %d files", p.Done.Load(), p.Total.Load())
+}
 
 // An Omission is a path whose content a snapshot does not cover.
 type Omission struct {

@@ -78,7 +78,8 @@ func sumOf(path string, size int64) (string, error) {
 	return blob.Sum(io.LimitReader(file, size))
 }
 
-func (s *Step) due() bool { return s.Stays == "" && s.Err == nil }
+// Due reports whether the step is to be carried out.
+func (s *Step) Due() bool { return s.Stays == "" && s.Err == nil }
 
 // Undo carries out the steps, and sets Err in those that fail. Before it changes
 // anything it saves them under id, as the changes of the undo itself.
@@ -89,7 +90,7 @@ func (s Store) Undo(id, workspace string, steps []Step) error {
 	}
 	defer unlock()
 	for i := range steps {
-		if step := &steps[i]; step.due() && step.Before.Mode.IsFile() {
+		if step := &steps[i]; step.Due() && step.Before.Mode.IsFile() {
 			step.Err = s.keep(workspace+"/"+step.Path, &step.Before)
 		}
 	}
@@ -99,7 +100,7 @@ func (s Store) Undo(id, workspace string, steps []Step) error {
 	// Folders are emptied before they are removed, made before they are filled, and get their modes last.
 	each := func(order iter.Seq2[int, Step], do func(path string, c Change) error) {
 		for i, step := range order {
-			if step.due() {
+			if step.Due() {
 				steps[i].Err = do(workspace+"/"+step.Path, step.Change)
 			}
 		}
@@ -113,7 +114,7 @@ func (s Store) Undo(id, workspace string, steps []Step) error {
 func (s Store) saveSteps(id string, steps []Step) error {
 	var changes Changes
 	for _, step := range steps {
-		if step.due() {
+		if step.Due() {
 			changes = append(changes, step.Change)
 		}
 	}

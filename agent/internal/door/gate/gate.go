@@ -210,6 +210,7 @@ func (a *Attachment) unscanned(record audit.Record) bool {
 	record.Decision = config.Allow.String()
 	record.Rule = "taint"
 	taints := s.View().Taints()
+	record.Tainted = taints
 	if taints {
 		s.SetTainted(true)
 	} else {

@@ -53,6 +53,9 @@ func (x *exchange) findOps(act *authority.Send, header http.Header) *failure {
 		}
 	}
 	act.Idle = act.Idle && len(x.reading.Ops) == 0
+	if act.Idle {
+		x.record.Event = "idle"
+	}
 	x.record.Ops = rule.OpStrings(x.reading.Ops)
 	return nil
 }

@@ -1,0 +1,238 @@
+package receipt
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"clawagent/agent/audit"
+	"clawagent/agent/config"
+)
+
+// Limits on each of a receipt's lists. The log has the rest.
+const (
+	maxDistinct = 500
+	maxText     = 300
+	overflow    = "others, which `clawagent log` lists"
+)
+
+// Acts sums up the audit records of a session and its children. It outlasts their rotation.
+type Acts struct {
+	Seq      uint64   // of the last record that is counted
+	Children []string // those that have not ended
+
+	Hosts       Counts
+	Tools       Counts
+	Credentials Counts
+	Pushes      Counts
+	Writes      Counts
+	Refused     Counts
+	Approvals   Counts
+
+	Uses    map[Use]bool
+	Missing Counts // the rights that refusals were for want of
+
+	Tainted bool // at any time
+	Taint   string
+	Ended   time.Time
+	End     string
+	Status  *int
+}
+
+// Counts has how often each thing was done.
+type Counts map[string]int
+
+func (c *Counts) add(texts ...string) {
+	if *c == nil {
+		*c = Counts{}
+	}
+	for _, text := range texts {
+		if len(text) > maxText {
+			text = strings.ToValidUTF8(text[:maxText], "") + "…"
+		}
+		if _, known := (*c)[text]; !known && len(*c) >= maxDistinct {
+			text = overflow
+		}
+		(*c)[text]++
+	}
+}
+
+func (c Counts) total() (sum int) {
+	for _, n := range c {
+		sum += n
+	}
+	return sum
+}
+
+// A Use is one kind of permitted act, with all that `suggest` needs to find its right.
+type Use struct {
+	Kind        audit.Kind
+	Name        string // the host, tool or database, or the summary of a port
+	Tool        string // that made the request, or "" for the agent
+	Credentials string // joined by spaces
+}
+
+func (a Acts) clone() Acts {
+	a.Children = slices.Clone(a.Children)
+	a.Uses = maps.Clone(a.Uses)
+	for _, c := range []*Counts{
+		&a.Hosts, &a.Tools, &a.Credentials, &a.Pushes, &a.Writes, &a.Refused, &a.Approvals, &a.Missing,
+	} {
+		*c = maps.Clone(*c)
+	}
+	return a
+}
+
+// count adds a record if it is of the session or a child, and reports whether it is.
+func (a *Acts) count(session string, r *audit.Record) bool {
+	own := r.Session == session
+	known := func(id string) bool { return id == session || slices.Contains(a.Children, id) }
+	if r.Seq <= a.Seq || !known(r.Session) && !known(r.Parent) {
+		return false
+	}
+	a.Seq = r.Seq
+	a.noteTaint(r)
+	switch {
+	case r.Request != 0: // the outcome of what is counted already
+	case r.Kind == audit.Approval:
+		a.approval(r)
+	case r.Decision == config.Deny.String():
+		a.refusal(r)
+	case r.Kind != audit.Session:
+		a.permitted(r)
+	case r.Event == "allow" || r.Event == "extend" || r.Event == "untaint":
+		a.Approvals.add(strings.TrimSpace(r.Event+" "+r.Summary) + by(r))
+	case r.Event == "open" && !own:
+		a.Children = append(a.Children, r.Session)
+	case r.Event == "end" && !own:
+		a.Children = slices.DeleteFunc(a.Children, func(id string) bool { return id == r.Session })
+	case r.Event == "end":
+		a.Ended = r.Time
+		a.End = strings.TrimPrefix(r.Summary, "session "+session+" ")
+		a.Status = r.ExitCode
+	}
+	return true
+}
+
+func (a *Acts) noteTaint(r *audit.Record) {
+	if !a.Tainted && (r.Tainted || r.Event == "taint") {
+		a.Tainted = true
+		a.Taint = cmp.Or(r.Reason, "it started so")
+	}
+}
+
+func by(r *audit.Record) string {
+	if r.By == "" {
+		return ""
+	}
+	return ", by " + r.By
+}
+
+func (a *Acts) approval(r *audit.Record) {
+	if r.By != "" {
+		a.Approvals.add(r.Decision + " " + r.Summary + by(r))
+	}
+}
+
+func (a *Acts) refusal(r *audit.Record) {
+	what := cmp.Or(r.Subject(), r.Reason)
+	if len(r.Ops) > 0 && r.Kind == audit.HTTP {
+		what = r.Host + " " + strings.Join(r.Ops, "; ")
+	}
+	a.Refused.add(what)
+	if r.Missing != "" {
+		a.Missing.add(r.Missing)
+	}
+}
+
+func (a *Acts) permitted(r *audit.Record) {
+	if r.Decision != config.Allow.String() {
+		return
+	}
+	use := Use{Kind: r.Kind, Name: r.Host, Tool: r.Tool, Credentials: strings.Join(r.Credentials, " ")}
+	switch r.Kind {
+	case audit.Exec:
+		use.Name = r.Tool
+		if len(r.Ops) == 0 {
+			a.Tools.add(r.Tool)
+		}
+		a.operations(r.Tool, r.Ops)
+	case audit.HTTP:
+		a.Hosts.add(r.Host)
+		a.request(r)
+	case audit.SSH:
+		if r.Event == "list" {
+			return
+		}
+		a.Writes.add("ssh: " + r.Summary)
+	case audit.DB:
+		use.Name = r.Name
+		a.Hosts.add("database " + r.Name)
+	case audit.Port:
+		use.Name = r.Summary
+		a.Hosts.add(cmp.Or(r.Host, r.Summary))
+	default:
+		if r.By != "" {
+			a.approval(r)
+		}
+		return
+	}
+	a.Credentials.add(r.Credentials...)
+	if a.Uses == nil {
+		a.Uses = map[Use]bool{}
+	}
+	if len(a.Uses) < 4*maxDistinct {
+		a.Uses[use] = true
+	}
+}
+
+var readingMethods = []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodConnect}
+
+func (a *Acts) request(r *audit.Record) {
+	switch {
+	case len(r.Ops) > 0:
+		a.operations(r.Host, r.Ops)
+	case r.Event == "idle", slices.Contains(readingMethods, r.Method), strings.HasSuffix(r.Path, "/git-upload-pack"):
+	case strings.HasSuffix(r.Path, "/git-receive-pack"):
+		a.Pushes.add(r.Host + strings.TrimSuffix(r.Path, "/git-receive-pack") + " (its route reads no refs)")
+	default:
+		a.Writes.add(r.Method + " " + r.Host + r.Path)
+	}
+}
+
+var (
+	readingVerbs   = []string{"fetch", "pull", "query", "subscription", "get", "list", "watch", "read", "prompt"}
+	readingActions = []string{"GET", "HEAD", "Get", "List", "Describe"} // an AWS operation has its service first
+)
+
+func (a *Acts) operations(where string, ops []string) {
+	for _, op := range ops {
+		verb, object, _ := strings.Cut(op, " ")
+		starts := func(action string) bool { return strings.HasPrefix(object, action) }
+		switch {
+		case slices.Contains(readingVerbs, verb):
+		case strings.Contains(object, ":refs/") && verb != "call":
+			a.Pushes.add(where + " " + op)
+		case verb == "call" || verb == "mutation" || !slices.ContainsFunc(readingActions, starts):
+			a.Writes.add(where + " " + op)
+		}
+	}
+}
+
+// catchUp counts what the log has gained since the acts were saved.
+func (b *Book) catchUp(r *Receipt) error {
+	return b.log.After(r.Acts.Seq, func(line []byte) error {
+		// Decoding every line would take ten times as long.
+		has := func(id string) bool { return bytes.Contains(line, []byte(id)) }
+		var record audit.Record
+		if (has(r.ID) || slices.ContainsFunc(r.Acts.Children, has)) && json.Unmarshal(line, &record) == nil {
+			r.Acts.count(r.ID, &record)
+		}
+		return nil
+	})
+}

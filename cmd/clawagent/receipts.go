@@ -1,0 +1,135 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"clawagent/agent"
+	"clawagent/agent/config"
+	"clawagent/proto"
+
+	"golang.org/x/term"
+)
+
+type receiptCmds struct {
+	Report  reportCmd  `cmd:"" group:"Receipts" help:"Show what a session did."`
+	Diff    diffCmd    `cmd:"" group:"Receipts" help:"Show a session's changes to its workspace."`
+	Undo    undoCmd    `cmd:"" group:"Receipts" help:"Take back a session's changes to its workspace."`
+	Accept  acceptCmd  `cmd:"" group:"Receipts" help:"Put back what was held because git would run it outside."`
+	Suggest suggestCmd `cmd:"" group:"Receipts" help:"Print the least profile that covers what sessions did."`
+	Finish  finishCmd  `cmd:"" hidden:""`
+}
+
+type sessionArg struct {
+	Session string `arg:"" optional:"" help:"Id, unique start of an id, or name (default: the latest session)."`
+}
+
+type pathArgs struct {
+	sessionArg
+	Paths []string `arg:"" optional:"" name:"path" help:"Only these files and folders. Put -- before them."`
+}
+
+// split knows that a word right after -- is a path, which the parser takes for the session.
+func (a pathArgs) split() (session string, paths []string) {
+	if dashes := slices.Index(os.Args, "--"); dashes >= 0 && len(os.Args[dashes+1:]) > len(a.Paths) {
+		return "", os.Args[dashes+1:]
+	}
+	return a.Session, a.Paths
+}
+
+type reportCmd struct {
+	jsonFlag
+	sessionArg
+	All bool `help:"List everything, however long."`
+}
+
+func (c reportCmd) Run() error {
+	if logHidden() {
+		return errLogHidden
+	}
+	report, err := agent.ReportOf(c.Session)
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		return printJSON(report)
+	}
+	_, err = fmt.Print(report.Text(c.All))
+	return err
+}
+
+type diffCmd struct{ pathArgs }
+
+func (c diffCmd) Run() error {
+	if logHidden() {
+		return errLogHidden
+	}
+	session, paths := c.split()
+	return agent.Diff(os.Stdout, os.Stderr, session, paths)
+}
+
+type undoCmd struct {
+	pathArgs
+	DryRun bool `help:"Only say what would be done."`
+	Force  bool `help:"Also replace files that changed after the session ended. A copy of each is kept."`
+}
+
+func (c undoCmd) Run() error {
+	if logHidden() {
+		return errLogHidden
+	}
+	session, paths := c.split()
+	return agent.Undo(os.Stdout, agent.UndoOptions{Session: session, Paths: paths, DryRun: c.DryRun, Force: c.Force})
+}
+
+type acceptCmd struct{ sessionArg }
+
+func (c acceptCmd) Run() error {
+	if !term.IsTerminal(0) || !term.IsTerminal(1) || os.Getenv(proto.EnvSession) != "" {
+		return errors.New("a person must see what is put back; run this in a terminal of your own, with no pipe")
+	}
+	return agent.Accept(os.Stdout, c.Session, func(question string) bool {
+		fmt.Print(question + " [y/N] ")
+		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
+	})
+}
+
+type suggestCmd struct {
+	Sessions []string `arg:"" optional:"" name:"session" help:"Ids, unique starts of ids, or names (default: the latest session)."`
+}
+
+func (c suggestCmd) Run(g *globals) error {
+	if logHidden() {
+		return errLogHidden
+	}
+	loaded, err := config.Load(g.Config)
+	if err != nil {
+		return err
+	}
+	text, err := agent.Suggest(loaded, c.Sessions)
+	fmt.Print(text)
+	return err
+}
+
+// finishCmd is how claw-run completes a receipt when no daemon runs.
+type finishCmd struct {
+	Request string `arg:""`
+}
+
+func (c finishCmd) Run() error {
+	var request proto.Finish
+	if err := json.Unmarshal([]byte(c.Request), &request); err != nil {
+		return err
+	}
+	done, err := agent.Finish(request)
+	if err != nil {
+		return err
+	}
+	return printJSON(done)
+}
