@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -70,4 +71,31 @@ func readAWSKeys(got secret) (secret, error) {
 		expires: cmp.Or(process.Expiration, got.expires),
 		parts:   parts[1:],
 	}, nil
+}
+
+// An awsKeyPair has a key's id and its secret in two places.
+type awsKeyPair struct{ id, secret Source }
+
+// AWSKeyPair joins two sources into one that gives ID:SECRET.
+func AWSKeyPair(id, secret Source) Source {
+	return Source{
+		key:     id.key + " with " + secret.key,
+		from:    awsKeyPair{id, secret},
+		local:   id.local && secret.local,
+		ttl:     max(id.ttl, secret.ttl),
+		options: secret.options,
+	}
+}
+
+func (pair awsKeyPair) fetch(ctx context.Context, c call) (secret, error) {
+	id, err := pair.id.fetch(ctx, c)
+	if err != nil {
+		return secret{}, fmt.Errorf("key_id: %w", err)
+	}
+	key, err := pair.secret.fetch(ctx, c)
+	return secret{value: trim(id.value) + ":" + trim(key.value)}, err
+}
+
+func (pair awsKeyPair) paths(Options) paths {
+	return paths{slices.Concat(Files(pair.id), Files(pair.secret)), slices.Concat(Programs(pair.id), Programs(pair.secret))}
 }

@@ -24,6 +24,7 @@ type Credential struct {
 	APIURL         string            `yaml:"api_url" reload:"follows"`
 	Permissions    map[string]string `yaml:"permissions,vital" reload:"follows"`
 	Repositories   []string          `yaml:"repositories,vital" reload:"follows"`
+	KeyID          string            `yaml:"key_id" reload:"follows"`
 	OAuth2         *OAuth2           `yaml:"oauth2,strict" reload:"follows"`
 
 	Backend backends.Source
@@ -43,6 +44,9 @@ func (c *Config) checkCredentials(d *decoder) {
 		if credential.OAuth2 != nil && credential.Type != oauth2Type {
 			d.fail(key+".oauth2", "is only for `type: oauth2`; add that, or the source itself would be sent")
 		}
+		if credential.KeyID != "" && credential.Type != awsType {
+			d.fail(key+".key_id", "is only for `type: aws`; add that, or remove this key")
+		}
 		switch {
 		case credential.Type == githubAppType && credential.Source != "":
 			d.fail(key, "has both a source and a type; keep one")
@@ -53,7 +57,7 @@ func (c *Config) checkCredentials(d *decoder) {
 		case credential.Type == oauth2Type:
 			credential.Backend = credential.oauth2(d, key, o)
 		case credential.Type == awsType:
-			credential.Backend = backends.AWSKeys(d.source(key+".source", credential.Source, o))
+			credential.Backend = credential.awsKeys(d, key, o)
 		default:
 			credential.Backend = d.source(key+".source", credential.Source, o)
 		}
@@ -69,6 +73,14 @@ func (d *decoder) source(key, spec string, o backends.Options) backends.Source {
 		d.fail(key, "%v", err)
 	}
 	return source
+}
+
+func (c Credential) awsKeys(d *decoder, key string, o backends.Options) backends.Source {
+	source := d.source(key+".source", c.Source, o)
+	if c.KeyID != "" {
+		source = backends.AWSKeyPair(d.source(key+".key_id", c.KeyID, o), source)
+	}
+	return backends.AWSKeys(source)
 }
 
 func (c Credential) githubApp(d *decoder, key string, o backends.Options) (source backends.Source) {

@@ -124,6 +124,12 @@ func (p *plan) add(preset preset) error {
 	if err := p.merge(preset.config); err != nil {
 		return err
 	}
+	for _, note := range preset.Notes {
+		p.notes = append(p.notes, "  "+note)
+	}
+	if _, ok := p.from.Tools[preset.name]; ok && preset.name == "aws" {
+		p.notes = append(p.notes, "  tools.aws still holds your real key; remove it, and aws from the profile's tools")
+	}
 	_, routes := lookUp(preset.config, "http_proxy")
 	switch kept := p.kept[before:]; {
 	case routes != nil && !p.from.HTTPProxy.Enabled && len(p.from.HTTPProxy.Routes) > 0,

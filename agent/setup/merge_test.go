@@ -2,6 +2,7 @@ package setup
 
 import (
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -69,17 +70,45 @@ func FuzzMergeOnlyInsertsAndOnlyOnce(f *testing.F) {
 	})
 }
 
+// furnish makes a home with what the presets look for.
+func furnish(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("XDG_CONFIG_HOME", "")
+	t.Setenv("KUBECONFIG", home+"/kubeconfig")
+	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", home+"/key.json")
+	_ = os.Mkdir(home+"/.ssh", 0o700)
+	for name, text := range map[string]string{
+		"kubeconfig": `{current-context: a, contexts: [{name: a, context: {cluster: a}}],
+			clusters: [{name: a, cluster: {server: "https://a.test"}}]}`,
+		"key.json":    `{"type": "service_account"}`,
+		".ssh/config": "Host box\n  IdentityFile " + home + "/key\n",
+	} {
+		if err := os.WriteFile(home+"/"+name, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := exec.Command("ssh-keygen", "-qt", "ed25519", "-N", "", "-f", home+"/key").Run(); err != nil {
+		t.Fatal("ssh-keygen: ", err)
+	}
+}
+
 func TestAnyTwoPresetsLoadWithoutWarnings(t *testing.T) {
 	o := Options{Config: t.TempDir() + "/config.yaml", Profile: config.DefaultProfile}
+	furnish(t)
 	for i, first := range Presets() {
 		for _, second := range Presets()[i:] {
-			presets, _ := findPresets([]string{first, second})
+			presets, err := findPresets([]string{first, second})
+			if err != nil {
+				t.Fatal(err)
+			}
 			p, err := planConfig(o, presets, nil)
-			if first == "gh" && second == "gh-readonly" {
+			if first == "gh" && second == "gh-readonly" || first == "gh-readonly" && second == "github-pr" {
 				if err == nil {
-					t.Error("gh-readonly was added to a gh that can write")
+					t.Errorf("%s was added to %s, although only one of them can write", second, first)
 				}
-			} else if err != nil || len(p.to.Warnings)+len(p.kept) > 0 || len(p.secretSteps(presets)) != len(p.to.Credentials) {
+			} else if err != nil || len(p.to.Warnings)+len(p.kept) > 0 ||
+				len(p.secretSteps(presets)) != strings.Count(p.text, "store:") {
 				t.Errorf("%s and %s: %v, %+v", first, second, err, p)
 			}
 		}

@@ -6,7 +6,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"text/template"
 
 	"clawagent/contrib"
 	"clawagent/internal/userdir"
@@ -17,10 +19,13 @@ import (
 )
 
 // A preset is a piece of config in contrib/presets. These fields are under its key x-preset.
+// Those in survey.go are templates, which are filled in with what is found on this machine.
 type preset struct {
 	Needs   []string          // the parts in contrib/presets/parts to add first
 	Exact   bool              // it keeps its promise only if none of it is left out
-	Secrets map[string]string // for each credential, the command that stores it
+	Secrets map[string]string // for each name in the store, the command that stores it
+	Notes   []string          // for the user
+	Files   map[string]string // what to write beside the config, by path; none holds a secret
 
 	name   string
 	config *yaml.Node
@@ -35,15 +40,20 @@ func Presets() (names []string) {
 	return names
 }
 
-// findPresets returns the named presets, each after the parts that it needs.
+// findPresets returns the presets that are named as NAME or NAME=ARGUMENT, each after the parts that it needs.
 func findPresets(names []string) (found []preset, err error) {
 	for _, name := range names {
+		name, argument, _ := strings.Cut(name, "=")
 		if !slices.Contains(Presets(), name) {
 			return nil, fmt.Errorf("%q is not a preset; choose from %s", name, strings.Join(Presets(), ", "))
 		}
-		p := readPreset(name)
+		values, err := survey(name, argument)
+		if err != nil {
+			return nil, fmt.Errorf("--tool %s: %w", name, err)
+		}
+		p := readPreset(name, values)
 		for _, part := range p.Needs {
-			found = append(found, readPreset("parts/"+part))
+			found = append(found, readPreset("parts/"+part, nil))
 		}
 		found = append(found, p)
 	}
@@ -51,13 +61,19 @@ func findPresets(names []string) (found []preset, err error) {
 }
 
 // readPreset checks nothing, since the files are built in and a test applies each.
-func readPreset(name string) preset {
+func readPreset(name string, values values) preset {
 	p := preset{name: name}
-	p.config, _ = parse(contrib.Read("presets/" + name + ".yaml"))
+	form := template.New(name).Delims("<%", "%>").Option("missingkey=zero").Funcs(template.FuncMap{"quote": quote})
+	var text strings.Builder
+	_ = template.Must(form.Parse(contrib.Read("presets/"+name+".yaml"))).Execute(&text, values)
+	p.config, _ = parse(text.String())
 	_ = p.config.Content[1].Decode(&p)
 	p.config.Content = p.config.Content[2:]
 	return p
 }
+
+// quote joins texts into one YAML string, on one line.
+func quote(texts ...string) string { return strconv.Quote(strings.Join(texts, "")) }
 
 // adapt points the preset at a profile, and at the programs and files of this machine.
 func (p preset) adapt(profile string, anyEgress bool) {
@@ -71,6 +87,9 @@ func (p preset) adapt(profile string, anyEgress bool) {
 		}
 		if _, hide := lookUp(keys, "hide"); hide != nil {
 			for _, path := range hide.Content {
+				if !strings.HasPrefix(path.Value, "${") {
+					continue
+				}
 				expanded, _ := shell.Expand(path.Value, nil)
 				path.Value = userdir.Abbreviate(filepath.Clean(expanded))
 				path.Style = 0

@@ -68,6 +68,9 @@ func Init(o Options, say Say) (next []string, err error) {
 			return nil, err
 		}
 	}
+	if err := writeFiles(presets); err != nil {
+		return nil, err
+	}
 	if err := p.save(say); err != nil {
 		return nil, err
 	}
@@ -79,6 +82,17 @@ func Init(o Options, say Say) (next []string, err error) {
 		next = []string{"export CLAWAGENT_CONFIG=" + printable.Command(p.path)}
 	}
 	return slices.Concat(next, p.secretSteps(presets), runSteps(o, agents)), nil
+}
+
+func writeFiles(presets []preset) error {
+	for _, preset := range presets {
+		for path, content := range preset.Files {
+			if err := config.Replace(userdir.Expand(path), []byte(content)); err != nil {
+				return fmt.Errorf("cannot write %s: %w", path, err)
+			}
+		}
+	}
+	return nil
 }
 
 func installHooks(host hosts.Host, programs string, o Options, say Say) error {
@@ -168,8 +182,13 @@ func (p *plan) secretSteps(presets []preset) (steps []string) {
 	for _, preset := range presets {
 		maps.Copy(commands, preset.Secrets)
 	}
+	used := map[string]bool{}
+	for _, credential := range p.to.Credentials {
+		used[credential.Source] = true
+		used[credential.KeyID] = true
+	}
 	for _, name := range config.Names(commands) {
-		if p.to.Credentials[name].Source == "store:"+name {
+		if used["store:"+name] {
 			steps = append(steps, commands[name])
 		}
 	}

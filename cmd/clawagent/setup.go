@@ -23,7 +23,7 @@ type setupCmds struct {
 var errInSession = errors.New("a session cannot change or test the set-up; run this in a terminal of your own")
 
 type initCmd struct {
-	Tool         []string `placeholder:"PRESET" help:"Add a preset: ${presets}. May repeat."`
+	Tool         []string `placeholder:"PRESET" help:"Add a preset: ${presets}. May repeat. Some take a choice: aws=PROFILE, gcloud=KEY_FILE, kubectl=CONTEXT, registry=USER@HOST, ssh=HOST."`
 	Agent        []string `placeholder:"HOST" help:"Add the hooks to an agent host: ${agents}. May repeat."`
 	Database     string   `placeholder:"NAME" help:"Add a database. Its URL is read from stdin or a hidden prompt."`
 	Egress       string   `placeholder:"ask|deny" help:"List the agent's hosts and the usual package registries in place of '*', and ask about any other host, or deny it."`

@@ -57,6 +57,7 @@ type entry struct {
 }
 
 // Parse returns the named context of the file at path, or with no name the current one.
+// If the file lacks it, the result still has its name.
 func Parse(path string, text []byte, name string) (Context, error) {
 	var file struct {
 		Current                   string `yaml:"current-context"`
@@ -74,7 +75,7 @@ func Parse(path string, text []byte, name string) (Context, error) {
 		User:      find(file.Users, names.User).User,
 	}
 	if c.Cluster.Server == "" {
-		return Context{}, fmt.Errorf("%s has no context %q with a server; `kubectl config get-contexts` lists them",
+		return c, fmt.Errorf("%s has no context %q with a server; `kubectl config get-contexts` lists them",
 			path, name)
 	}
 	paths := []*string{&c.Cluster.CAFile, &c.User.TokenFile, &c.User.CertFile, &c.User.KeyFile}

@@ -1,0 +1,75 @@
+package setup
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"clawagent/agent/config"
+	"clawagent/internal/kubeconfig"
+	"clawagent/internal/userdir"
+)
+
+func surveyKubectl(name string) (values, error) {
+	path, found, err := findContext(name)
+	if err != nil {
+		return nil, err
+	}
+	cluster := found.Cluster
+	server, err := url.Parse(cluster.Server)
+	switch {
+	case err != nil || server.Scheme != "https" || server.User != nil:
+		return nil, fmt.Errorf("the server of the context %s is not an https address; correct it in %s", found.Name, path)
+	case cluster.Insecure:
+		return nil, fmt.Errorf("the context %s does not check its server, so no credential is sent there; "+
+			"give it a certificate-authority in %s", found.Name, path)
+	}
+	ca, err := kubeconfig.Content(cluster.CAData, cluster.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	short := "kube-" + plainName(found.Name)
+	v := values{
+		"Context":    found.Name,
+		"Namespace":  cmp.Or(found.Namespace, "default"),
+		"Name":       short,
+		"Source":     "kube:" + userdir.Abbreviate(path) + "#" + found.Name,
+		"Files":      config.Dir() + "/kube/" + short,
+		"CA":         ca,
+		"ServerName": cluster.ServerName,
+	}
+	if user := found.User; user.Token+user.TokenFile == "" && user.Exec == nil {
+		v["Certificate"] = "yes"
+	}
+	// kubectl takes no proxy to loopback, so such a cluster gets a name that only the proxy knows.
+	if ip, _ := netip.ParseAddr(server.Hostname()); ip.IsLoopback() || ip.IsUnspecified() || server.Hostname() == "localhost" {
+		v["ConnectTo"] = net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), "443"))
+		v["ServerName"] = cmp.Or(cluster.ServerName, server.Hostname())
+		server.Host = short + ".invalid"
+	}
+	v["Host"] = server.Host
+	v["Server"] = server.String()
+	return v, nil
+}
+
+// findContext searches the files that kubectl reads for a context, or with no name for the current one.
+func findContext(name string) (path string, found kubeconfig.Context, err error) {
+	err = errors.New("there is no kubeconfig; set KUBECONFIG, or make ~/.kube/config")
+	for _, path := range filepath.SplitList(pathFrom("KUBECONFIG", "~/.kube/config")) {
+		text, missing := os.ReadFile(path)
+		if missing != nil {
+			continue
+		}
+		path, _ = filepath.Abs(path)
+		if found, err = kubeconfig.Parse(path, text, name); err == nil {
+			return path, found, nil
+		}
+		name = found.Name
+	}
+	return "", found, err
+}
