@@ -49,11 +49,12 @@ test: build
 	@test/setup.sh test
 	go test -vet=off -p 3 -parallel 4 ./...
 
-# The tests that need more than Debian's packages, or much time. Each folder's setup.sh installs what it lacks.
+# The tests that need more than Debian's packages, or much time. Real cloud clients get no network but loopback.
+HEAVY = go test -vet=off -tags heavy -p 2 -parallel 3 -timeout 20m
 test-heavy: build
-	@test/setup.sh test
-	@for setup in $(wildcard test/heavy/*/setup.sh); do $$setup || exit; done
-	go test -vet=off -tags heavy -p 2 -parallel 3 -timeout 20m ./test/heavy/...
+	@test/heavy/setup.sh
+	$(HEAVY) ./test/heavy/compat
+	test/loopback.sh $(HEAVY) ./test/heavy/databases ./test/heavy/servers
 
 # The unit tests, and the end-to-end tests with the most going on at once.
 race:

@@ -39,6 +39,7 @@ require (
 )
 
 require (
+	github.com/moby/spdystream v0.5.1 // indirect
 	github.com/pavlo-v-chernykh/keystore-go/v4 v4.6.0 // indirect
 	gopkg.in/ini.v1 v1.68.0 // indirect
 )

@@ -112,14 +112,19 @@ func BenchmarkRevoke(b *testing.B) {
 	b.ReportMetric(times[len(times)/2].Seconds()*1000, "ms")
 }
 
+// daemonMB returns a figure of the daemon's status: VmRSS for its memory now, or VmHWM for its most so far.
+func daemonMB(w *rig.World, field string) float64 {
+	status := w.Read(fmt.Sprintf("/proc/%d/status", w.Daemon().PID))
+	kb, _ := strconv.ParseFloat(regexp.MustCompile(field + `:\s*(\d+)`).FindStringSubmatch(status)[1], 64)
+	return kb * 1024 / 1e6
+}
+
 func BenchmarkMemory(b *testing.B) {
 	w, _, _ := routed(b)
 	w.Run("clawagent", "serve", "--detach").OK()
-	status := fmt.Sprintf("/proc/%d/status", w.Daemon().PID)
 	measure := func(when string) {
 		time.Sleep(time.Second)
-		kb, _ := strconv.ParseFloat(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindStringSubmatch(w.Read(status))[1], 64)
-		b.ReportMetric(kb*1024/1e6, "MB-"+when)
+		b.ReportMetric(daemonMB(w, "VmRSS"), "MB-"+when)
 	}
 	b.ReportMetric(0, "ns/op")
 	measure("idle")

@@ -3,11 +3,9 @@ package hosts_test
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -24,11 +22,7 @@ func TestMain(m *testing.M) {
 		fmt.Println("skipped: `make test-hosts` runs these")
 		return
 	}
-	interfaces, err := net.Interfaces()
-	if err != nil || slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 }) {
-		fmt.Println("the real hosts are run only where loopback is the whole network; use `make test-hosts`")
-		os.Exit(1)
-	}
+	rig.NeedLoopbackAlone("test-hosts")
 	rig.Main(m)
 }
 

@@ -7,9 +7,8 @@ cd "$(dirname "$0")/../.."
 packages="openclaw@2026.9.6 @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 clawvault@3.5.2 typescript@7.1.2 @types/node@26"
 packages="$packages @google/gemini-cli@0.72.0 @github/copilot@1.0.102"
 cache=${XDG_CACHE_HOME:-$HOME/.cache}
-sudo=sudo
 if [ "$(id -u)" = 0 ]; then
-	cache=/opt sudo= # where the test user can run it, under firejail too
+	cache=/opt # where the test user can run it, under firejail too
 fi
 cache=${CLAWAGENT_HOSTS:-$cache/clawagent-hosts}
 mkdir -p "$cache"
@@ -34,11 +33,4 @@ fi
 "$cache/npm/bin/tsc" --checkJs --strict --noEmit --module nodenext --types node \
 	--typeRoots "$cache/npm/lib/node_modules/@types" contrib/openclaw/index.js
 
-# The tests also build the programs and their own helpers, so fetch every module while there is a network.
-go mod download
-# A user namespace would do without sudo, but firejail cannot run in one.
-# shellcheck disable=SC2016
-exec $sudo unshare --net sh -c 'ip link set lo up && exec "$@"' - \
-	setpriv --reuid "$(id -u)" --regid "$(id -g)" --init-groups \
-	env HOME="$HOME" PATH="$PATH" GOMODCACHE="$(go env GOMODCACHE)" GOCACHE="$(go env GOCACHE)" \
-	CLAWAGENT_HOSTS="$cache" go test -count=1 -timeout 30m ./test/hosts "$@"
+exec test/loopback.sh env CLAWAGENT_HOSTS="$cache" go test -vet=off -count=1 -timeout 30m ./test/hosts "$@"

@@ -38,7 +38,7 @@ func TestOneReceiptForAllThatASessionDid(t *testing.T) {
 		head -c 2M /dev/urandom >big; git add big; ` + commit + `; rm big; git push -q origin HEAD:agent/a
 		! git push -q origin HEAD:main; curl -sd x https://api.example/pulls; curl -sX DELETE https://api.example/x
 		curl -s https://elsewhere.example`)
-	w.Sh(`clawagent approve $(clawagent approvals --json | python3 -c 'import json,sys; print(json.load(sys.stdin)[0]["id"])')`).OK()
+	w.Approve("DELETE")
 	w.Run("clawagent", "report").OK().Says("live for", "deleted notes")
 
 	// The log loses its start, and the daemon its memory.

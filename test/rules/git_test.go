@@ -59,20 +59,20 @@ func TestGitRules(t *testing.T) {
 	s.Sh(`git push https://git.example/acme/other HEAD:agent/c`).Fails().Says("does not allow 'push acme/other")
 	s.Sh(`ssh-keygen -qt ed25519 -N '' -f /tmp/key`).OK()
 	const signed = `git -c gpg.format=ssh -c user.signingKey=/tmp/key push --signed -o note=x origin `
-	s.Sh(signed + `HEAD:agent/c HEAD:release`).Fails().Says("[remote rejected]", "'push acme/app:refs/heads/release'")
+	s.Sh(signed+`HEAD:agent/c HEAD:release`).Fails().Says("[remote rejected]", "'push acme/app:refs/heads/release'")
 	refs(w).Prints(before)
 	s.Sh(signed + `HEAD:agent/c`).OK()
 
 	// A push that is over git's buffer asks once, and the yes is for the commit that was shown.
 	s.Sh(`head -c 3M /dev/urandom >big && git add big && git commit -qm big && git push origin HEAD:main`).Fails().
 		Says("[remote rejected]", "clawagent approve")
-	if all := waiting(w, ""); len(all) != 1 {
+	if all := w.Waiting(""); len(all) != 1 {
 		t.Fatalf("the push asked %d times: %+v", len(all), all)
 	}
-	approve(w, "push acme/app:refs/heads/main")
+	w.Approve("push acme/app:refs/heads/main")
 	s.Sh(commit + ` && git push origin HEAD:main`).Fails().Says("needs approval")
 	s.Sh(`git push origin HEAD~1:main`).OK()
-	logged(w, "allow fetch acme/app", "allow push acme/app:refs/heads/main", "deny delete acme/app:refs/heads/agent/b")
+	w.LoggedOps("allow fetch acme/app", "allow push acme/app:refs/heads/main", "deny delete acme/app:refs/heads/agent/b")
 }
 
 func TestCheckWarnsOfAKeyThatGetsRoundGitRules(t *testing.T) {

@@ -55,10 +55,10 @@ tools:
 	w.Eventually("the watcher is attached", func() bool { return watcher.Out.String() != "" })
 	send(call(8, "send", `,"arguments":{"to":"eve"}`)+call(9, "send", `,"arguments":{"to":"bob"}`)+call(10, "search", ""),
 		`"id":10,"result"`)
-	w.Eventually("both ask", func() bool { return len(waiting(w, "call send")) == 2 })
+	w.Eventually("both ask", func() bool { return len(w.Waiting("call send")) == 2 })
 	send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":8}}`+"\n", "")
-	w.Eventually("one is withdrawn", func() bool { return len(waiting(w, "call send")) == 1 })
-	approve(w, `tracker to call send {"to":"bob"}`)
+	w.Eventually("one is withdrawn", func() bool { return len(w.Waiting("call send")) == 1 })
+	w.Approve(`tracker to call send {"to":"bob"}`)
 	p.Await(`"id":9,"result":{"key"`)
 
 	// A rule that is added holds for a server that runs already.
@@ -70,7 +70,7 @@ tools:
 	if seen := w.Read("seen"); strings.Contains(seen, "wipe") || strings.Contains(seen, "eve") || strings.Contains(seen, "\r") {
 		t.Errorf("the server got:\n%.2000s", seen)
 	}
-	logged(w, "allow call search", "deny call wipe", "allow call send")
+	w.LoggedOps("allow call search", "deny call wipe", "allow call send")
 }
 
 func TestMovingMCPServers(t *testing.T) {
@@ -109,5 +109,5 @@ func TestMovingMCPServers(t *testing.T) {
 		t.Errorf("the server got %q", got)
 	}
 	s.Sh(`curl -sS https://mcp.example/admin`).Says("does not allow")
-	logged(w, "allow call search")
+	w.LoggedOps("allow call search")
 }

@@ -114,9 +114,9 @@ func TestGitHubPRPreset(t *testing.T) {
 		`gh api -X PUT repos/acme/app/contents/a -f branch=main`, `git push origin HEAD:main`,
 		`git push -f origin main:agent/a`, `git push origin :agent/a`,
 		`git push https://github.com/acme/other.git HEAD`)
-	approve(w, `mergePullRequest(input: {"pullRequestId":"PR_1","mergeMethod":"MERGE"`)
+	w.Approve(`mergePullRequest(input: {"pullRequestId":"PR_1","mergeMethod":"MERGE"`)
 	f.passes(t, s, `gh pr merge 1 --merge`, "mergePullRequest")
-	logged(w, "allow push acme/app:refs/heads/agent/a", "allow mutation createPullRequest", "ask mutation deleteRef")
+	w.LoggedOps("allow push acme/app:refs/heads/agent/a", "allow mutation createPullRequest", "ask mutation deleteRef")
 }
 
 func TestARemoteThatASessionAddsWidensNothing(t *testing.T) {
@@ -127,7 +127,7 @@ func TestARemoteThatASessionAddsWidensNothing(t *testing.T) {
 	w.Run("clawagent", "stop").OK()
 	s := w.Open()
 	s.Sh(push).Fails().Says(asks)
-	approve(w, "push acme/other:refs/heads/agent/a")
+	w.Approve("push acme/other:refs/heads/agent/a")
 	s.Sh(push).OK()
 	s.Close()
 

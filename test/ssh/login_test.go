@@ -118,3 +118,12 @@ func TestForwarding(t *testing.T) {
 
 	box.Sh(`ssh -J one.test -o HostKeyAlias=two.test -p ` + port + ` 127.0.0.1 'echo $SERVER'`).OK().Prints("two\n")
 }
+
+func TestSSHPreset(t *testing.T) {
+	t.Parallel()
+	s := newSite(rig.New(t))
+	s.Write("~/.ssh/config", "Host box\n  HostName one.test\n  IdentityFile "+s.Path("~/keys/deploy")+"\n")
+	s.Config(fmt.Sprintf("http_proxy: {connect_to: {'one.test:22': %q, 'two.test:22': %q}}\nprofiles: {default: {}}\n", s.one, s.two))
+	s.Sh(`clawagent init --no-systemd --tool ssh`).OK()
+	s.Inside(`ssh box 'echo $SERVER'; ! ssh two.test true && ! cat ~/keys/deploy`).OK().Prints("one\n")
+}

@@ -109,10 +109,26 @@ func (d *Dialer) Send(r *http.Request, to config.Endpoint) (*http.Response, erro
 		return d.chained.RoundTrip(r)
 	}
 	d.trust()
+	if r.Header.Get("Upgrade") == SPDY {
+		return onlyHTTP1(d.direct).RoundTrip(r)
+	}
 	if wantsNarrowWindow(r) {
 		return d.narrow.RoundTrip(r)
 	}
 	return d.direct.RoundTrip(r)
+}
+
+// SPDY is the one protocol besides WebSocket that a request may switch to.
+const SPDY = "SPDY/3.1"
+
+// onlyHTTP1 returns a transport for one request. Package http knows only of WebSocket that it needs HTTP/1.1.
+func onlyHTTP1(t *http.Transport) *http.Transport {
+	old := t.Clone()
+	old.Protocols = new(http.Protocols)
+	old.Protocols.SetHTTP1(true)
+	old.TLSClientConfig.NextProtos = nil
+	old.IdleConnTimeout = time.Second
+	return old
 }
 
 // Dial connects to a server, by the config's rules on addresses.

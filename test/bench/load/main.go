@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -20,10 +21,19 @@ var (
 	rounds      = flag.Int("rounds", 1, "rounds for each proxy")
 	requests    = flag.Int("requests", 1, "requests on each connection in a round")
 	connections = flag.Int("connections", 1, "connections at a time")
+	body        = flag.String("body", "", "JSON to post")
+	against     = flag.String("against", "", "another URL to time after each")
 	fresh       = flag.Bool("fresh", false, "a new connection for each request")
 )
 
-func round(proxy string) time.Duration {
+func send(client *http.Client, target string) (*http.Response, error) {
+	if *body == "" {
+		return client.Get(target)
+	}
+	return client.Post(target, "application/json", strings.NewReader(*body))
+}
+
+func round(proxy, target string) time.Duration {
 	via, err := url.Parse(proxy)
 	if err != nil {
 		log.Fatal(err)
@@ -35,7 +45,7 @@ func round(proxy string) time.Duration {
 			client := &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(via), DisableKeepAlives: *fresh, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
 			defer client.CloseIdleConnections()
 			for range *requests {
-				reply, err := client.Get(*target)
+				reply, err := send(client, target)
 				if err != nil {
 					log.Fatal(err)
 				}
@@ -52,10 +62,17 @@ func round(proxy string) time.Duration {
 
 func main() {
 	flag.Parse()
-	times := make([][]time.Duration, flag.NArg())
+	var ways [][2]string
+	for _, proxy := range flag.Args() {
+		ways = append(ways, [2]string{proxy, *target})
+		if *against != "" {
+			ways = append(ways, [2]string{proxy, *against})
+		}
+	}
+	times := make([][]time.Duration, len(ways))
 	for range *rounds {
-		for i, proxy := range flag.Args() {
-			times[i] = append(times[i], round(proxy))
+		for i, way := range ways {
+			times[i] = append(times[i], round(way[0], way[1]))
 		}
 	}
 	for _, list := range times {

@@ -3,6 +3,7 @@ package rig
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -96,5 +97,15 @@ func Need(t testing.TB, programs ...string) {
 		if _, err := exec.LookPath(program); err != nil {
 			Lacks(t, program)
 		}
+	}
+}
+
+// NeedLoopbackAlone ends the tests unless loopback is their whole network, as it is under test/loopback.sh.
+func NeedLoopbackAlone(target string) {
+	interfaces, err := net.Interfaces()
+	leadsOut := func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 }
+	if err != nil || slices.ContainsFunc(interfaces, leadsOut) {
+		fmt.Printf("these programs are run only where loopback is the whole network; use `make %s`\n", target)
+		os.Exit(1)
 	}
 }

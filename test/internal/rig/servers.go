@@ -18,7 +18,7 @@ import (
 	"time"
 )
 
-// HeavyFile returns the path of a file that a heavy test's setup.sh has installed, such as gitea/bin/gitea.
+// HeavyFile returns the path of a file that test/heavy/setup.sh has installed, such as gitea/bin/gitea.
 func HeavyFile(t testing.TB, name string) string {
 	t.Helper()
 	cache, _ := os.UserCacheDir()
@@ -49,7 +49,7 @@ func (a *Authority) KeyPair(t testing.TB, name string, groups ...string) (certPE
 	must(t, err)
 	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
 		Subject:     pkix.Name{CommonName: name, Organization: groups},
-		DNSNames:    []string{name},
+		DNSNames:    []string{name, "*." + name},
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		NotBefore:   a.cert.NotBefore,
 		NotAfter:    a.cert.NotAfter,
@@ -93,7 +93,9 @@ func (w *World) newServer(dir, host, authorization string) *Server {
 func (s *Server) Call(method, path, body string) (status int, reply string) {
 	r, err := http.NewRequest(method, "https://"+s.Addr+path, strings.NewReader(body))
 	must(s.world.T, err)
-	r.Header.Set("Authorization", s.authorization)
+	if s.authorization != "" {
+		r.Header.Set("Authorization", s.authorization)
+	}
 	r.Header.Set("Content-Type", "application/json")
 	response, err := s.client.Do(r)
 	if err != nil {

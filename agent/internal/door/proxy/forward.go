@@ -50,6 +50,7 @@ func (x *exchange) forward() *failure {
 	if f := x.findOps(&act, out.Header); f != nil {
 		return f
 	}
+	x.offerSPDY(act, out.Header)
 	if f := x.findSwaps(&act, offered, out.Header); f != nil {
 		return f
 	}
@@ -101,7 +102,7 @@ func (x *exchange) forward() *failure {
 	}
 	defer reply.Body.Close()
 	if reply.StatusCode == http.StatusSwitchingProtocols {
-		return x.webSocket(out, reply, secrets)
+		return x.switchProtocols(out, reply, secrets)
 	}
 	if x.question != nil {
 		return x.answer(reply)

@@ -37,7 +37,7 @@ func (x *exchange) findOps(act *authority.Send, header http.Header) *failure {
 			if _, done := act.Ops[block.Protocol]; done {
 				continue
 			}
-			reading, err := x.read(block.Protocol, x.describe(view, *act, block.Protocol, header))
+			reading, err := protocols[block.Protocol](x.describe(view, *act, block.Protocol, header))
 			x.merge(reading)
 			if reading.Filter != nil {
 				header.Set("Accept-Encoding", "identity")
@@ -58,14 +58,6 @@ func (x *exchange) findOps(act *authority.Send, header http.Header) *failure {
 	}
 	x.record.Ops = rule.OpStrings(x.reading.Ops)
 	return nil
-}
-
-func (x *exchange) read(name string, r *protocol.Request) (protocol.Reading, error) {
-	reader := protocols[name]
-	if reader == nil {
-		return protocol.Reading{}, fmt.Errorf("this build cannot judge %s; remove that block from the route", name)
-	}
-	return reader(r)
 }
 
 // describe returns the request as one protocol's reader gets it.

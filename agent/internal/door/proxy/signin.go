@@ -101,7 +101,7 @@ func (x *exchange) readAWS(act *authority.Send, h http.Header) ([]rule.Op, error
 	if ops, done := act.Ops[name]; done {
 		return ops, nil
 	}
-	reading, err := x.read(name, x.describe(x.port.session.View(), *act, name, h))
+	reading, err := protocols[name](x.describe(x.port.session.View(), *act, name, h))
 	x.merge(reading)
 	x.record.Ops = rule.OpStrings(x.reading.Ops)
 	return reading.Ops, err

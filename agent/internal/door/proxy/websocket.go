@@ -14,10 +14,11 @@ import (
 	"clawagent/agent/internal/mask"
 )
 
-// webSocket completes a handshake, and relays frames until either side is gone.
-func (x *exchange) webSocket(request *http.Request, reply *http.Response, secrets *mask.Set) *failure {
+// switchProtocols completes a handshake, and relays frames until either side is gone.
+func (x *exchange) switchProtocols(request *http.Request, reply *http.Response, secrets *mask.Set) *failure {
 	server, ok := reply.Body.(io.ReadWriteCloser)
-	if !ok || request.Header["Upgrade"] == nil || !strings.EqualFold(reply.Header.Get("Upgrade"), "websocket") ||
+	asked := request.Header.Get("Upgrade")
+	if !ok || asked == "" || !strings.EqualFold(reply.Header.Get("Upgrade"), asked) ||
 		secrets != nil && reply.Header["Sec-Websocket-Extensions"] != nil {
 		return x.failed(errors.New("the server switched to a protocol or extension that was not asked for"))
 	}
@@ -41,9 +42,12 @@ func (x *exchange) webSocket(request *http.Request, reply *http.Response, secret
 		_ = x.copyMessages(server, buffered.Reader)
 		_ = server.Close()
 	}()
-	if secrets == nil {
+	switch {
+	case secrets == nil:
 		_ = egress.Copy(client, server)
-	} else {
+	case asked == egress.SPDY:
+		coverStream(client, server, secrets)
+	default:
 		_ = scrubFrames(buffered.Writer, bufio.NewReader(server), secrets)
 	}
 	return nil

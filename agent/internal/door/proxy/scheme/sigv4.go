@@ -31,6 +31,8 @@ type Signature struct {
 	scope aws.Scope
 	path  string
 	query url.Values // without the client's signature
+	// guessed is set if neither the signature nor the host names a region, as in the URLs that boto3 presigns.
+	guessed bool
 }
 
 // FindSignature returns nil unless a request was signed with the placeholder.
@@ -62,6 +64,7 @@ func FindSignature(p Parts, to config.Endpoint, placeholder string, bindings con
 func (s *Signature) checkHost(to config.Endpoint, bindings config.Bindings) error {
 	service := s.scope.Service
 	host, atAWS := aws.ParseHost(to.Host)
+	s.guessed = s.scope.Region == "" && host.Region == ""
 	s.scope.Region = cmp.Or(s.scope.Region, host.Region, "us-east-1")
 	switch {
 	case atAWS && host.Customer && !bindings.Name(to):
@@ -91,6 +94,23 @@ func checkExpiry(query url.Values) error {
 
 // Signing signs a request with the secret of a credential, which is ID:SECRET[:TOKEN].
 func (s *Signature) Signing(next Send, secret string) Send {
+	send := s.signing(next, secret)
+	return func(r *http.Request) (*http.Response, error) {
+		reply, err := send(r)
+		if err != nil || !s.guessed || r.Body != nil || reply.StatusCode != http.StatusBadRequest {
+			return reply, err
+		}
+		region := reply.Header.Get("X-Amz-Bucket-Region")
+		if region == "" {
+			return reply, nil
+		}
+		_ = reply.Body.Close()
+		s.scope.Region = region
+		return send(r)
+	}
+}
+
+func (s *Signature) signing(next Send, secret string) Send {
 	var keys sdk.Credentials
 	keys.AccessKeyID, secret, _ = strings.Cut(secret, ":")
 	keys.SecretAccessKey, keys.SessionToken, _ = strings.Cut(secret, ":")

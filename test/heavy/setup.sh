@@ -1,0 +1,37 @@
+#!/bin/sh
+# Installs the servers and clients that `make test-heavy` needs, beyond those of `make test`.
+set -eu
+
+root=${XDG_CACHE_HOME:-$HOME/.cache}/clawagent-heavy
+[ "$(id -u)" != 0 ] || root=/opt/clawagent-heavy # where the tests' ordinary user can run them
+
+# conda FOLDER PROGRAM PACKAGE...
+conda() {
+	folder=$root/$1
+	program=$2
+	shift 2
+	if [ ! -x "$folder/bin/$program" ] && command -v micromamba >/dev/null; then
+		echo "installing from conda-forge in $folder: $*"
+		micromamba create -q -y -p "$folder" -c conda-forge "$@"
+	fi
+}
+
+# node FOLDER PACKAGE...
+node() {
+	folder=$root/$1
+	shift
+	[ -d "$folder/node_modules" ] || npm install --silent --prefix "$folder" "$@"
+}
+
+"$(dirname "$0")/../setup.sh" heavy
+node databases pg@8
+node mcp @modelcontextprotocol/sdk@1 @modelcontextprotocol/server-everything
+node oidc oidc-provider@9
+conda databases/mysql mysqld mysql-server mysql-client
+conda aws aws awscli boto3 twine
+conda minio minio minio-server
+conda gitea gitea gitea
+conda git-lfs git-lfs git-lfs
+conda crane crane crane
+conda kubernetes kube-apiserver kubernetes-server kubernetes-client etcd
+conda ntfy ntfy ntfy
