@@ -24,6 +24,9 @@ type Verdict struct {
 	Rule    string `json:"rule,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 	Context string `json:"context,omitempty"` // for the agent to read, such as a warning about a result
+
+	// Approval is set with "ask" if the daemon's own places are asking too. The same call without CanAsk waits for them.
+	Approval string `json:"approval,omitempty"`
 }
 
 // Unread says that the agent got a result which was too large to send in a

@@ -48,6 +48,8 @@ type HostOptions struct {
 type HostAnswer struct {
 	Call   Hook   `json:"call"`
 	Answer string `json:"answer"` // allow, deny, timeout or cancelled
+
+	Approval string `json:"approval,omitempty"` // as in the Verdict
 }
 
 // UnreadFile, in the session's private folder, says that the agent got a result which was not scanned.

@@ -120,6 +120,11 @@ func (c *Config) checkApprovals(d *decoder) {
 			c.keepFromSessions(d, "profiles."+name+".env."+variable, credential)
 		}
 	}
+	for _, name := range Names(c.Tools) {
+		for _, credential := range c.Tools[name].Credentials {
+			c.keepFromSessions(d, "tools."+name, credential)
+		}
+	}
 	for _, name := range Names(c.Databases) {
 		c.keepFromSessions(d, "databases."+name+".password", c.Databases[name].Password)
 	}

@@ -5,5 +5,5 @@ import "embed"
 
 // Files are the plugin's.
 //
-//go:embed index.js package.json openclaw.plugin.json
+//go:embed index.js chat.js package.json openclaw.plugin.json
 var Files embed.FS

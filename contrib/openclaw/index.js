@@ -3,12 +3,13 @@
 import { execFile } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { askInChat, findGateway } from "./chat.js";
 
 /**
  * @typedef {{shim?: string, allowOutside?: boolean}} Config
  * @typedef {{toolName?: string, toolCallId?: string, toolKind?: string, params?: unknown, result?: unknown, error?: unknown}} Event
- * @typedef {{agentId?: string, abortSignal?: AbortSignal}} Context
- * @typedef {{decision: "allow" | "deny" | "ask", ruleId?: string, reason?: string, context?: string}} Verdict
+ * @typedef {{agentId?: string, sessionKey?: string, abortSignal?: AbortSignal}} Context
+ * @typedef {{decision: "allow" | "deny" | "ask", ruleId?: string, reason?: string, context?: string, approval?: string}} Verdict
  * @typedef {object} Api
  * @property {Config} [pluginConfig]
  * @property {unknown} [config]
@@ -60,27 +61,20 @@ async function hook(config, payload, signal) {
 }
 
 /**
- * Answers before_tool_call.
+ * Words an "ask" for the chat.
  * @param {Verdict} verdict
  * @param {Event} event
- * @param {(resolution: string) => Promise<void>} onResolution
  */
-function answer(verdict, event, onResolution) {
-  const reason = String(verdict.reason ?? "clawagent refused this call");
-  if (verdict.decision === "allow") return undefined;
-  if (verdict.decision === "deny") return { block: true, blockReason: reason };
+function question(verdict, event) {
   // The person must see the call as it is: no hidden characters, and no silent cut.
   const call = `${event.toolName} ${JSON.stringify(event.params)}`.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (c) => `\\u{${c.codePointAt(0)?.toString(16)}}`);
-  const description = `${reason.slice(0, 200)}\n${call}`;
+  const description = `${String(verdict.reason).slice(0, 200)}\n${call}`;
   return {
-    requireApproval: {
-      title: `clawagent: ${verdict.ruleId}`.slice(0, 80),
-      description: description.length <= 512 ? description : `${description.slice(0, 470)}… (${description.length - 470} more characters not shown)`,
-      severity: "warning",
-      allowedDecisions: ["allow-once", "deny"],
-      timeoutMs: approvalMs,
-      onResolution,
-    },
+    title: `clawagent: ${verdict.ruleId}`.slice(0, 80),
+    description: description.length <= 512 ? description : `${description.slice(0, 470)}… (${description.length - 470} more characters not shown)`,
+    severity: "warning",
+    allowedDecisions: ["allow-once", "deny"],
+    timeoutMs: approvalMs,
   };
 }
 
@@ -134,16 +128,47 @@ function register(api) {
     return text ? { prependContext: text } : undefined;
   }
 
+  /**
+   * Takes the first answer, from the chat or from the daemon's own places, and tells the other side.
+   * @param {import("./chat.js").Gateway} gateway
+   * @param {Verdict} ask
+   * @param {Event} event
+   * @param {Context} [ctx]
+   * @returns {Promise<Verdict>}
+   */
+  async function askEverywhere(gateway, ask, event, ctx) {
+    const about = { toolName: event.toolName, toolCallId: event.toolCallId, agentId: ctx?.agentId, sessionKey: ctx?.sessionKey };
+    const chat = askInChat(gateway, { ...question(ask, event), ...about });
+    const answered = new AbortController();
+    const signal = AbortSignal.any([answered.signal, ctx?.abortSignal ?? answered.signal]);
+    const first = await Promise.race([chat.answer, hook(config, call("approval_wait", event, ctx), signal)]);
+    if (typeof first !== "boolean") {
+      chat.close(first.decision === "allow");
+      return first;
+    }
+    const decision = first ? "allow" : "deny";
+    await observe(() => ({ ...call("approval_resolved", event, ctx)(), answer: decision, approval: ask.approval }));
+    answered.abort();
+    return { decision, reason: "clawagent: the user denied this call in the chat" };
+  }
+
   api.on("before_tool_call", async (event, ctx) => {
     await Promise.all(running); // an earlier result may taint the session
-    const verdict = await hook(config, call("before_tool_call", event, ctx), ctx?.abortSignal);
+    let verdict = await hook(config, call("before_tool_call", event, ctx), ctx?.abortSignal);
+    const gateway = verdict.approval && (await findGateway());
+    if (gateway) verdict = await askEverywhere(gateway, verdict, event, ctx);
     stopped.delete(event.toolCallId); // a model may use an id again
     if (verdict.decision === "deny" && event.toolCallId) stopped.add(event.toolCallId);
-    return answer(verdict, event, (resolution) => {
+    if (verdict.decision === "allow") return undefined;
+    if (verdict.decision === "deny") return { block: true, blockReason: String(verdict.reason ?? "clawagent refused this call") };
+    /** @param {string} resolution */
+    const onResolution = (resolution) => {
       const approved = resolution.startsWith("allow");
       if (!approved && event.toolCallId) stopped.add(event.toolCallId);
-      return observe(() => ({ ...call("approval_resolved", event, ctx)(), answer: approved ? "allow" : resolution }));
-    });
+      const answer = approved ? "allow" : resolution;
+      return observe(() => ({ ...call("approval_resolved", event, ctx)(), answer, approval: verdict.approval }));
+    };
+    return { requireApproval: { ...question(verdict, event), onResolution } };
   }, hookOptions);
   api.on("after_tool_call", (event, ctx) => {
     // The id alone would not do: a model could give a call that runs the id of one that was stopped.

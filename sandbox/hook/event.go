@@ -34,6 +34,7 @@ type event struct {
 	hook      proto.Hook
 	lifecycle proto.Lifecycle
 	answer    string // of the person whom the host asked about hook
+	approval  string // the id under which the daemon asked too
 	borrowed  bool   // it comes from another host than the one whose settings name the hook
 }
 
@@ -137,7 +138,10 @@ func parse(host, name string, text []byte) (*event, error) {
 		e.hook.Tool, e.hook.Input = "Read", f.pick("file_path")
 	case "beforemcpexecution", "aftermcpexecution":
 		e.hook.Tool = mcp(host, e.hook.Tool)
+	case "approvalwait":
+		e.hook.CanAsk = false
 	case "approvalresolved":
+		e.approval = f.text("approval")
 		e.phase = lifecycle
 		e.answer = cmp.Or(f.text("answer"), "cancelled")
 	default:

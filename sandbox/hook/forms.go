@@ -80,7 +80,8 @@ func copilot(e *event, v proto.Verdict) string {
 // openclaw answers our own plugin.
 func openclaw(_ *event, v proto.Verdict) string {
 	reply := `{"decision":` + quote(v.Effect)
-	for _, field := range [][2]string{{"ruleId", v.Rule}, {"reason", v.Reason}, {"context", v.Context}} {
+	fields := [][2]string{{"ruleId", v.Rule}, {"reason", v.Reason}, {"context", v.Context}, {"approval", v.Approval}}
+	for _, field := range fields {
 		if field[1] != "" {
 			reply += `,"` + field[0] + `":` + quote(field[1])
 		}

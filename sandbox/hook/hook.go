@@ -138,7 +138,7 @@ func outside() bool {
 
 func (c *call) send(client *proto.Client, e *event) error {
 	if e.answer != "" {
-		return client.Request(proto.HostAnswer{Call: e.hook, Answer: e.answer})
+		return client.Request(proto.HostAnswer{Call: e.hook, Answer: e.answer, Approval: e.approval})
 	}
 	if e.phase == lifecycle {
 		return client.Request(e.lifecycle)

@@ -41,13 +41,19 @@ func (d *desktop) showing(count string) {
 	d.Eventually("dunst shows "+count, func() bool { return d.Run("dunstctl", "count", "displayed").Stdout == count+"\n" })
 }
 
-// press picks a button from the menu of the one notification, and returns the menu.
-func (d *desktop) press(label string) string {
+// pick picks a button from the menu of the one notification.
+func (d *desktop) pick(label string) {
 	d.T.Helper()
 	d.showing("1")
 	d.Write("~/pick", label+"\n")
 	d.Sh("rm -f ~/picked; dunstctl context").OK()
 	d.Eventually("the menu has closed", func() bool { return d.Exists("~/picked") })
+}
+
+// press picks a button that closes the notification, and returns the menu.
+func (d *desktop) press(label string) string {
+	d.T.Helper()
+	d.pick(label)
 	d.showing("0")
 	return d.Read("~/offered")
 }
@@ -106,6 +112,15 @@ func TestWhatANotificationShows(t *testing.T) {
 		t.Errorf("a request that is cut can be allowed:\n%s", menu)
 	}
 	call().Exits(126)
+
+	call = d.start(s, "hub pr merge $(seq 100) --squash")
+	for _, page := range [][2]string{{"100 --squash", "Read it all"}, {"(part 1 of 2)", "Next part"}} {
+		d.dunst.Await(page[0])
+		d.pick(page[1])
+	}
+	d.dunst.Await("(part 2 of 2)")
+	d.press("Allow once")
+	call().OK()
 }
 
 func TestOnlyTheServerAnswers(t *testing.T) {

@@ -24,6 +24,16 @@ func TestAskThroughTheGate(t *testing.T) {
 	w.approve("make deploy two")
 	call().OK().Omits(`"deny"`, `"ask"`)
 
+	// A watcher does not silence the chat, and the chat's word settles the request but grants nothing.
+	const openclaw = `echo '{"toolName":"exec","params":{"command":"make deploy chat"}%s}' | claw-shim hook openclaw --event %s`
+	s.Sh(fmt.Sprintf(openclaw, "", "PreToolUse")).Says(`"ask"`)
+	id = w.request("deploy chat").ID
+	s.Sh(fmt.Sprintf(openclaw, `,"answer":"allow","approval":"`+id+`"`, "approval_resolved")).OK()
+	w.wantNoneListed()
+	call = w.start(s, fmt.Sprintf(openclaw, "", "approval_wait"))
+	w.approve("deploy chat")
+	call().Says(`"allow"`)
+
 	// The request outlasts a hook that runs out of time.
 	s.Sh(hook("claude --timeout 4s", "three")).Says(`"deny"`)
 	w.Eventually("the call has stopped waiting", func() bool { return !w.request("three").Waiting })

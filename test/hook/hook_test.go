@@ -164,7 +164,7 @@ func TestPluginUnderNode(t *testing.T) {
 	rig.Need(t, "node")
 	node, _ := exec.LookPath("node")
 	w := rig.New(t)
-	for _, name := range []string{"index.js", "package.json", "index.test.js"} {
+	for _, name := range []string{"index.js", "chat.js", "package.json", "index.test.js"} {
 		text, err := os.ReadFile("../../contrib/openclaw/" + name)
 		if err != nil {
 			t.Fatal(err)

@@ -76,7 +76,7 @@ func TestADayWithClaudeCode(t *testing.T) {
 		d := newDay(t, "claude", "anthropic", work...)
 		untouched := watchHome(t, d.World)
 
-		s := inTmux(d.World, run+"claude")
+		s := d.InTmux(run + "claude")
 		s.Choose("Yes, I trust this folder")
 		s.Await("Do you want to use this API key?")
 		s.Choose("Yes")
@@ -85,13 +85,13 @@ func TestADayWithClaudeCode(t *testing.T) {
 		s.Choose("Sonnet  ")
 		s.Await("saved as your default")
 		s.Say("do the work", finalAnswer)
-		s.Say("/exit", exited+"0")
+		s.Say("/exit", rig.Exited+"0")
 
 		// Nothing is asked again.
-		s = inTmux(d.World, run+"claude")
+		s = d.InTmux(run + "claude")
 		s.Await("for shortcuts")
 		s.Await("Sonnet")
-		s.Say("/exit", exited+"0")
+		s.Say("/exit", rig.Exited+"0")
 		d.check()
 		untouched()
 	})
@@ -102,7 +102,7 @@ func TestADayWithCodex(t *testing.T) {
 		d := newDay(t, "codex", "openai", work...)
 		untouched := watchHome(t, d.World)
 
-		s := inTmux(d.World, run+"codex")
+		s := d.InTmux(run + "codex")
 		s.Choose("3. Sign in another way")
 		s.Choose("Use an OpenAI API key")
 		s.Await("Detected OPENAI_API_KEY")
@@ -116,10 +116,10 @@ func TestADayWithCodex(t *testing.T) {
 		s.Say("do the work", "Working")
 		s.Choose("Yes, proceed")
 		s.Await(finalAnswer)
-		s.Say("/quit", exited+"0")
+		s.Say("/quit", rig.Exited+"0")
 
 		// Nothing is asked again, and the key that it saved still works.
-		s = inTmux(d.World, run+"codex")
+		s = d.InTmux(run + "codex")
 		s.Await("GPT-6.2-Sol high")
 		s.Say("once more", "Working")
 		s.Await("Yes, proceed")
@@ -134,12 +134,12 @@ func TestGeminiKeepsItsLoginChoice(t *testing.T) {
 	untouched := watchHome(t, d.World)
 	const run = "claw-run -- gemini -m scripted"
 
-	s := inTmux(d.World, run)
+	s := d.InTmux(run)
 	s.Choose("1. Trust folder")
 	s.Choose("2. Use Gemini API Key")
 	s.Await("Enter Gemini API Key")
 	s.Until("Enter", func(shown string) bool { return strings.Contains(shown, "Type your message") })
-	s.Say("/quit", exited+"0")
+	s.Say("/quit", rig.Exited+"0")
 
 	slowly(d.World, strings.Fields(run+" --approval-mode yolo -p go")...).OK().Says(finalAnswer).Omits("not be checked")
 	d.model.WasTold("Be brief, says the user.", "bundler")

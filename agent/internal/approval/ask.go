@@ -53,9 +53,6 @@ type Caller interface {
 	Listed(id string, waits bool) error
 }
 
-// ErrNobody is what a question with HostAsks gets when nobody here can be asked.
-var ErrNobody = errors.New("nobody is attached")
-
 // ErrTainted means that the session was tainted while it asked, so the request must be judged again.
 var ErrTainted = errors.New("the session has been tainted since it asked")
 
@@ -74,7 +71,7 @@ func (d *Desk) Ask(ctx context.Context, q Question, c Caller) (id string, err er
 		}
 		shown, err := c.Describe()
 		if err != nil && q.HostAsks {
-			return "", ErrNobody
+			return "", ErrHostAsks
 		} else if err != nil {
 			return "", err
 		}
@@ -83,6 +80,10 @@ func (d *Desk) Ask(ctx context.Context, q Question, c Caller) (id string, err er
 			return "", err
 		} else if w == nil {
 			continue
+		}
+		if q.HostAsks {
+			_ = d.leave(w, "", ErrHostAsks) // it stays listed
+			return w.shown.ID, ErrHostAsks
 		}
 		if err := d.wait(ctx, w, c, timeout.C); err != nil || shown.Host != "" {
 			return w.shown.ID, err
@@ -111,7 +112,7 @@ func (d *Desk) join(q Question, shown proto.Approval, places []notify.Notifier) 
 	}
 	w = &waiter{attached: len(places) > 0 || len(d.watchers) > 0}
 	if !w.attached && q.HostAsks {
-		return nil, ErrNobody
+		return nil, ErrHostAsks
 	}
 	if i := slices.IndexFunc(d.requests, func(r *request) bool { return r.same(q) }); i < 0 {
 		w.request, err = d.list(q, shown)

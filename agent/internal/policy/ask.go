@@ -53,12 +53,12 @@ func (p *Policy) ask(
 		record.Approval, err = p.Desk.Ask(ctx, question, a)
 	}
 	switch {
-	case errors.Is(err, approval.ErrNobody):
-		if err := a.Listed("", false); err != nil {
+	case errors.Is(err, approval.ErrHostAsks):
+		if err := a.Listed(record.Approval, false); err != nil {
 			return err
 		}
 		verdict.Reason = p.show(verdict.Reason)
-		return &AskHost{verdict}
+		return &AskHost{verdict, record.Approval}
 	case err == nil, errors.Is(err, errUnlogged), outdated(err):
 		return err
 	case d.Unlisted != nil:

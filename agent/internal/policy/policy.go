@@ -47,8 +47,8 @@ type Request struct {
 	Exact string
 	// Body, if set, has the end of Exact.
 	Body Body
-	// HostAsks is set if the caller can put an "ask" to a person itself. With
-	// nobody attached, Check then logs the decision "ask" and returns an *AskHost.
+	// HostAsks is set if the caller can put an "ask" to a person itself.
+	// Check then logs the decision "ask" and returns an *AskHost, without waiting.
 	HostAsks bool
 	// Notify, if set, tells the caller what the request is waiting for.
 	Notify func(message string)
@@ -61,7 +61,10 @@ type Body interface {
 }
 
 // AskHost is the error of a request that its caller must put to a person.
-type AskHost struct{ config.Verdict }
+type AskHost struct {
+	config.Verdict
+	Approval string // set if it is also put to the places that are attached
+}
 
 func (a *AskHost) Error() string { return a.Reason }
 

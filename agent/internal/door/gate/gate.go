@@ -126,7 +126,12 @@ func (a *Attachment) Hook(ctx context.Context, pid int, h proto.Hook) proto.Verd
 	}
 	engine.Proceed(call)
 	if host, ok := errors.AsType[*policy.AskHost](err); ok {
-		return proto.Verdict{Effect: config.Ask.String(), Rule: host.Rule, Reason: a.Policy.Printable(host.Reason)}
+		return proto.Verdict{
+			Effect:   config.Ask.String(),
+			Rule:     host.Rule,
+			Reason:   a.Policy.Printable(host.Reason),
+			Approval: host.Approval,
+		}
 	}
 	return proto.Verdict{Effect: config.Allow.String()}
 }

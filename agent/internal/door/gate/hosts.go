@@ -81,6 +81,9 @@ func (a *Attachment) Answered(pid int, m proto.HostAnswer) (proto.Verdict, error
 	default:
 		record.Reason = "the host reports that nobody answered"
 	}
+	if record.By != "" {
+		a.Policy.Desk.AnsweredInChat(s, m.Approval, m.Answer == "allow")
+	}
 	_, err := a.Policy.Write(record)
 	return proto.Verdict{Effect: config.Allow.String()}, err
 }
