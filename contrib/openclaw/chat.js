@@ -3,41 +3,50 @@
 
 /**
  * @typedef {{id?: string, decision?: string | null}} Reply
- * @typedef {(method: string, options: {timeoutMs: number}, params: object, more?: object) => Promise<Reply | undefined>} Gateway
- * @typedef {{answer: Promise<boolean>, close: (allowed: boolean) => void}} Question
+ * @typedef {object} Client
+ * @property {() => void} start
+ * @property {() => void} stop
+ * @property {(method: string, params: object, options?: {timeoutMs: number}) => Promise<Reply>} request
+ * @typedef {(options: object) => Promise<Client>} NewClient
  */
 
 // A name that the type checker does not look up: OpenClaw provides it only to a plugin that it loads.
-const sdk = String("openclaw/plugin-sdk/agent-harness-runtime");
+const sdk = String("openclaw/plugin-sdk/gateway-runtime");
 
-/** @returns {Promise<Gateway | undefined>} */
+/** @returns {Promise<NewClient | undefined>} */
 export function findGateway() {
   return import(sdk).then(
-    (module) => module.callGatewayTool,
+    (module) => module.createOperatorApprovalsGatewayClient,
     () => undefined,
   );
 }
 
 /**
- * Shows a request in the chat. Its answer never comes if there is no chat, or if nobody answers there.
- * @param {Gateway} gateway
+ * Shows a request in the chat until it is answered there, or until elsewhere says how it ended.
+ * It returns the chat's answer, or undefined if there was none.
+ * @param {NewClient} newClient
+ * @param {unknown} config OpenClaw's own
  * @param {{timeoutMs: number}} request
- * @returns {Question}
+ * @param {Promise<boolean>} elsewhere
+ * @returns {Promise<boolean | undefined>}
  */
-export function askInChat(gateway, request) {
-  const options = { timeoutMs: request.timeoutMs + 10_000 };
-  const shown = gateway("plugin.approval.request", options, { ...request, twoPhase: true }, { expectFinal: false });
-  const decided = shown.then((reply) => {
-    const waits = reply?.id !== undefined && reply.decision === undefined;
-    return waits ? gateway("plugin.approval.waitDecision", options, { id: reply.id }) : reply;
-  });
-  return {
-    answer: new Promise((resolve) => {
-      decided.then((reply) => reply?.decision && resolve(reply.decision === "allow-once")).catch(() => {});
-    }),
-    close(allowed) {
-      const decision = allowed ? "allow-once" : "deny";
-      shown.then((reply) => gateway("plugin.approval.resolve", options, { id: reply?.id, decision })).catch(() => {});
-    },
-  };
+export async function askInChat(newClient, config, request, elsewhere) {
+  /** @type {Client | undefined} */
+  let made;
+  try {
+    /** @type {Client} */
+    const client = await new Promise((resolve, reject) => {
+      const options = { config, clientDisplayName: "clawagent", onHelloOk: () => made && resolve(made), onConnectError: reject, onClose: reject };
+      newClient(options).then((client) => (made = client).start(), reject);
+    });
+    const { id, decision } = await client.request("plugin.approval.request", { ...request, pluginId: "clawagent", twoPhase: true });
+    if (decision === null) return undefined; // no chat can show it
+    const waiting = client.request("plugin.approval.waitDecision", { id }, { timeoutMs: request.timeoutMs + 10_000 });
+    const first = await Promise.race([waiting, elsewhere]);
+    if (typeof first !== "boolean") return first.decision ? first.decision === "allow-once" : undefined;
+    await client.request("plugin.approval.resolve", { id, decision: first ? "allow-once" : "deny" });
+    return undefined;
+  } finally {
+    made?.stop();
+  }
 }

@@ -8,7 +8,12 @@ import { askInChat, findGateway } from "./chat.js";
 /**
  * @typedef {{shim?: string, allowOutside?: boolean}} Config
  * @typedef {{toolName?: string, toolCallId?: string, toolKind?: string, params?: unknown, result?: unknown, error?: unknown}} Event
- * @typedef {{agentId?: string, sessionKey?: string, abortSignal?: AbortSignal}} Context
+ * @typedef {object} Context
+ * @property {string} [agentId]
+ * @property {string} [sessionKey]
+ * @property {string} [channelId]
+ * @property {{channel?: string, accountId?: string}} [requester]
+ * @property {AbortSignal} [abortSignal]
  * @typedef {{decision: "allow" | "deny" | "ask", ruleId?: string, reason?: string, context?: string, approval?: string}} Verdict
  * @typedef {object} Api
  * @property {Config} [pluginConfig]
@@ -130,22 +135,32 @@ function register(api) {
 
   /**
    * Takes the first answer, from the chat or from the daemon's own places, and tells the other side.
-   * @param {import("./chat.js").Gateway} gateway
+   * @param {import("./chat.js").NewClient} gateway
    * @param {Verdict} ask
    * @param {Event} event
    * @param {Context} [ctx]
    * @returns {Promise<Verdict>}
    */
   async function askEverywhere(gateway, ask, event, ctx) {
-    const about = { toolName: event.toolName, toolCallId: event.toolCallId, agentId: ctx?.agentId, sessionKey: ctx?.sessionKey };
-    const chat = askInChat(gateway, { ...question(ask, event), ...about });
+    const request = {
+      ...question(ask, event),
+      toolName: event.toolName,
+      agentId: ctx?.agentId,
+      sessionKey: ctx?.sessionKey,
+      turnSourceChannel: ctx?.requester?.channel,
+      turnSourceAccountId: ctx?.requester?.accountId,
+      turnSourceTo: ctx?.channelId,
+    };
     const answered = new AbortController();
     const signal = AbortSignal.any([answered.signal, ctx?.abortSignal ?? answered.signal]);
-    const first = await Promise.race([chat.answer, hook(config, call("approval_wait", event, ctx), signal)]);
-    if (typeof first !== "boolean") {
-      chat.close(first.decision === "allow");
-      return first;
-    }
+    const elsewhere = hook(config, call("approval_wait", event, ctx), signal);
+    const allowedElsewhere = elsewhere.then((verdict) => verdict.decision === "allow");
+    const inChat = askInChat(gateway, api.config, request, allowedElsewhere).catch((error) => {
+      api.logger?.warn?.(`clawagent: cannot ask in the chat: ${error}`);
+      return undefined;
+    });
+    const first = await Promise.race([inChat, elsewhere]);
+    if (typeof first !== "boolean") return elsewhere;
     const decision = first ? "allow" : "deny";
     await observe(() => ({ ...call("approval_resolved", event, ctx)(), answer: decision, approval: ask.approval }));
     answered.abort();

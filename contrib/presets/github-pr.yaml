@@ -70,7 +70,8 @@ http_proxy:
 profiles:
   default:
     tools: [gh]
-    routes: [github.com]
+    # Only gh is signed in at api.github.com. Other programs may read what is public there.
+    routes: [github.com, api.github.com]
     # Logs, archives, release files and LFS objects. They get no credential.
     egress: ['**.githubusercontent.com', codeload.github.com, lfs.github.com, github-cloud.s3.amazonaws.com]
     # Where gh and git keep your own login.

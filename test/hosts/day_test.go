@@ -71,16 +71,21 @@ func eachLauncher(t *testing.T, test func(t *testing.T, run string)) {
 	}
 }
 
+func firstStartOfClaude(s *rig.Screen) {
+	s.Choose("Yes, I trust this")
+	s.Await("Do you want to use this API key?")
+	s.Choose("Yes")
+	s.Choose("No, keep manual mode")
+	s.Await("for shortcuts")
+}
+
 func TestADayWithClaudeCode(t *testing.T) {
 	eachLauncher(t, func(t *testing.T, run string) {
 		d := newDay(t, "claude", "anthropic", work...)
 		untouched := watchHome(t, d.World)
 
 		s := d.InTmux(run + "claude")
-		s.Choose("Yes, I trust this folder")
-		s.Await("Do you want to use this API key?")
-		s.Choose("Yes")
-		s.Await("for shortcuts")
+		firstStartOfClaude(s)
 		s.Say("/model", "Select model")
 		s.Choose("Sonnet  ")
 		s.Await("saved as your default")
@@ -108,7 +113,7 @@ func TestADayWithCodex(t *testing.T) {
 		s.Await("Detected OPENAI_API_KEY")
 		s.Until("Enter", func(shown string) bool { return !strings.Contains(shown, "Detected") })
 		s.Choose("Trust and continue")
-		s.Await("GPT-") // it has the list of models
+		d.Eventually("Codex has started", func() bool { return strings.Contains(d.Sh("clawagent log").Stdout, "/v1/responses") })
 		s.Say("/model", "Select Model")
 		s.Choose("2. GPT-6.2-Sol")
 		s.Choose("3. High")

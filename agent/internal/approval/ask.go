@@ -165,7 +165,10 @@ func (d *Desk) wait(ctx context.Context, w *waiter, c Caller, timeout <-chan tim
 			} else if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 				return d.leave(w, "", errors.New("nobody has answered yet"))
 			}
-			return d.leave(w, "drop", context.Cause(ctx))
+			if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
+				return d.leave(w, "drop", cause)
+			}
+			return d.leave(w, "drop", errors.New("the caller stopped waiting"))
 		}
 	}
 }
