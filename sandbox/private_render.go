@@ -1,10 +1,13 @@
 package sandbox
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
 	"clawagent/internal/userdir"
 	"clawagent/proto"
@@ -75,6 +78,9 @@ func (p *plan) privateFirejail(options, command []string) ([]guard.Rule, error) 
 		return nil, err
 	}
 	options = withOwnProfile(around.Options, filepath.Base(command[0]))
+	if err := p.dropReadOnlyWhitelists(options); err != nil {
+		return nil, err
+	}
 	p.line.args = slices.Concat(outer, firejailArgs(options, command, profileFD, keep, p.ShareNet))
 	p.line.add(bwrap, "--args", argsFD, "--")
 	return v.rules, nil
@@ -106,6 +112,29 @@ func withOwnProfile(options []string, program string) []string {
 		return append(options, "--noprofile")
 	}
 	return append(options, "--profile="+profile)
+}
+
+var readOnlyWhitelist = regexp.MustCompile(`(?m)^\s*whitelist-ro .*$`)
+
+// dropReadOnlyWhitelists gives firejail a copy of the user's profile without the one kind of line that
+// it cannot be told to ignore, and that would hide the view's folders.
+func (p *plan) dropReadOnlyWhitelists(options []string) error {
+	for i, option := range options {
+		name, ok := strings.CutPrefix(option, "--profile=")
+		if !ok {
+			continue
+		}
+		text, _ := os.ReadFile(cmp.Or(programProfile(name), userdir.Expand(name)))
+		if !readOnlyWhitelist.Match(text) {
+			continue
+		}
+		fd, err := p.line.text(readOnlyWhitelist.ReplaceAllString(string(text), ""))
+		if err != nil {
+			return err
+		}
+		options[i] = "--profile=/proc/self/fd/" + fd
+	}
+	return nil
 }
 
 // render writes the view as bubblewrap's options.

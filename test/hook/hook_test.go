@@ -43,7 +43,7 @@ func TestAskGoesToApprovals(t *testing.T) {
 	claude.allows(t, s.Sh(push))
 }
 
-func TestOpenClawAsksOnlyIfNobodyIsAttached(t *testing.T) {
+func TestOpenClawAsksWhoeverIsAttached(t *testing.T) {
 	t.Parallel()
 	w, openclaw := rig.New(t), hosts[2]
 	s, push := w.Open("--"), openclaw.ask("git push --force", "--timeout 150s")
@@ -52,13 +52,10 @@ func TestOpenClawAsksOnlyIfNobodyIsAttached(t *testing.T) {
 	watcher := w.Start("clawagent", "approvals", "--watch")
 	_ = watcher.In.Close()
 	watcher.Await("watching")
-	s.Sh("{ " + push + "\n} >answers 2>&1 &")
-	var waiting []struct{ ID string }
-	w.Eventually("the call waits for the person who is attached", func() bool {
-		return json.Unmarshal([]byte(w.Run("clawagent", "approvals", "--json").OK().Stdout), &waiting) == nil && len(waiting) > 0
-	})
-	w.Run("clawagent", "approve", waiting[0].ID).OK()
-	w.Eventually("the call is allowed", func() bool { return strings.Contains(w.Read("answers"), openclaw.allow) })
+	s.Sh(push).OK().Says(`"decision":"ask"`, `"approval":"`)
+	watcher.Await("git push --force")
+	w.Approve("git push --force")
+	openclaw.allows(t, s.Sh(push))
 }
 
 func TestOutsideASession(t *testing.T) {

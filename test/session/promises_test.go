@@ -170,8 +170,9 @@ func TestRefusalsSayWhy(t *testing.T) {
 		w.Run("clawagent", "why").OK().Says("run repo delete", "tools.run.blocked_args.0", s.ID)
 		w.Run("clawagent", "why", "--session", "review").OK().Says("run repo delete")
 		w.Run("clawagent", "why", "--session", "other").OK().Says("nothing has been refused")
-		s.Sh(`claw-shim exec other`).Exits(126).Says("not in this session's scope", "list it in the profile default")
-		s.Sh(`unset CLAW_SOCK; run`).Exits(125).Says("start the program with claw-run")
+		s.Sh(`claw-shim exec other`).Exits(126).Says("not in this session's scope", "clawagent allow "+s.ID+" --tool other")
+		s.Sh(`unset CLAW_SOCK; run -c 'exit 3'`).Exits(3) // a shim finds the socket beside itself
+		w.Sh(`claw-shim exec run`).Exits(125).Says("start the program with claw-run")
 		w.Sh(`chmod 644 ~/secrets/token`).OK()
 		s.Sh(`run -c 'echo ran'`).Exits(125).Prints("").Says("credential token", "chmod 600")
 	})

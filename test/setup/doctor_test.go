@@ -50,7 +50,7 @@ func TestDoctorsCuresWork(t *testing.T) {
 	rig.Need(t, "firejail")
 	w := rig.New(t)
 	doctor(w).want("warning", "config", "does not exist")
-	w.Config(rig.Shell)
+	w.Config(rig.Shell + "profiles: {default: {home: shared, tools: [run]}}\n")
 	w.Sh(`clawagent init --agent claude && sed -i 's|/[^"]*/claw-shim|/gone/claw-shim|' ~/.claude/settings.json &&
 		chmod 666 ` + configFile + ` && chmod 644 ~/secrets/token && sed -i '/write:/d' ` + configFile).OK()
 	w.Write("~/.local/bin/node", "#!/bin/sh\necho v20.11.0\n")

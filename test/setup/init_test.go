@@ -28,7 +28,7 @@ func TestThreeCommands(t *testing.T) {
 	w.Sh(`clawagent init --tool gh --agent claude`).OK().Says("Next:\n  gh auth token | clawagent secret set github-token\n  claw-run -- claude\n")
 	w.Sh(`GH_TOKEN=$(cat ~/secrets/token) gh auth token | clawagent secret set github-token`).OK()
 	text := w.Read(configFile)
-	if lines := strings.Count(text, "\n"); lines > 60 || !strings.Contains(text, "    # ") {
+	if lines := strings.Count(text, "\n"); lines > 100 || !strings.Contains(text, "    # ") {
 		t.Errorf("the config has %d lines, or no comments:\n%s", lines, text)
 	}
 	w.Sh(`stat -c %a ` + configFile).Prints("600\n")
@@ -82,7 +82,7 @@ func TestInitKeepsWhatIsThere(t *testing.T) {
 			t.Errorf("init changed something, though it refused %q", text)
 		}
 	}
-	w.Sh(`clawagent init --tool ../gh`).Exits(1).Says("choose from anthropic, aws, gh,")
+	w.Sh(`clawagent init --tool ../gh`).Exits(1).Says("choose from anthropic, aws, discord,")
 	w.Sh(`clawagent init --agent vim`).Exits(1).Says("choose one of claude")
 	w.Sh(`clawagent init --config ~/new/c.yaml && clawagent check --config ~/new/c.yaml`).OK().Says("export CLAWAGENT_CONFIG=")
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -140,7 +141,7 @@ func TestFirejailProfile(t *testing.T) {
 	}
 	// firejail takes the home from the account, not from HOME.
 	launcher := []string{"--", "firejail", "--profile=" + w.Write("~/clawagent.profile", strings.ReplaceAll(string(text), "${HOME}", w.Home))}
-	w.Config(rig.Shell)
+	w.Config(rig.Shell + "profiles: {default: {home: shared, tools: [run]}}\n")
 	w.Write("~/diary", "private")
 	w.SessionBus()
 	w.Sh(`clawagent init --agent claude`).OK()
@@ -153,4 +154,9 @@ func TestFirejailProfile(t *testing.T) {
 		t.Error("what the session wrote is not on the host")
 	}
 	doctor(w, launcher...).OK().Omits("without its hooks")
+
+	// The same line works with the private view.
+	w.Sh(`clawagent init --agent claude --profile private`).OK()
+	w.Open(slices.Concat([]string{"--profile", "private"}, launcher, []string{"--whitelist=" + w.Work})...).
+		Sh(`cat made && ! cat ~/diary`).OK()
 }

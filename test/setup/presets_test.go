@@ -78,6 +78,7 @@ func TestPresetsHideYourOwnLogins(t *testing.T) {
 	for _, file := range files {
 		w.Write(file, "# "+file+"\n")
 	}
+	w.Config("profiles: {default: {home: shared}}\n")
 	w.Sh(`clawagent init --tool gh,npm,aws && GH_CONFIG_DIR=~/"work gh/" clawagent init --tool git`).OK()
 	w.Sh(`clawagent init --tool gh,npm,aws`).OK().Says("needs no change")
 	for _, launcher := range []string{"firejail --noprofile", "bwrap --dev-bind / /"} {

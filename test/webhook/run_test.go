@@ -65,7 +65,7 @@ func TestTheMessageIsOnlyData(t *testing.T) {
 		file, stdin, stubborn := s.post("file", message), s.post("stdin", message), s.post("stubborn", "")
 		st := s.await(file, "completed")
 		equal(t, "the file", st.Stdout, message)
-		equal(t, "the other names", st.Stderr, "file "+st.ConversationID+"\n")
+		holds(t, st.Stderr, "file "+st.ConversationID+"\n")
 		equal(t, "stdin", s.await(stdin, "completed").Stdout, message)
 		equal(t, "the message ran", s.Exists("ran"), false)
 

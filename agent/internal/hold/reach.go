@@ -142,7 +142,7 @@ func pointedTo(pointer string) string {
 
 // repositoryOf returns the top of the work tree that a folder is in, and its git folder.
 func repositoryOf(folder string) (top, gitDir string) {
-	for top = folder; top != "/"; top = filepath.Dir(top) {
+	for top = folder; filepath.Dir(top) != top && top != ""; top = filepath.Dir(top) {
 		stamp, err := nofollow.Lstat(top + "/.git")
 		if stamp.Mode.IsDir() {
 			return top, top + "/.git"

@@ -62,7 +62,7 @@ func Surround(options []string) (Around, error) {
 // overruled are the lines of a firejail profile that would keep the view from being built. It does their work.
 var overruled = []string{
 	"seccomp", "seccomp.drop", "seccomp.keep", "restrict-namespaces", "protocol", "apparmor",
-	"whitelist", "whitelist-ro", "private", "private-home", "private-bin", "private-lib", "private-tmp",
+	"whitelist", "private", "private-home", "private-bin", "private-lib", "private-tmp",
 	"private-dev", "private-cache", "disable-mnt", "noexec ${HOME}", "noexec /tmp",
 	"include disable-common.inc", "include disable-programs.inc",
 }
