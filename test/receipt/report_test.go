@@ -111,7 +111,7 @@ func TestSuggest(t *testing.T) {
 		Says("home: private", "- 'git.example'\n", "# Refused, and not suggested:\n", "#   for want of egress elsewhere.example").
 		Omits("api.example", "unused", "docs.example", "tainted").Stdout
 
-	config := w.Read("~/.config/clawagent/config.yaml")
-	w.Config(config[:strings.Index(config, "profiles:")] + suggested)
+	rest, _, _ := strings.Cut(w.Read("~/.config/clawagent/config.yaml"), "profiles:")
+	w.Config(rest + suggested)
 	w.Inside(work+` && ! curl -fs https://api.example/`, "--profile", "suggested").OK()
 }

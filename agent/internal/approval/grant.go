@@ -53,7 +53,7 @@ func (d *Desk) Granted(q Question) (id string) {
 			// A reload can give a rule's name to another rule.
 			return !g.once && g.Session == q.Session && slices.Contains(g.Verdict.Rules(), name) &&
 				g.extent().Covers(q.extent(), name) &&
-				(g.View == q.View || slices.Contains(g.View.Decide(q.Act, q.Tainted).Verdict.Rules(), name))
+				(g.View == q.View || slices.Contains(g.View.Decide(q.Act, q.Tainted).Rules(), name))
 		})
 		if i < 0 {
 			return ""
