@@ -11,7 +11,7 @@ FORMATS ?= deb rpm
 MAINTAINER ?= The clawagent project
 NFPM ?= $(or $(shell command -v nfpm),go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0)
 
-.PHONY: build install uninstall package test test-heavy race bench demo test-hosts lint clean
+.PHONY: build install uninstall package test test-heavy race bench demo test-hosts docs lint clean
 
 build:
 	$(GOBUILD) -o $(BUILD)/ ./cmd/...
@@ -45,16 +45,18 @@ package-%: build
 	cd $(BUILD)/$* && for format in $(FORMATS); do \
 		ARCH=$* VERSION=$(RELEASE) MAINTAINER='$(MAINTAINER)' $(NFPM) package -p $$format -t ../dist/ || exit; done
 
+# Without CLAWAGENT_PROGRAMS, each package of tests would link the programs anew.
+PROGRAMS = CLAWAGENT_PROGRAMS=$(abspath $(BUILD))
 test: build
 	@test/setup.sh test
-	go test -vet=off -p 3 -parallel 4 ./...
+	$(PROGRAMS) go test -vet=off -p 3 -parallel 4 ./...
 
 # The tests that need more than Debian's packages, or much time. Real cloud clients get no network but loopback.
 HEAVY = go test -vet=off -tags heavy -p 2 -parallel 3 -timeout 20m
 test-heavy: build
 	@test/heavy/setup.sh
-	$(HEAVY) ./test/heavy/compat
-	test/loopback.sh $(HEAVY) ./test/heavy/databases ./test/heavy/servers
+	$(PROGRAMS) $(HEAVY) ./test/heavy/compat ./test/heavy/packages
+	test/loopback.sh env $(PROGRAMS) $(HEAVY) ./test/heavy/databases ./test/heavy/servers
 
 # The unit tests, and the end-to-end tests with the most going on at once.
 race:
@@ -72,6 +74,11 @@ test-hosts:
 demo: build
 	@test/setup.sh demo
 	@test/demo.sh
+
+# The text before the first program's heading is written by hand.
+docs: build
+	{ sed '/^## /,$$d' docs/commands.md | sed '$$d'; $(BUILD)/claw-run --markdown; $(BUILD)/clawagent --markdown; } >$(BUILD)/commands.md
+	mv $(BUILD)/commands.md docs/
 
 lint:
 	go vet -tags heavy ./...

@@ -92,6 +92,8 @@ func TestBlockRuleWithNoMatchIsTriedBothWays(t *testing.T) {
 
 func TestEveryExampleInTheManualLoads(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
+	howTos, _ := filepath.Glob("../../docs/how-to/*.md")
+	pages = append(pages, howTos...)
 	examples := 0
 	for _, page := range append(pages, "../../README.md") {
 		text, err := os.ReadFile(page)

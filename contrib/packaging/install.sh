@@ -31,3 +31,4 @@ put -t "$root/lib/clawagent/apparmor" contrib/apparmor/*
 "$native/clawagent" schema >"$root/lib/clawagent/config.schema.json"
 put -t "$share/doc/clawagent" README.md LICENSE
 put -t "$share/doc/clawagent/docs" docs/*.md
+put -t "$share/doc/clawagent/docs/how-to" docs/how-to/*.md

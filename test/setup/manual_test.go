@@ -89,6 +89,8 @@ func TestNoCommandPrintsASandboxsEscapes(t *testing.T) {
 
 func TestLinksInTheManualLeadSomewhere(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
+	howTos, _ := filepath.Glob("../../docs/how-to/*.md")
+	pages = append(pages, howTos...)
 	for _, page := range append(pages, "../../README.md") {
 		text, _ := os.ReadFile(page)
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(string(text), -1) {
@@ -118,6 +120,8 @@ func TestSchemaAgreesWithTheLoader(t *testing.T) {
 	}
 	w.Write("validate.py", validate)
 	pages, _ := filepath.Glob("../../docs/*.md")
+	howTos, _ := filepath.Glob("../../docs/how-to/*.md")
+	pages = append(pages, howTos...)
 	for _, page := range pages {
 		text, _ := os.ReadFile(page)
 		for i, m := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(text), -1) {

@@ -1,5 +1,5 @@
-// Package manual derives completions and a man page from a program's command
-// line, so that neither can fall behind it.
+// Package manual derives completions, a man page and docs/commands.md from a
+// program's command line, so that none can fall behind it.
 package manual
 
 import (
@@ -8,7 +8,7 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// Answer serves --complete and --man, which the completion scripts and the
+// Answer serves --complete, --man and --markdown, which the completion scripts and the
 // Makefile pass, and reports whether args was one of them.
 func Answer(app *kong.Application, args []string, values Values) bool {
 	switch {
@@ -18,6 +18,8 @@ func Answer(app *kong.Application, args []string, values Values) bool {
 		}
 	case len(args) == 1 && args[0] == "--man":
 		fmt.Print(man(app.Node))
+	case len(args) == 1 && args[0] == "--markdown":
+		fmt.Print(markdown(app.Node))
 	default:
 		return false
 	}

@@ -28,17 +28,24 @@ users:
   - {name: token, user: {token: '%s'}}
 `
 
-func TestKubectlAgainstAnAPIServer(t *testing.T) {
-	w := newWorld(t, "kubernetes/bin/kubectl")
+func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+
+// startCluster starts an API server with a few objects, and gives the user a kubeconfig. It returns the user's key.
+func startCluster(w *rig.World) (*rig.Server, string) {
 	cluster := w.Kubernetes("kube.example")
-	cert, key := cluster.Authority.KeyPair(t, "admin", "system:masters")
-	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+	cert, key := cluster.Authority.KeyPair(w.T, "admin", "system:masters")
 	w.Write("~/.kube/config",
 		fmt.Sprintf(kubeconfig, cluster.Addr, encode(cluster.Authority.CertPEM), encode(cert), encode(key), rig.Secret))
 	cluster.Create("/api/v1/namespaces", `{"metadata": {"name": "dev"}}`)
 	cluster.Create("/api/v1/namespaces/dev/secrets", `{"metadata": {"name": "db"}, "stringData": {"a": "b"}}`)
 	cluster.Create("/api/v1/namespaces/dev/serviceaccounts", `{"metadata": {"name": "robot"}}`)
 	placePod(w, cluster)
+	return cluster, key
+}
+
+func TestKubectlAgainstAnAPIServer(t *testing.T) {
+	w := newWorld(t, "kubernetes/bin/kubectl")
+	cluster, key := startCluster(w)
 	w.Config("http_proxy: {connect_to: {'kube.example:6443': '" + cluster.Addr + "'}}\n" + narrow)
 	w.Sh(`clawagent init --no-systemd --tool kubectl && clawagent init --no-systemd --tool kubectl=by-token --profile token`).OK()
 	w.Inside(`kubectl get pods -n dev -o name`, "--profile", "token").OK().Prints("pod/app\n")

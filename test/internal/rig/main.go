@@ -61,9 +61,7 @@ func setUp() (err error) {
 	if scratch, err = os.MkdirTemp(User.HomeDir, "claw"); err != nil {
 		return err
 	}
-	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", scratch+"/bin/", "clawagent/cmd/...", "clawagent/test/internal/probe")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	if err := build.Run(); err != nil {
+	if err := install(scratch + "/bin/"); err != nil {
 		return err
 	}
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
@@ -72,6 +70,30 @@ func setUp() (err error) {
 		}
 	}
 	return exec.Command("chown", "-R", User.Uid+":"+User.Gid, scratch).Run()
+}
+
+// install builds the programs, or copies them from the folder in CLAWAGENT_PROGRAMS, such as a package's.
+func install(bin string) error {
+	built := os.Getenv("CLAWAGENT_PROGRAMS")
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", bin, "clawagent/test/internal/probe")
+	if built == "" {
+		build.Args = append(build.Args, "clawagent/cmd/...")
+	}
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	build.Stderr = os.Stderr
+	if err := build.Run(); err != nil || built == "" {
+		return err
+	}
+	for _, name := range []string{"clawagent", "claw-run", "claw-shim"} {
+		program, err := os.ReadFile(built + "/" + name)
+		if err == nil {
+			err = os.WriteFile(bin+name, program, 0o755)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func credential() *syscall.Credential {

@@ -1,4 +1,6 @@
-package packaging_test
+//go:build heavy
+
+package packages_test
 
 import (
 	"net/http"
@@ -16,7 +18,7 @@ func build(t *testing.T, w *rig.World, script string) {
 	t.Helper()
 	rig.Need(t, "make", "git")
 	cmd := exec.Command("bash", "-euc", script, "-", t.TempDir(), w.Path("~/root"))
-	cmd.Dir, cmd.Env = "../..", append(os.Environ(), "MAKEFLAGS=", "SUDO_USER=")
+	cmd.Dir, cmd.Env = "../../..", append(os.Environ(), "MAKEFLAGS=", "SUDO_USER=")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}

@@ -1,4 +1,6 @@
-package packaging_test
+//go:build heavy
+
+package packages_test
 
 import (
 	"testing"
