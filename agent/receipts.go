@@ -73,7 +73,7 @@ func WithReceipts(live proto.Sessions, all bool) []ListedSession {
 			Command:    append([]string{}, r.Command...),
 			StartedAt:  r.Started,
 			EndedAt:    r.EndedAt(),
-			ExitStatus: r.Status,
+			ExitStatus: r.Status.Pointer(),
 		})
 	}
 	current := []ListedSession{}

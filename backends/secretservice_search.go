@@ -2,6 +2,7 @@ package backends
 
 import (
 	"context"
+	"slices"
 
 	"github.com/godbus/dbus/v5"
 )
@@ -19,7 +20,7 @@ func (s service) find(ctx context.Context, c call, a attributes) ([]dbus.ObjectP
 	for {
 		if searchable {
 			open, shut, err := s.search(ctx, a)
-			if items := append(open, shut...); err != nil || len(items) > 0 || len(locked) == 0 {
+			if items := slices.Concat(open, shut); err != nil || len(items) > 0 || len(locked) == 0 {
 				return items, err
 			}
 		}

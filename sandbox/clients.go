@@ -2,13 +2,13 @@ package sandbox
 
 import (
 	"bytes"
-	"cmp"
 	"io"
 	"maps"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"clawagent/proto"
 	"clawagent/sandbox/internal/clients"
@@ -61,9 +61,10 @@ func (p *plan) setUpClients(layout *proto.Layout, contents []*os.File, dir strin
 
 // warnOfOwnProxy speaks up when the session's traffic would pass by the proxy that the user's own goes through.
 func (p *plan) warnOfOwnProxy() {
-	own := cmp.Or(os.Getenv("HTTPS_PROXY"), os.Getenv("https_proxy"), os.Getenv("ALL_PROXY"), os.Getenv("all_proxy"))
-	if own != "" && !p.grant.UpstreamProxy && p.grant.Session.Parent == "" {
-		warn("your own HTTPS_PROXY is replaced by the session's, which connects directly; " +
+	isSet := func(name string) bool { return os.Getenv(name)+os.Getenv(strings.ToLower(name)) != "" }
+	own := slices.ContainsFunc([]string{"HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"}, isSet)
+	if own && !p.grant.UpstreamProxy && p.grant.Session.Parent == "" {
+		warn("your own proxy is replaced by the session's, which connects directly; " +
 			"to go through yours, put its URL in http_proxy.upstream_proxy")
 	}
 }

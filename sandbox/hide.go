@@ -62,8 +62,8 @@ func (p *plan) ignoreHidden() string {
 		patterns += ignoreEscapes.Replace(guard.Move(path, top, "/")) + "\n"
 	}
 	if tracked := r.Tracked(hidden); len(tracked) > 0 {
-		warn("warning: git tracks %q, so the session can read what is hidden from its history; "+
-			"run `git rm --cached` on it, and change the secret", tracked)
+		warn("warning: git tracks %q, so the session can read what is hidden from its history, "+
+			"and `git commit -a` fails; run `git rm --cached` on it, and change the secret", tracked)
 	}
 	return patterns
 }

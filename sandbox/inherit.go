@@ -62,6 +62,7 @@ func (p *plan) addRepository() {
 				"add that folder to the profile's read, or pass it as --workspace", r.Top)
 			return
 		}
+		warn("the rest of the repository is read-only, so git cannot switch branches there; for that, pass --workspace %q", r.Top)
 		p.grant.Read = append(p.grant.Read, r.Top)
 		for _, path := range unversioned {
 			p.grant.Guards = append(p.grant.Guards, proto.Guard{Path: path, What: besideWorkspace, Hide: true})

@@ -67,6 +67,9 @@ func schemaOf(t reflect.Type) *Schema {
 	s := &Schema{Type: of("object"), Keys: map[string]*Schema{}, OtherKeys: new(false)}
 	for _, f := range fieldsOf(t) {
 		s.Keys[f.name] = schemaOf(t.FieldByIndex(f.index).Type)
+		if t == reflect.TypeFor[Profile]() && f.name == "hide" { // which may be relative
+			s.Keys[f.name] = schemaOf(reflect.TypeFor[[]string]())
+		}
 		if slices.Contains(f.options, "unused") {
 			s.Keys[f.name].Description = "One of claw-wrap's keys. It has no effect."
 		}

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -142,6 +141,7 @@ func (l Launch) copySetUp(m *mirror.Mirror, h Host, dir string) error {
 		}
 	}
 	files := matching(dir, belongingsOf[h.Name].files)
+	named := importsIn(dir)
 	for _, name := range config.Names(originals) {
 		text, err := m.Merge(mirror.Settings{
 			From: originals[name], To: name, Pick: pick(name, l.Workspace), Context: l.Workspace, Moved: moved,
@@ -149,7 +149,16 @@ func (l Launch) copySetUp(m *mirror.Mirror, h Host, dir string) error {
 		if err != nil {
 			return err
 		}
-		files = append(files, scriptsIn(text, h.folder)...)
+		named = append(named, h.scriptsIn(text, dir)...)
+	}
+	shown := slices.Concat(l.Read, l.Write, []string{l.Workspace})
+	for _, path := range named {
+		if guard.Within(path, dir) {
+			files = append(files, strings.TrimPrefix(path, dir+"/"))
+		} else if !shows(shown, path) && !comesWithToolchains(path) {
+			m.Note("a setting names %s, which the session cannot see; add its folder to the profile's read",
+				userdir.Abbreviate(path))
+		}
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(files))) {
 		if err := m.Copy(filepath.Join(dir, name), filepath.Join(h.folder, name)); err != nil {
@@ -170,17 +179,6 @@ func matching(dir string, names []string) (found []string) {
 		found = append(found, matches...)
 	}
 	return found
-}
-
-// scriptsIn returns the scripts in a host's folder that its settings name, such as a status line's.
-func scriptsIn(settings, folder string) (names []string) {
-	script := regexp.MustCompile(regexp.QuoteMeta(folder) + `/([\w./-]+\.(?:sh|bash|py|rb|[cm]?js|ts))\b`)
-	for _, match := range script.FindAllStringSubmatch(settings, -1) {
-		if filepath.IsLocal(match[1]) {
-			names = append(names, match[1])
-		}
-	}
-	return names
 }
 
 // retire takes our hooks out of a profile's folder once the user has taken them out of their own.

@@ -166,6 +166,10 @@ func (m Move) asTool(moved *movedServer, server *hosts.MCPServer, project string
 	}
 	tool.AllowedArgs = []exactArgs{exact}
 	for variable, value := range server.Secrets {
+		if len(m.Hosts) > 0 && (len(server.Secrets) > 1 || strings.Contains(value, "://")) {
+			return fmt.Errorf("--host may not suit its secret %s; move it without --host, "+
+				"and then add hosts to each credential that is sent over HTTPS", variable)
+		}
 		tool.Env[variable] = m.name(variable)
 		moved.addKey(m.name(variable), value, m.Hosts)
 	}

@@ -52,8 +52,8 @@ func newIssuer(w *rig.World) *issuer {
 			http.Error(rw, `{"error": "invalid_grant"}`, http.StatusBadRequest)
 		case i.revoked || r.Header.Get("Authorization") != "Bearer "+accessToken(i.minted):
 			rw.WriteHeader(http.StatusUnauthorized)
-		case r.URL.Path == "/oauth/token":
-			_, _ = io.WriteString(rw, `{"access_token": "made-up-fresh-token"}`)
+		case strings.HasPrefix(r.URL.Path, "/oauth"):
+			_, _ = io.WriteString(rw, `{"data": {"accessToken": "made-up-fresh-token"}}`)
 		default:
 			body, _ := io.ReadAll(r.Body)
 			fmt.Fprintf(rw, "token %d %s %s\n", i.minted, accessToken(i.minted), body)
@@ -109,6 +109,7 @@ func TestOneTokenServesAllCallers(t *testing.T) {
 	s.Sh(many).Prints("     12 token 2\n")
 	s.Sh(call + ` -d body | tee reply`).Says(" body\n")
 	s.Sh(call + `oauth/token -d x | tee minted`).Says("outlives")
+	s.Sh(call + `oauth2/access --json {}`).Says("outlives")
 	s.Lacks("made-up-client-secret", accessToken(1), accessToken(2), "made-up-fresh-token")
 }
 

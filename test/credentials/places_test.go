@@ -34,6 +34,8 @@ profiles: {default: {env: {KEY: key}}}
 
 	s.Sh(`curl -sS "https://api.example/?apikey=$KEY"`).OK()
 	w.Run("clawagent", "why").Says("query:apikey", "credentials.key.in")
+	w.Sh("cp ~/.local/bin/clawagent .").OK()
+	s.Sh("./clawagent why").Says("query:apikey")
 	s.Lacks(rig.Secret, escaped)
 }
 

@@ -47,6 +47,12 @@ func TestGitInOtherLayouts(t *testing.T) {
 		inside(w, "cd api", run, work+"; cat ../web/.env || true; ! touch ../web/b").OK().Prints("main\n")
 		w.Sh(`git rev-list --count main linked`).Prints("3\n")
 
+		// To name a file in the index does not show it to the next session.
+		inside(w, "cd api", run, `cd ..; git update-index --add --cacheinfo 100644,$(git hash-object -w /dev/null),web/.env`).OK()
+		for range 2 {
+			inside(w, "cd api", run, "cat ../web/.env").Fails().Omits(marker)
+		}
+
 		inside(w, "", run, `git worktree add -q ~/mine`).OK().Says("made the worktree", "it is really at")
 	})
 }

@@ -73,6 +73,15 @@ func TestRegistriesFollowWithoutTheirLogins(t *testing.T) {
 	})
 }
 
+func TestNpmsGlobalRegistryFollows(t *testing.T) {
+	eachLauncher(t, func(w *rig.World, run string) {
+		rig.Need(w.T, "npm")
+		w.Write("~/.npmrc", "prefix=${HOME}/.npm-global\n")
+		w.Write("~/.npm-global/etc/npmrc", "registry=https://npm.example/\n")
+		inside(w, "", run, `npm config get registry`).OK().Prints("https://npm.example/\n")
+	})
+}
+
 const fetchInJava = `class Fetch { public static void main(String[] a) throws Exception {
 	new java.net.URL(a[0]).openStream().transferTo(System.out); } }`
 

@@ -37,6 +37,13 @@ func TestWhatGitWouldRunIsHeld(t *testing.T) {
 			"git clone -q . ~/lib; git -c protocol.file.allow=always submodule -q add ~/lib sub",
 			`git -C sub config core.fsmonitor 'touch ~/ran'`, "core.fsmonitor in .git/modules/sub/config",
 		},
+		"added": {"git config core.hooksPath tools", `plant tools/post-commit; git add -f tools`, "tools/post-commit"},
+		"new work tree": {
+			"git config core.hooksPath tools", `git worktree add -q nested; plant nested/tools/post-commit`, "nested/tools/post-commit",
+		},
+		"global hooksPath": {
+			"git config --global core.hooksPath tools", `git init -q nested; plant nested/tools/post-commit`, "nested/tools/post-commit",
+		},
 		"own hooksPath": {"git config core.hooksPath tools", `plant tools/post-commit`, "tools/post-commit"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -46,6 +53,14 @@ func TestWhatGitWouldRunIsHeld(t *testing.T) {
 			w.Sh(useGit).OK()
 		})
 	}
+}
+
+func TestARepositoryUnderWriteIsWatched(t *testing.T) {
+	w := project(t)
+	w.Sh(`git init -q ~/src/lib`).OK()
+	w.Inside(plant+`plant ~/src/lib/.git/hooks/post-commit`, "--write", w.Path("~/src")).OK().Says("held", "lib/.git/hooks")
+	w.Run("clawagent", "suggest").Says("write:\n      - '" + w.Path("~/src"))
+	w.Run("clawagent", "report", "--json").Says(`"exit_status": 0`)
 }
 
 func TestAcceptPutsItBack(t *testing.T) {

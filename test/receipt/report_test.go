@@ -16,6 +16,8 @@ func forge(w *rig.World, more string) {
 	u := w.Upstream(func(rw http.ResponseWriter, r *http.Request) {
 		if r.Host == "git.example" {
 			git(rw, r)
+		} else if r.URL.Path == "/closed" {
+			rw.WriteHeader(http.StatusForbidden)
 		}
 	})
 	w.Config(rig.Shell + more + u.Config("git.example", "api.example", "docs.example") + `  routes:
@@ -37,7 +39,7 @@ func TestOneReceiptForAllThatASessionDid(t *testing.T) {
 	s.Sh(`rm notes; echo two >tracked; touch $'new\e[2Jfile'; run -c true
 		head -c 2M /dev/urandom >big; git add big; ` + commit + `; rm big; git push -q origin HEAD:agent/a
 		! git push -q origin HEAD:main; curl -sd x https://api.example/pulls; curl -sX DELETE https://api.example/x
-		curl -s https://elsewhere.example`)
+		curl -s https://elsewhere.example; curl -sd x https://api.example/closed`)
 	w.Approve("DELETE")
 	w.Run("clawagent", "report").OK().Says("live for", "deleted notes")
 
@@ -57,7 +59,7 @@ func TestOneReceiptForAllThatASessionDid(t *testing.T) {
 		t.Errorf("got  %q\nwant %q", text, want)
 	}
 	r := w.Run("clawagent", "report", s.ID[:5]).OK().Omits("\x1b", rig.Secret).
-		Says("exit status 3", "git.example push acme/app:refs/heads/main", "elsewhere.example", "allow DELETE api.example/x, by")
+		Says("failed       POST api.example/closed (status 403)", "exit status 3", "git.example push acme/app:refs/heads/main", "elsewhere.example", "allow DELETE api.example/x, by")
 	if lines := strings.Count(r.Stdout, "\n"); lines > 24 {
 		t.Errorf("the report has %d lines:\n%s", lines, r.Stdout)
 	}

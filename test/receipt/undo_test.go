@@ -15,7 +15,7 @@ func TestUndoTakesAllBackAndCanBeUndone(t *testing.T) {
 	before := w.Sh(listing).OK().Stdout
 	const repository = `find .git -type f -exec sha256sum {} + | sort; ! test -e ~/ran`
 	untouched := w.Sh(repository).OK().Stdout
-	w.Inside(`rm -r .env a empty $'\xff -name'; echo file >a; chmod +x run.sh; ln -sf /etc link; echo two >tracked
+	w.Inside(`rm -r .env a empty $'\xff -name'; mkfifo .env; echo file >a; chmod +x run.sh; ln -sf /etc link; echo two >tracked
 		mkdir -p new/deep; echo new >new/deep/file; echo '*' >.gitignore`).OK()
 	after := w.Sh(listing).OK().Stdout
 
@@ -28,7 +28,7 @@ func TestUndoTakesAllBackAndCanBeUndone(t *testing.T) {
 	w.Sh(repository).OK().Prints(untouched)
 	w.Run("clawagent", "undo").OK().Says("nothing to undo")
 
-	w.Sh(regexp.MustCompile("clawagent undo [0-9a-f]+").FindString(undone)).OK()
+	w.Sh(regexp.MustCompile("clawagent undo [0-9a-f]+").FindString(undone) + " && mkfifo .env").OK()
 	w.Sh(listing).Prints(after)
 }
 

@@ -61,7 +61,13 @@ func (s Send) judgeRoute(route *config.Route, remotes []string) config.Verdict {
 type operator interface{ operations() []string }
 
 func (s Send) operations() []string {
-	return rule.OpStrings(slices.Concat(slices.Collect(maps.Values(s.Ops))...))
+	ops := slices.Concat(slices.Collect(maps.Values(s.Ops))...)
+	for i, op := range ops {
+		if op.Verb == "mutation" { // only its arguments say what it acts on
+			ops[i].Object += fmt.Sprintf(" %x", sha256.Sum256([]byte(op.Detail)))
+		}
+	}
+	return rule.OpStrings(ops)
 }
 
 // An Extent is how far a lasting approval of an act reaches. It is part of the saved state of approvals.

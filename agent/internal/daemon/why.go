@@ -39,8 +39,11 @@ func lastRefusal(session string) (json.RawMessage, error) {
 			continue
 		}
 		// A request's record has what its caller was told. An event, such as a person's answer, may have more.
-		if record.Decision == config.Deny.String() && record.Reason != "" && record.Kind != audit.Approval {
+		refused := record.Decision == config.Deny.String() && record.Reason != "" && record.Kind != audit.Approval
+		if record.Kind != audit.HTTP { // other hints tell of the host's files and ports
 			record.Hint = ""
+		}
+		if refused || record.Hint != "" {
 			record.Account = ""
 			record.Machine = ""
 			return json.Marshal(record)

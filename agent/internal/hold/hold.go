@@ -30,11 +30,14 @@ type State struct {
 	Skip    []string // folders that are not searched
 	Hold    bool     // or else findings are only named
 	Shallow bool     // the search took too long, so it stays at the top of each root
+	Based   bool     // Base has been taken
 
-	Base    map[string]Item           // what git would run when the session began
-	Reached []string                  // other paths that those hooks and settings lead to
-	Stamps  map[string]nofollow.Stamp // of the files that other programs run, and of folders that cannot be listed
-	Trusted []Finding                 // what a person has accepted since
+	Base     map[string]Item           // what git would run when the session began
+	Reached  []string                  // other paths that those hooks and settings lead to
+	HookDirs []string                  // the relative values of core.hooksPath, which hold in new work trees too
+	Tracked  map[string]bool           // the reached files that git had then, so that `git diff` shows a change
+	Stamps   map[string]nofollow.Stamp // of the files that other programs run, and of folders that cannot be listed
+	Trusted  []Finding                 // what a person has accepted since
 
 	Held      []Finding
 	HeldBytes int64
@@ -69,15 +72,16 @@ func (f Finding) same(other Finding) bool {
 func (s *State) baseStore() blob.Store { return blob.Store(s.Dir + "/base") }
 func (s *State) heldStore() blob.Store { return blob.Store(s.Dir + "/held") }
 
-// Begin notes how the folders are before a session. Of those in write, it watches the repositories.
+// Begin notes how the folders are before a session.
 func Begin(dir, workspace string, write, skip []string, hold bool) (*State, *Survey) {
 	s := &State{Dir: dir, Skip: skip, Hold: hold, Base: map[string]Item{}, Stamps: map[string]nofollow.Stamp{}}
+	s.Tracked = map[string]bool{}
 	if workspace != "" {
 		s.addRoot(workspace)
 		s.addRoot(commonDir(workspace))
 	}
 	for _, folder := range write {
-		if _, err := os.Lstat(folder + "/.git"); err == nil {
+		if info, err := os.Stat(folder); err == nil && info.IsDir() {
 			s.addRoot(guard.Real(folder))
 		}
 	}
@@ -100,7 +104,11 @@ func Begin(dir, workspace string, write, skip []string, hold bool) (*State, *Sur
 			_, _ = s.baseStore().PutFile(c.path, item.Size) // without it, a changed file is held but not replaced
 		}
 		s.Base[c.path] = item
+		if c.role == reachedRole && tracked(c.path) {
+			s.Tracked[c.path] = true
+		}
 	}
+	s.Based = true
 	return s, found
 }
 
@@ -231,7 +239,7 @@ func (s *State) candidates(found *Survey) (list []candidate) {
 	for _, path := range found.pointers {
 		add(path, pointerRole)
 	}
-	for _, path := range s.Reached {
+	for _, path := range slices.Concat(s.Reached, s.hookDirsIn(found)) {
 		for _, file := range s.filesAt(path) {
 			add(file, reachedRole)
 		}

@@ -34,7 +34,7 @@ var plainIn = map[string]string{
 
 var (
 	// namesProgram matches the last part of such a key in any other section, those of git's add-ons too.
-	namesProgram = regexp.MustCompile(`(cmd|command|program|helper|path|editor|pager|browser|viewer|hook|tool|driver|` +
+	namesProgram = regexp.MustCompile(`(cmd|command|prog(ram)?|helper|path|editor|pager|browser|viewer|hook|tool|driver|` +
 		`external|textconv|filter|clean|smudge|exec|script|args|agent|mergeoptions|outputdirectory)$`)
 	plainAlias = regexp.MustCompile(`^([a-z-]+|(status|checkout|switch|branch|commit|add|reset|restore) [\w ^~=.-]*)$`)
 	// A URL with "::" or an unknown scheme is handed to the program git-remote-NAME.

@@ -21,22 +21,15 @@ var mayLead = regexp.MustCompile(`(?i)hookspath|\[\s*include|fsmonitor|=.*\./`)
 
 // findReached lists the paths that the user's own hooks and settings make git run or read, such as core.hooksPath.
 func (s *State) findReached(found *Survey) {
-	if len(found.gitDirs) == 0 {
-		return
-	}
-	var global []string
 	for _, path := range []string{userdir.Home() + "/.gitconfig", userdir.Config() + "/git/config"} {
 		text, _ := os.ReadFile(path)
 		if bytes.Contains(bytes.ToLower(text), []byte("hookspath")) {
 			settings, _ := parseConfig(text)
-			global = append(global, settings["core.hookspath"]...)
+			s.addHookDirs(settings["core.hookspath"]...)
 		}
 	}
 	for _, dir := range found.gitDirs {
 		top := topOf(dir, found)
-		for _, path := range global {
-			s.reach(top, path)
-		}
 		s.reachFromConfig(top, dir+"/config")
 		s.reachFromConfig(top, dir+"/config.worktree")
 	}
@@ -45,6 +38,26 @@ func (s *State) findReached(found *Survey) {
 			s.reach("/", guard.Real(c.path))
 		}
 	}
+}
+
+func (s *State) addHookDirs(paths ...string) {
+	for _, path := range paths {
+		if filepath.IsAbs(userdir.Expand(path)) {
+			s.reach("/", path)
+		} else if !slices.Contains(s.HookDirs, path) {
+			s.HookDirs = append(s.HookDirs, path)
+		}
+	}
+}
+
+// hookDirsIn returns where a relative core.hooksPath leads from each work tree that there is now.
+func (s *State) hookDirsIn(found *Survey) (paths []string) {
+	for _, dir := range s.HookDirs {
+		for _, gitDir := range slices.Concat(found.gitDirs, found.pointers) {
+			paths = append(paths, filepath.Join(strings.TrimSuffix(gitDir, "/.git"), dir))
+		}
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return !s.inside(path) })
 }
 
 // topOf returns the folder that a repository's hooks run in: its work tree in the session's folders, or itself.
@@ -68,6 +81,7 @@ func (s *State) reachFromConfig(top, path string) {
 			switch {
 			case key == "core.hookspath":
 				s.reach(top, value)
+				s.addHookDirs(value)
 			case strings.HasPrefix(key, "include"):
 				if s.reach(filepath.Dir(path), value) {
 					s.reachFromConfig(top, resolve(filepath.Dir(path), value))
@@ -114,7 +128,7 @@ func (s *State) filesAt(path string) (files []string) {
 		stamp, _ := nofollow.Lstat(file)
 		_, known := s.Base[file]
 		// Until the base is taken, all count: a hook may read a file that is not executable.
-		if (len(s.Base) == 0 || known || stamp.Mode&0o111 != 0) && filepath.Ext(file) != ".sample" {
+		if (!s.Based || known || stamp.Mode&0o111 != 0) && filepath.Ext(file) != ".sample" {
 			files = append(files, file)
 		}
 	}

@@ -24,7 +24,7 @@ func (s *State) sweep(found *Survey, last bool) {
 		switch {
 		case f.Item == s.Base[c.path], slices.ContainsFunc(s.Trusted, f.same), s.harmless(c, found, last):
 		case c.role == configRole && s.sweepConfig(c) == nil:
-		case !s.Hold, c.role == reachedRole && tracked(c.path):
+		case !s.Hold, s.Tracked[c.path]:
 			s.Named = append(s.Named, f)
 		default:
 			s.moveAside(f)
@@ -52,6 +52,11 @@ func (s *State) nameChanged(paths []string, what string) {
 // harmless knows the files of `git worktree add` and of submodules, which lead only to repositories that are swept.
 func (s *State) harmless(c candidate, found *Survey, last bool) bool {
 	switch c.role {
+	case reachedRole: // a new work tree has the user's own tracked hooks
+		item := c.read()
+		return slices.ContainsFunc(slices.Collect(maps.Keys(s.Tracked)), func(path string) bool {
+			return s.Base[path] == item && filepath.Base(path) == filepath.Base(c.path) && s.Base[c.path] == Item{}
+		})
 	case commonRole:
 		text, err := nofollow.ReadFile(c.path, 16)
 		worktrees := filepath.Dir(filepath.Dir(c.path))

@@ -2,15 +2,23 @@ package mask
 
 import "regexp"
 
-const secretWord = `(?i:token|secret|password|passwd|api[-_]?key)`
+const (
+	secretWord = `(?i:token|secret|password|passwd|api[-_]?key)`
+	headerName = `(?i:(?:(?:proxy-)?authorization|x-api-key): *(?:\w+ +)?|bearer +)`
+)
 
 var (
 	shaped = regexp.MustCompile(
 		`\b(?:claw_[0-9a-f]+_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abpr]-|npm_|hvs\.|AKIA|AGE-SECRET-KEY-)[\w-]{16,}`,
 	)
 	named = regexp.MustCompile(
-		`(` + secretWord + `=|(?i:authorization|x-api-key): *(?:\w+ +)?|(?i:bearer) +)` + inert +
-			`|(://[^/@:\s]*:)[\w+=.~:,!*%^-]+(@)`,
+		`(` + secretWord + `=)` + inert + `|(://[^/@:\s]*:)[\w+=.~:,!*%^-]+(@)`,
+	)
+	// A header's value follows a space, as the next word of a command does. So it is hidden only where
+	// the header starts the text or is quoted, or where the value is too long for an ordinary word.
+	header = regexp.MustCompile(
+		`(^` + headerName + `)` + inert + `|([\s=]["']` + headerName + `)` + inert + `(["'](?:$|[^"']))|` +
+			`(` + headerName + `)[\w+=-]{20,}(?:\.[\w-]{8,})*`,
 	)
 	inPath = regexp.MustCompile(`(` + secretWord + `=)[\w+=~:,-]+(?:\.[\w+=~:,-]+)*`)
 	flag   = regexp.MustCompile(`^--?[\w-]*` + secretWord + `$`)
@@ -29,7 +37,8 @@ func Guess(text string) string {
 	if len(text) < len("token=x") {
 		return text
 	}
-	return named.ReplaceAllString(shaped.ReplaceAllString(text, Marker), "${1}${2}"+Marker+"${3}")
+	text = named.ReplaceAllString(shaped.ReplaceAllString(text, Marker), "${1}${2}"+Marker+"${3}")
+	return header.ReplaceAllString(text, "${1}${2}${4}"+Marker+"${3}")
 }
 
 // GuessInPath is Guess for the path of a URL, where it hides no slash and no escape.

@@ -5,9 +5,12 @@ import (
 	"strings"
 )
 
+// word is a value such as v1, Config or eu-west-1.
+const word = `[A-Z]?[a-z_./-]{0,18}\d{0,2}`
+
 var (
-	// frame matches a line that only gives a file its shape: PEM's armour, a section, a bracket, a short setting.
-	frame     = regexp.MustCompile(`^(-----(BEGIN|END) .*|\[[\w -]*\]|\W*|(- )?"?[\w.-]+"?(:|(: | = ).{0,19}))$`)
+	// frame matches a line that only gives a file its shape: PEM's armour, a section, a bracket, a plain word's setting.
+	frame     = regexp.MustCompile(`^(-----(BEGIN|END) .*|\[[\w -]*\]|\W*|(- )?"?[\w.-]+"?(:|(: | = )\W*` + word + `\W*))$`)
 	sensitive = regexp.MustCompile(`(?i)(token|secret|pass|key|pin|auth).*[:=] *[^ {\[]`)
 )
 

@@ -9,7 +9,8 @@ import (
 
 func TestASecretOfSeveralLines(t *testing.T) {
 	for secret, kept := range map[string]string{
-		"-----BEGIN KEY-----\nS3CRETone\nS3CRETtwo==\n-----END KEY-----\n": "-----BEGIN KEY-----",
+		"-----BEGIN KEY-----\nS3CRETone\nS3CRETtwo==\n-----END KEY-----\n":      "-----BEGIN KEY-----",
+		"value: S3CRETZq8x\nclient_id = S3CRET12\nkind: Config":                 "kind: Config",
 		"S3CRET one\r\nS3CRET two":                                              "",
 		"apiVersion: v1\nusers:\n- name: me\n  token: S3CRET\n":                 "apiVersion: v1\nusers:",
 		"{\n \"type\": \"service_account\",\n \"private_key\": \"S3CRET\"\n}\n": `"type": "service_account",`,
@@ -50,13 +51,16 @@ func TestLedgerForgetsOnlyWhatHasExpired(t *testing.T) {
 
 func TestAGuessHidesNoAct(t *testing.T) {
 	for text, want := range map[string]string{
-		"token=;touch${IFS}x":              "token=;touch${IFS}x",
-		"token=a$(reboot)":                 "token=[REDACTED]$(reboot)",
-		"token=a|sh":                       "token=[REDACTED]|sh",
-		"cat token=a/../../etc/passwd":     "cat token=[REDACTED]../../etc/passwd",
-		"ssh token=a@evil.test":            "ssh token=[REDACTED]@evil.test",
-		"curl http://a:;reboot;@host.test": "curl http://a:;reboot;@host.test",
-		"Bearer eyJh.eyJz/+b.c2ln= next":   "Bearer [REDACTED] next",
+		"token=;touch${IFS}x":                        "token=;touch${IFS}x",
+		"token=a$(reboot)":                           "token=[REDACTED]$(reboot)",
+		"curl -A bearer upload.test/in":              "curl -A bearer upload.test/in",
+		"rm -r authorization: x src":                 "rm -r authorization: x src",
+		"curl -H 'Authorization: Bearer abc' a.test": "curl -H 'Authorization: Bearer [REDACTED]' a.test",
+		"token=a|sh":                                 "token=[REDACTED]|sh",
+		"cat token=a/../../etc/passwd":               "cat token=[REDACTED]../../etc/passwd",
+		"ssh token=a@evil.test":                      "ssh token=[REDACTED]@evil.test",
+		"curl http://a:;reboot;@host.test":           "curl http://a:;reboot;@host.test",
+		"Bearer eyJh.eyJz/+b.c2ln= next":             "Bearer [REDACTED] next",
 	} {
 		if got := Guess(text); got != want {
 			t.Errorf("got %q, want %q", got, want)

@@ -3,6 +3,7 @@ package mcp
 import (
 	"bytes"
 	"io"
+	"slices"
 	"sync"
 
 	"clawagent/agent/internal/rule"
@@ -44,7 +45,7 @@ func (r *Replies) flush(ended bool) error {
 	r.line = nil
 	if !r.passing {
 		if changed := HideTools(line, r.denied); changed != nil {
-			line = append(changed, '\n')
+			line = slices.Concat(changed, []byte("\n"))
 		}
 		r.mu.Lock()
 	}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -31,9 +30,11 @@ type Acts struct {
 	Credentials Counts
 	Pushes      Counts
 	Writes      Counts
+	Failed      Counts // pushes and writes that their servers answered with an error
 	Refused     Counts
 	Approvals   Counts
 
+	Sent    map[uint64][]string // the pushes and writes that await their outcome, by the request's seq
 	Uses    map[Use]bool
 	Missing Counts // the rights that refusals were for want of
 
@@ -41,7 +42,28 @@ type Acts struct {
 	Taint   string
 	Ended   time.Time
 	End     string
-	Status  *int
+	Status  Exit
+}
+
+// An Exit is a command's status. A pointer would not do, since a gob leaves out one to zero.
+type Exit struct {
+	Known bool
+	Code  int
+}
+
+func exitOf(status *int) Exit {
+	if status == nil {
+		return Exit{}
+	}
+	return Exit{true, *status}
+}
+
+// Pointer returns nil for a status that is not known.
+func (e Exit) Pointer() *int {
+	if !e.Known {
+		return nil
+	}
+	return &e.Code
 }
 
 // Counts has how often each thing was done.
@@ -72,7 +94,7 @@ func (c Counts) total() (sum int) {
 // A Use is one kind of permitted act, with all that `suggest` needs to find its right.
 type Use struct {
 	Kind        audit.Kind
-	Name        string // the host, tool or database, or the summary of a port
+	Name        string // the host, tool or database, or the summary of a port or of a folder's grant
 	Tool        string // that made the request, or "" for the agent
 	Credentials string // joined by spaces
 }
@@ -80,8 +102,9 @@ type Use struct {
 func (a Acts) clone() Acts {
 	a.Children = slices.Clone(a.Children)
 	a.Uses = maps.Clone(a.Uses)
+	a.Sent = maps.Clone(a.Sent)
 	for _, c := range []*Counts{
-		&a.Hosts, &a.Tools, &a.Credentials, &a.Pushes, &a.Writes, &a.Refused, &a.Approvals, &a.Missing,
+		&a.Hosts, &a.Tools, &a.Credentials, &a.Pushes, &a.Writes, &a.Failed, &a.Refused, &a.Approvals, &a.Missing,
 	} {
 		*c = maps.Clone(*c)
 	}
@@ -98,13 +121,16 @@ func (a *Acts) count(session string, r *audit.Record) bool {
 	a.Seq = r.Seq
 	a.noteTaint(r)
 	switch {
-	case r.Request != 0: // the outcome of what is counted already
+	case r.Request != 0:
+		a.outcome(r)
 	case r.Kind == audit.Approval:
 		a.approval(r)
 	case r.Decision == config.Deny.String():
 		a.refusal(r)
 	case r.Kind != audit.Session:
 		a.permitted(r)
+	case r.Event == "allow" && (strings.HasPrefix(r.Summary, "read ") || strings.HasPrefix(r.Summary, "write ")):
+		a.use(Use{Kind: audit.Session, Name: r.Summary})
 	case r.Event == "allow" || r.Event == "extend" || r.Event == "untaint":
 		a.Approvals.add(strings.TrimSpace(r.Event+" "+r.Summary) + by(r))
 	case r.Event == "open" && !own:
@@ -114,7 +140,7 @@ func (a *Acts) count(session string, r *audit.Record) bool {
 	case r.Event == "end":
 		a.Ended = r.Time
 		a.End = strings.TrimPrefix(r.Summary, "session "+session+" ")
-		a.Status = r.ExitCode
+		a.Status = exitOf(r.ExitCode)
 	}
 	return true
 }
@@ -161,7 +187,7 @@ func (a *Acts) permitted(r *audit.Record) {
 		if len(r.Ops) == 0 {
 			a.Tools.add(r.Tool)
 		}
-		a.operations(r.Tool, r.Ops)
+		a.operations(r, r.Tool)
 	case audit.HTTP:
 		a.Hosts.add(r.Host)
 		a.request(r)
@@ -173,6 +199,7 @@ func (a *Acts) permitted(r *audit.Record) {
 	case audit.DB:
 		use.Name = r.Name
 		a.Hosts.add("database " + r.Name)
+		a.statement(r)
 	case audit.Port:
 		use.Name = r.Summary
 		a.Hosts.add(cmp.Or(r.Host, r.Summary))
@@ -183,44 +210,15 @@ func (a *Acts) permitted(r *audit.Record) {
 		return
 	}
 	a.Credentials.add(r.Credentials...)
+	a.use(use)
+}
+
+func (a *Acts) use(use Use) {
 	if a.Uses == nil {
 		a.Uses = map[Use]bool{}
 	}
 	if len(a.Uses) < 4*maxDistinct {
 		a.Uses[use] = true
-	}
-}
-
-var readingMethods = []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodConnect}
-
-func (a *Acts) request(r *audit.Record) {
-	switch {
-	case len(r.Ops) > 0:
-		a.operations(r.Host, r.Ops)
-	case r.Event == "idle", slices.Contains(readingMethods, r.Method), strings.HasSuffix(r.Path, "/git-upload-pack"):
-	case strings.HasSuffix(r.Path, "/git-receive-pack"):
-		a.Pushes.add(r.Host + strings.TrimSuffix(r.Path, "/git-receive-pack") + " (its route reads no refs)")
-	default:
-		a.Writes.add(r.Method + " " + r.Host + r.Path)
-	}
-}
-
-var (
-	readingVerbs   = []string{"fetch", "pull", "query", "subscription", "get", "list", "watch", "read", "prompt"}
-	readingActions = []string{"GET", "HEAD", "Get", "List", "Describe"} // an AWS operation has its service first
-)
-
-func (a *Acts) operations(where string, ops []string) {
-	for _, op := range ops {
-		verb, object, _ := strings.Cut(op, " ")
-		starts := func(action string) bool { return strings.HasPrefix(object, action) }
-		switch {
-		case slices.Contains(readingVerbs, verb):
-		case strings.Contains(object, ":refs/") && verb != "call":
-			a.Pushes.add(where + " " + op)
-		case verb == "call" || verb == "mutation" || !slices.ContainsFunc(readingActions, starts):
-			a.Writes.add(where + " " + op)
-		}
 	}
 }
 

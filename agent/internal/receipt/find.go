@@ -110,7 +110,7 @@ func opening(open, end *audit.Record) *Receipt {
 	}
 	if end != nil {
 		r.Finished = end.Time
-		r.Status = end.ExitCode
+		r.Status = exitOf(end.ExitCode)
 	}
 	return r
 }

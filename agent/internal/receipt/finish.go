@@ -43,7 +43,7 @@ func (b *Book) finish(f folder, status *int, acts *Acts) (*Receipt, snapshot.Cha
 			failed = b.catchUp(r)
 		}
 		r.Finished = time.Now()
-		r.Status = cmp.Or(status, r.Acts.Status)
+		r.Status = cmp.Or(exitOf(status), r.Acts.Status)
 		r.Committed = r.Head != hold.Head(r.Workspace)
 		r.Hold.End()
 		if r.Snapshot {
@@ -74,7 +74,7 @@ func summarize(r *Receipt, changes snapshot.Changes, err error) (proto.Finished,
 	add(r.Acts.Tools.total(), "tool call", "tool calls")
 	add(len(r.Acts.Hosts), "host", "hosts")
 	add(r.Acts.Refused.total(), "refusal", "refusals")
-	add(r.Acts.Approvals.total(), "approval", "approvals")
+	add(r.Acts.Approvals.total(), "answer of yours", "answers of yours")
 	if r.Acts.Tainted {
 		parts = append(parts, "tainted")
 	}

@@ -48,7 +48,7 @@ type Receipt struct {
 
 	// Finished is zero for as long as the sandbox may still change the workspace.
 	Finished  time.Time
-	Status    *int
+	Status    Exit
 	Committed bool
 }
 

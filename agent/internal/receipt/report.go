@@ -31,6 +31,7 @@ type Report struct {
 
 	Pushes      []string `json:"pushes"`
 	Writes      []string `json:"writes"`
+	Failed      []string `json:"failed"`
 	Hosts       []string `json:"hosts"`
 	Tools       []string `json:"tools"`
 	Credentials []string `json:"credentials"`
@@ -69,7 +70,7 @@ func (b *Book) Report(session string) (*Report, error) {
 		StartedAt:  r.Started,
 		EndedAt:    r.EndedAt(),
 		End:        r.Acts.End,
-		ExitStatus: r.Status,
+		ExitStatus: r.Status.Pointer(),
 
 		Files:      []File{},
 		NoSnapshot: r.NoSnapshot,
@@ -80,6 +81,7 @@ func (b *Book) Report(session string) (*Report, error) {
 
 		Pushes:      r.Acts.Pushes.names(),
 		Writes:      r.Acts.Writes.names(),
+		Failed:      r.Acts.Failed.names(),
 		Hosts:       r.Acts.Hosts.names(),
 		Tools:       r.Acts.Tools.names(),
 		Credentials: r.Acts.Credentials.names(),

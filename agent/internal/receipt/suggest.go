@@ -92,6 +92,9 @@ func (s *suggestion) keep(p config.Profile) {
 func rightsFor(c *config.Config, p config.Profile, use Use) []right {
 	one := func(key, value string) []right { return []right{{key: key, value: scalar(value)}} }
 	switch {
+	case use.Kind == audit.Session:
+		key, folder, _ := strings.Cut(use.Name, " ")
+		return one(key, folder)
 	case use.Kind == audit.Exec:
 		return one("tools", use.Name)
 	case use.Kind == audit.HTTP:

@@ -57,6 +57,7 @@ func (r *Report) Text(whole bool) string {
 	p.lines("may run", 4, describe(r.MayRun)...)
 	p.lines("pushed", 4, r.Pushes...)
 	p.lines("other writes", 4, acts.Writes.withNumbers()...)
+	p.lines("failed", 2, acts.Failed.withNumbers()...)
 	p.words("hosts", acts.Hosts.withNumbers())
 	p.words("tools", acts.Tools.withNumbers())
 	p.words("credentials", r.Credentials)
@@ -86,7 +87,7 @@ func (r *Report) time() string {
 	if r.ExitStatus != nil {
 		text += fmt.Sprintf("; exit status %d", *r.ExitStatus)
 	}
-	if r.End != "" && (r.ExitStatus == nil || r.receipt.Acts.Status == nil) {
+	if r.End != "" && (r.ExitStatus == nil || !r.receipt.Acts.Status.Known) {
 		text += "; it " + r.End
 	}
 	if !r.receipt.finished() {

@@ -53,7 +53,7 @@ func Plan(workspace string, changes Changes, force bool) (steps []Step) {
 func look(path string) (e Entry, err error) {
 	e.Stamp, err = nofollow.Lstat(path)
 	switch {
-	case nofollow.Absent(err):
+	case nofollow.Absent(err), err == nil && !e.Mode.IsFile() && !e.Mode.IsDir() && !e.Mode.IsLink(): // as in a scan
 		return Entry{}, nil
 	case e.Mode.IsLink():
 		e.Data, err = nofollow.Readlink(path)

@@ -25,26 +25,31 @@ http_proxy:
       ask:
         - PUT /**/pulls/*/merge**
         - POST /**/merges
-        # Only the body says whether a ref is moved by force. GitHub takes POST for PATCH.
-        - POST,PATCH,DELETE /**/git/refs/**
+        - POST,PATCH,DELETE /**/git/refs/** # Only the body says whether that is by force.
         - POST /**/branches/**/rename
-        # Administration.
+        # Administration. GitHub takes POST for PATCH.
         - POST,PATCH /repos/*/*
-        - POST,PATCH /repositories/*
-        - POST,PATCH,DELETE /orgs/*
-        - POST,PATCH,DELETE /organizations/*
-        - POST,PUT,PATCH,DELETE /**/collaborators/*
-        - POST,PUT,PATCH,DELETE /**/invitations**
-        - POST,PUT,PATCH,DELETE /**/members/*
-        - POST,PUT,PATCH,DELETE /**/memberships/**
-        - POST,PUT,PATCH,DELETE /**/teams**
-        - POST,PUT,PATCH,DELETE /**/hooks**
-        - POST,PUT,PATCH,DELETE /**/branches/**/protection**
-        - POST,PUT,PATCH,DELETE /**/rulesets**
-        - POST,PUT,PATCH,DELETE /**/secrets/**
-        - POST,PUT,PATCH,DELETE /**/environments/**
-        - POST,PUT,PATCH,DELETE /**/actions/permissions**
-        - POST,PUT,PATCH,DELETE /**/actions/runners/**
+        - POST,PUT,PATCH,DELETE /orgs/**
+        - POST,PUT,PATCH,DELETE /organizations/**
+        - POST,PUT,PATCH,DELETE /teams/**
+        - POST,PUT,PATCH,DELETE /enterprises/**
+        - POST,PUT,PATCH,DELETE /user/installations/**
+        - POST,PUT,PATCH,DELETE /user/memberships/**
+        - POST,PUT,PATCH,DELETE /user/repository_invitations/**
+        # gh never names a repository by its number.
+        - POST,PUT,PATCH,DELETE /repositories/**
+        - POST,PUT,PATCH,DELETE /repos/*/*/collaborators/**
+        - POST,PUT,PATCH,DELETE /repos/*/*/invitations/**
+        - POST,PUT,PATCH,DELETE /repos/*/*/hooks**
+        - POST,PUT,PATCH,DELETE /repos/*/*/branches/**/protection**
+        - POST,PUT,PATCH,DELETE /repos/*/*/rulesets**
+        - POST,PUT,PATCH,DELETE /repos/*/*/*/secrets/**
+        - POST,PUT,PATCH,DELETE /repos/*/*/environments/**
+        - POST,PUT,PATCH,DELETE /repos/*/*/actions/permissions**
+        - POST,PUT,PATCH,DELETE /repos/*/*/actions/runners/**
+        - POST,PUT,PATCH,DELETE /repos/*/*/pages**
+        - POST,PUT,PATCH,DELETE /repos/*/*/*vulnerability*
+        - POST,PUT,PATCH,DELETE /repos/*/*/automated-security-fixes
       graphql:
         ask:
           - mutation mergePullRequest
@@ -52,6 +57,7 @@ http_proxy:
           - mutation enqueuePullRequest
           - mutation enablePullRequestAutoMerge
           - mutation updateRef*
+          - mutation updatePullRequestBranch
           - mutation deleteRef
           - mutation *Repository
           - mutation updateRepository*

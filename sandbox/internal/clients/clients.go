@@ -8,6 +8,7 @@ import (
 	"encoding/pem"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -62,11 +63,23 @@ func (s *Setup) addOwnRoots(bundle string) {
 			continue
 		}
 		s.Env[name] = s.Dir + "/" + bundle
-		text, _ := os.ReadFile(s.User[name])
-		for _, block := range certificates(text) {
-			if encoded := pem.EncodeToMemory(block); !bytes.Contains(s.Files[bundle], encoded) {
-				s.Files[bundle] = append(s.Files[bundle], encoded...)
+		s.addRoots(bundle, s.User[name])
+	}
+	for _, dir := range filepath.SplitList(s.User["SSL_CERT_DIR"]) {
+		files, _ := os.ReadDir(dir)
+		for _, file := range files {
+			if filepath.Ext(file.Name()) == ".0" && dir != "/etc/ssl/certs" { // OpenSSL finds them by their hashes
+				s.addRoots(bundle, filepath.Join(dir, file.Name()))
 			}
+		}
+	}
+}
+
+func (s *Setup) addRoots(bundle, path string) {
+	text, _ := os.ReadFile(path)
+	for _, block := range certificates(text) {
+		if encoded := pem.EncodeToMemory(block); !bytes.Contains(s.Files[bundle], encoded) {
+			s.Files[bundle] = append(s.Files[bundle], encoded...)
 		}
 	}
 }

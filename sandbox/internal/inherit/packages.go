@@ -2,6 +2,7 @@ package inherit
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -18,7 +19,7 @@ var registryVariable = regexp.MustCompile(`^((?i:npm_config_(.*:)?registry)|YARN
 func (s *Set) Packages() {
 	home, config := userdir.Home(), userdir.Config()
 	same := func(path string, keep filter) { s.copySettings(path, path, keep) }
-	same(place("npm_config_userconfig", place("NPM_CONFIG_USERCONFIG", "~/.npmrc")), npmSettings)
+	s.npmrc()
 	same(config+"/pnpm/rc", npmSettings)
 	same(home+"/.yarnrc.yml", yamlKeeping("npmRegistryServer", "npmScopes"))
 	same(home+"/.bunfig.toml", tomlKeeping("install"))
@@ -36,7 +37,13 @@ func (s *Set) Packages() {
 		inside = home + "/.cargo"
 	}
 	for _, name := range []string{"/config", "/config.toml"} {
-		s.copySettings(cargo+name, inside+name, tomlKeeping("registries", "registry", "source", "net"))
+		s.copySettings(cargo+name, inside+name, cargoSettings)
+	}
+
+	for dir := filepath.Dir(s.Workspace); len(dir) > 1 && dir != guard.Real(home); dir = filepath.Dir(dir) {
+		if path := dir + "/.cargo/config.toml"; guard.Real(path) == path { // a link could be a session's
+			same(path, cargoSettings)
+		}
 	}
 
 	// With its login such a variable is held back, and the public registry would take its place.
@@ -52,13 +59,39 @@ func (s *Set) Packages() {
 	}
 }
 
+var (
+	cargoSettings = tomlKeeping("registries", "registry", "source", "net")
+	npmPrefix     = regexp.MustCompile(`(?m)^\s*prefix\s*=\s*(\S+)`)
+)
+
+// npmrc makes one file of npm's global settings and the user's, which come last and so win.
+func (s *Set) npmrc() {
+	own := place("npm_config_userconfig", place("NPM_CONFIG_USERCONFIG", "~/.npmrc"))
+	text := read(own)
+	node, _ := exec.LookPath("node")
+	prefix := filepath.Dir(filepath.Dir(guard.Real(node)))
+	if match := npmPrefix.FindStringSubmatch(text); match != nil {
+		prefix = userdir.Expand(os.ExpandEnv(match[1]))
+	}
+	prefix = place("npm_config_prefix", place("NPM_CONFIG_PREFIX", prefix))
+	global := place("npm_config_globalconfig", place("NPM_CONFIG_GLOBALCONFIG", prefix+"/etc/npmrc"))
+	if global == "/usr/etc/npmrc" {
+		global = "/etc/npmrc" // where distributions keep it
+	}
+	if resolved, _, ok := s.trace(global); ok && !s.isOpen(resolved) {
+		text = read(resolved) + "\n" + text
+	}
+	s.copyText(text, own, own, npmSettings)
+}
+
 func (s *Set) noteLogin(where string) {
 	s.note("the registry in %s is used without its login; to sign in, give the profile a route for its host", where)
 }
 
 // copySettings makes a file at a path in the sandbox from what may be kept of a host's file.
-func (s *Set) copySettings(from, to string, keep filter) {
-	text := read(from)
+func (s *Set) copySettings(from, to string, keep filter) { s.copyText(read(from), from, to, keep) }
+
+func (s *Set) copyText(text, from, to string, keep filter) {
 	_, covered := s.Files[to]
 	if text == "" || !covered && s.isGranted(to) {
 		return

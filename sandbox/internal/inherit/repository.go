@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha1"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -46,7 +44,7 @@ func (h Host) FindRepository() (r Repository, note string) {
 	switch {
 	case r.Common == "" || guard.WithinAny(r.Common, h.Hidden):
 		return Repository{}, "git will not work: " + quote(top+"/.git") + " leads to a repository that does not " +
-			"point back; if that is yours, run `git worktree repair`, or add it to the profile's write"
+			"point back; if that is yours, add it to the profile's write, or after a move run `git worktree repair`"
 	case top != h.Workspace && !guard.WithinAny(top, h.Shown) && !r.tracks(h.Workspace):
 		// Or a session could reach the repository around its own by deleting its .git.
 		return Repository{}, "git will not work: the repository in " + quote(top) + " tracks nothing in this " +
@@ -147,57 +145,6 @@ func (r Repository) Tracked(paths []string) (tracked []string) {
 		}
 	}
 	return tracked
-}
-
-// built are the names of folders that git ignores and that a build in another folder may need.
-var built = []string{"node_modules", ".venv", "venv", "vendor", "dist", "build", "target", "__pycache__", ".yarn"}
-
-// Unversioned lists what the work tree holds beside the workspace that is not in the repository, such as .env files.
-func (r Repository) Unversioned(h Host) (paths []string, err error) {
-	names, err := r.git("ls-files", "-z", "--others", "--directory", "--no-empty-directory")
-	if err != nil {
-		return nil, err
-	}
-	forged, err := r.ignoredButListed(h)
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range append(names, forged...) {
-		path := filepath.Join(r.Top, name)
-		info, err := os.Lstat(path)
-		if err != nil || info.Mode()&os.ModeSymlink != 0 || info.IsDir() && slices.Contains(built, info.Name()) {
-			continue
-		}
-		if !guard.WithinAny(path, h.Shown) && !guard.Within(h.Workspace, path) && !guard.Within(r.Common, path) {
-			paths = append(paths, path)
-		}
-	}
-	return paths, nil
-}
-
-// ignoredButListed returns the ignored files that the index names without holding what is in
-// them. A session can put any name in the index, but not the hash of a file that it has never read.
-func (r Repository) ignoredButListed(h Host) (names []string, err error) {
-	args := []string{"ls-files", "-z", "--stage", "--cached", "--ignored", "--exclude-per-directory=.gitignore"}
-	if global := h.GitSettings(r).file(excludesKey); exists(global) {
-		args = append(args, "--exclude-from="+global)
-	}
-	entries, err := r.git(args...)
-	for _, entry := range entries {
-		fields, name, _ := strings.Cut(entry, "\t")
-		if !strings.Contains(fields, " "+blobID(filepath.Join(r.Top, name))+" ") {
-			names = append(names, name)
-		}
-	}
-	return names, err
-}
-
-func blobID(path string) string {
-	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
-		return "none"
-	}
-	content, _ := os.ReadFile(path)
-	return fmt.Sprintf("%x", sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(content), content)))
 }
 
 // Worktrees returns the folder of each linked work tree, by its own folder in Common.

@@ -19,7 +19,7 @@ var (
 	// labelled finds a header, flag, parameter or JSON field that says what it holds. A $ starts a reference.
 	labelled = regexp.MustCompile(`(?i)(authorization|private-token|api-key|cookie): *[^\s$]|\bbearer +[\w.~+/-]{8}|` +
 		`(token|secret|passw(or)?d|api[_-]?key|_auth|accountkey|[?&]sig)(=["']?|": *")[^\s"'$&;]{4}|` +
-		`--(token|password|api-key) +[^\s$-]`)
+		`--(token|password|api-key) +[^\s$-]|(^|\s)(-u|--user) +[a-z][\w.-]*:[^\s$]{6}|:[^\s:@$]+@(tcp|unix)\(`)
 
 	userinfo = regexp.MustCompile(`(?i)([a-z][a-z0-9+.-]*)://([^/\s?#]*)@`)
 	// account is what is taken for a user's name where a token could stand as well.

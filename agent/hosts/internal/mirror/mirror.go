@@ -60,8 +60,8 @@ func New(home Home, source Source, recordPath string) *Mirror {
 	return m
 }
 
-// note tells the user something, unless an earlier refresh has.
-func (m *Mirror) note(format string, args ...any) {
+// Note tells the user something, unless an earlier refresh has.
+func (m *Mirror) Note(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
 	if !slices.Contains(m.next.Said, text) {
 		m.next.Said = append(slices.Clip(m.next.Said), text)

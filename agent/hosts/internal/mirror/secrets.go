@@ -26,10 +26,10 @@ var (
 	reference = pattern(`^(\w+ )?\$(\w+|\{(env:)?\w+\})$`)
 
 	// shaped matches a token by the prefix that its issuer gives it.
-	shaped = pattern(`\b(gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[abpr]-|npm_|hvs\.|AKIA|AIza|AGE-SECRET-KEY-)` +
-		`[\w-]{16,}|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*|hooks\.slack\.com/services/[\w/]+`)
+	shaped = pattern(`\b(gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[abpr]-|npm_|hvs\.|ntn_|AKIA|AIza|AGE-SECRET-KEY-)` +
+		`[\w-]{16,}|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*|hooks\.slack\.com/services/[\w/]+|\bsecret_[a-z0-9]*[A-Z]\w+`)
 	// introduced matches a secret by what comes before it, which is the first group.
-	introduced = pattern(`(?i)((?:token|secret|passw(?:or)?d|api[-_]?key|[?&]key)=["']?|bearer +` +
+	introduced = pattern(`(?i)((?:token|secret|pass(?:w(?:or)?d)?|api[-_]?key|[?&_]key|_pwd)=["']?|bearer +` +
 		`|authorization: *(?:basic|token) +|x-api-key: *)[^\s&"'$][^\s&"']*`)
 	login = pattern(`://([^/@:\s]*:[^/@\s$]+|[\w-]{16,})@`)
 	// assigned matches a long literal that a script gives to a variable with a secret's name.
@@ -129,7 +129,7 @@ func scrubWord(text string) string {
 		return text
 	}
 	return random().ReplaceAllStringFunc(text, func(match string) string {
-		if !hasDigit(match) {
+		if !hasDigit(match) && len(match) < 25 { // it may be a long word
 			return match
 		}
 		return random().ReplaceAllString(match, "${1}"+mask.Marker)

@@ -169,7 +169,7 @@ func (m *Mirror) snapshot(s Settings, last Object) (snapshot, error) {
 	cleaner := scrubber{moved: s.Moved}
 	text, err = format(s.To, cleaner.object(now, nil))
 	if len(cleaner.removed) > 0 {
-		m.note("the secrets in %s are left out (%s); to use one, give the profile a placeholder for it under env",
+		m.Note("the secrets in %s are left out (%s); to use one, give the profile a placeholder for it under env",
 			userdir.Abbreviate(s.From), strings.Join(cleaner.removed, ", "))
 	}
 	return snapshot{Stamp: seen, Text: string(text)}, err

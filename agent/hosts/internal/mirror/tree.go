@@ -45,7 +45,7 @@ func (m *Mirror) follow(path string, p place) error {
 
 func (m *Mirror) leftOut(path string, err error) {
 	if !isMissing(err) {
-		m.note("%s is left out: %v", userdir.Abbreviate(path), err)
+		m.Note("%s is left out: %v", userdir.Abbreviate(path), err)
 	}
 }
 
@@ -59,7 +59,7 @@ func (m *Mirror) copy(p place) error {
 	m.bytes += info.Size()
 	switch {
 	case m.entries > maxEntries || m.bytes > maxBytes:
-		m.note("it is not whole, since the original has over %d files or %d GiB", maxEntries, maxBytes>>30)
+		m.Note("it is not whole, since the original has over %d files or %d GiB", maxEntries, maxBytes>>30)
 	case info.IsDir() && !slices.Contains(p.above, p.from):
 		return m.copyFolder(p)
 	case info.Mode().IsRegular():
@@ -86,7 +86,7 @@ func (m *Mirror) copyFolder(p place) error {
 		switch {
 		case name == ".git", guard.WithinAny(child.from, m.source.Closed):
 		case isSecretName(name) && !entry.IsDir() && !isThirdParty(child.to):
-			m.note("%s is left out, since its name is that of a secret", userdir.Abbreviate(child.from))
+			m.Note("%s is left out, since its name is that of a secret", userdir.Abbreviate(child.from))
 		case entry.Type() == fs.ModeSymlink:
 			err = m.follow(child.from, child)
 		default:
@@ -116,7 +116,7 @@ func (m *Mirror) copyFile(p place, info fs.FileInfo) error {
 	if !isThirdParty(p.to) {
 		clean := scrubFile(text)
 		if !bytes.Equal(clean, text) {
-			m.note("what looks like a secret in %s is left out", userdir.Abbreviate(p.from))
+			m.Note("what looks like a secret in %s is left out", userdir.Abbreviate(p.from))
 		}
 		text = clean
 	}

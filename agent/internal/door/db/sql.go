@@ -2,6 +2,7 @@ package db
 
 import (
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -26,9 +27,17 @@ func ReadSQL(text string, dialect Dialect) Statement {
 				Forbidden: "a session may not set a password or make a login, which would outlive it",
 			}
 		}
+		if words[0] == "set" && changesUser.MatchString(strings.Join(words, " ")) && dialect == PostgresSQL {
+			return Statement{Text: text, Forbidden: "the config fixes the user; leave out SET SESSION AUTHORIZATION"}
+		}
 	}
 	return Statement{Text: text}
 }
+
+var (
+	changesUser = regexp.MustCompile(`^set (local |session )?session[ _]authorization\b`)
+	dollarQuote = regexp.MustCompile(`^\$([A-Za-z_]\w*)?\$`)
+)
 
 func changesLogins(words []string, dialect Dialect) bool {
 	if len(words) < 2 {
@@ -63,8 +72,12 @@ func Statements(text string, dialect Dialect) iter.Seq[[]string] {
 			size, isWord := nextToken(text, dialect)
 			token := text[:size]
 			text = text[size:]
-			// The body of a function is read as statements too.
-			ends := token == ";" || token == "$" || strings.EqualFold(token, "begin")
+			isCode := len(words) > 0 && (words[0] == "do" || words[len(words)-1] == "as")
+			if tag := dollarTag(token); isCode && tag != "" { // the body of a function is read as statements too
+				text = strings.TrimSuffix(token[len(tag):], tag) + "\n;" + text
+				token = ";"
+			}
+			ends := token == ";" || strings.EqualFold(token, "begin")
 			if isWord && !ends && len(words) < maxWords {
 				words = append(words, strings.ToLower(token))
 			}
@@ -76,6 +89,14 @@ func Statements(text string, dialect Dialect) iter.Seq[[]string] {
 			}
 		}
 	}
+}
+
+// dollarTag returns the mark that starts PostgreSQL's dollar-quoted text, or "".
+func dollarTag(text string) string {
+	if text[0] != '$' {
+		return ""
+	}
+	return dollarQuote.FindString(text[:min(len(text), 80)])
 }
 
 // nextToken returns the length of the word, comment, quoted text or sign that text starts with.
@@ -92,6 +113,8 @@ func nextToken(text string, dialect Dialect) (size int, isWord bool) {
 			size++
 		}
 		return size, true
+	case dialect == PostgresSQL && dollarTag(text) != "":
+		return until(dollarTag(text), len(dollarTag(text))), false
 	case c == '\'' || c == '"' || c == '`':
 		return quotedSize(text, dialect == MySQL && c != '`'), false
 	case strings.HasPrefix(text, "--"), dialect == MySQL && c == '#':

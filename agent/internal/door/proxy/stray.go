@@ -29,7 +29,7 @@ func (x *exchange) noteStrays(access authority.Access) {
 		}
 		// Only a body that is on its way is waited for.
 		if bindings != nil && x.r.ContentLength > 0 && x.r.ContentLength <= maxShownBody &&
-			x.r.Header["Expect"] == nil && len(x.permit.Credentials) == 0 && scheme.BodyKind(parts.Header) != "" {
+			x.r.Header["Expect"] == nil && scheme.BodyKind(parts.Header) != "" {
 			x.readStart()
 		}
 		place, found := parts.Locate(placeholder)

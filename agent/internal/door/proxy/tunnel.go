@@ -46,7 +46,7 @@ func (x *exchange) connect() *failure {
 		return x.failed(err)
 	}
 	defer server.Close()
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	defer context.AfterFunc(ctx, func() { x.cut(server) })()
 	x.done(http.StatusOK, "")
 	if x.hijack() == nil {
 		defer x.Close()
@@ -55,6 +55,12 @@ func (x *exchange) connect() *failure {
 		}
 	}
 	return nil
+}
+
+// cut resets the client before it closes the server, whose end the client would otherwise take for a clean one.
+func (x *exchange) cut(server io.Closer) {
+	x.Reset()
+	_ = server.Close()
 }
 
 // intercept plays the server's part in TLS. Each request inside is then checked on its own.

@@ -27,8 +27,8 @@ func (x *exchange) switchProtocols(request *http.Request, reply *http.Response, 
 		return x.failed(err)
 	}
 	defer client.Close()
-	defer context.AfterFunc(x.port.ctx, func() { _ = server.Close() })()
-	defer context.AfterFunc(x.permit.Context(), func() { _ = server.Close() })()
+	defer context.AfterFunc(x.port.ctx, func() { x.cut(server) })()
+	defer context.AfterFunc(x.permit.Context(), func() { x.cut(server) })()
 	h := http.Header{}
 	x.copyHeader(h, "", reply.Header, secrets)
 	x.done(reply.StatusCode, "")

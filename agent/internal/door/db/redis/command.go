@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,7 +22,10 @@ var (
 		monitor psync replconf replicaof sentinel shutdown slaveof slowlog sync`)
 	otherDatabases = strings.Fields(`flushall move swapdb`)
 	// These are refused only where there are rules, which could not see the keys that they reach.
-	unseenKeys = strings.Fields(`eval eval_ro evalsha evalsha_ro fcall fcall_ro`)
+	unseenKeys = strings.Fields(`eval eval_ro evalsha evalsha_ro fcall fcall_ro flushdb`)
+	// These take a script, which can choose another database. Only the plain way to do so is seen.
+	scripts = strings.Fields(`eval eval_ro script|load function|load`)
+	selects = regexp.MustCompile(`(?i)call\s*\(\s*["']select["']`)
 )
 
 // read returns what is to be checked of a command. Its text has the keys, and no value.
@@ -52,7 +56,7 @@ func read(command []string, server db.Server) db.Statement {
 	case is(adminCommands):
 		s.Unsafe = "this command can reveal or change logins, or copy the data elsewhere"
 		keys = nil // they may hold a password
-	case is(otherDatabases), name == "copy" && has("db"):
+	case is(otherDatabases), name == "copy" && has("db"), is(scripts) && slices.ContainsFunc(args, selects.MatchString):
 		s.Unsafe = "this command reaches beyond the database that the config fixes"
 	case server.Redis != nil && (is(unseenKeys) || strings.HasPrefix(name, "sort") && (has("by") || has("get"))):
 		s.Unsafe = "this command can reach keys that it does not name"

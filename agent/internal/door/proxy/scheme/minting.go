@@ -90,7 +90,8 @@ func CheckMinting(methods []string, host string, p Parts, awsOps []rule.Op) erro
 }
 
 var (
-	tokenPath = pattern(`(?i)([/_.-](access|refresh|id)?tokens?|/auth|/exchange)/?$`)
+	tokenPath  = pattern(`(?i)([/_.-](access|refresh|id)?tokens?|/auth|/exchange)(/|\.json)?$|/oauth2?/`)
+	tokenField = pattern(`(?i)(^|\.)(access|refresh|id)[_-]?token$`)
 	// otherToken finds a token in a form or in XML.
 	otherToken = pattern(`(?:^|[&<])(?:access|refresh|id)_token[=>]([^&<\s]+)`)
 )
@@ -103,10 +104,6 @@ func GuardingTokens(next Send, p Parts, known func(string) bool) Send {
 	if !atEndpoint && !isForm && !strings.Contains(p.Query, "grant_type") {
 		return next
 	}
-	keys := []string{"access_token", "refresh_token", "id_token"}
-	if atEndpoint {
-		keys = append(keys, "token")
-	}
 	return func(r *http.Request) (*http.Response, error) {
 		r = r.Clone(r.Context())
 		r.Header.Set("Accept-Encoding", "identity")
@@ -115,7 +112,7 @@ func GuardingTokens(next Send, p Parts, known func(string) bool) Send {
 		if err != nil || reply.StatusCode/100 != 2 {
 			return reply, err
 		}
-		for _, token := range tokensIn(reply, keys) {
+		for _, token := range tokensIn(reply, atEndpoint) {
 			if token != "" && !known(token) {
 				_ = reply.Body.Close()
 				return nil, &MintingError{"the reply, which holds a token,"}
@@ -134,7 +131,7 @@ func isTokenPath(path string) bool {
 }
 
 // tokensIn reads the start of a reply, and puts it back.
-func tokensIn(reply *http.Response, keys []string) (tokens []string) {
+func tokensIn(reply *http.Response, atEndpoint bool) (tokens []string) {
 	var start bytes.Buffer
 	reader := io.TeeReader(io.LimitReader(reply.Body, maxTokenReply), &start)
 	media := strings.ToLower(reply.Header.Get("Content-Type"))
@@ -145,7 +142,8 @@ func tokensIn(reply *http.Response, keys []string) (tokens []string) {
 		_ = json.NewDecoder(reader).Decode(new(json.RawMessage))
 	}
 	for field := range jsonStrings(start.Bytes()) {
-		if len(field.keys) == 1 && slices.Contains(keys, field.keys[0]) {
+		keys := strings.Join(field.keys, ".")
+		if tokenField().MatchString(keys) || atEndpoint && keys == "token" {
 			tokens = append(tokens, field.value)
 		}
 	}

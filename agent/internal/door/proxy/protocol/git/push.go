@@ -86,7 +86,7 @@ func (c command) mayAdvance() bool {
 // potentOptions start the push options with which a forge merges, overwrites, publishes or skips a safeguard.
 var potentOptions = []string{
 	"merge_request.merge_when", "merge_request.auto_merge", "mr.merge_when", "mr.auto_merge", // GitLab
-	"ci.variable", "ci.input", "secret_push_protection.", "secret_detection.", "security_policy.",
+	"ci.", "integrations.", "secret_push_protection.", "secret_detection.", "security_policy.",
 	"force-push", "repo.", // Gitea and Forgejo
 	"submit", "skip-validation", "l=", "label=", // Gerrit
 }

@@ -1,0 +1,87 @@
+package receipt
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"clawagent/agent/audit"
+)
+
+var readingMethods = []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodConnect}
+
+func (a *Acts) request(r *audit.Record) {
+	switch {
+	case len(r.Ops) > 0:
+		a.operations(r, r.Host)
+	case r.Event == "idle", slices.Contains(readingMethods, r.Method), strings.HasSuffix(r.Path, "/git-upload-pack"):
+	case strings.HasSuffix(r.Path, "/git-receive-pack"):
+		a.send(r, &a.Pushes, r.Host+strings.TrimSuffix(r.Path, "/git-receive-pack")+" (its route reads no refs)")
+	default:
+		a.send(r, &a.Writes, r.Method+" "+r.Host+r.Path)
+	}
+}
+
+var (
+	readingVerbs   = []string{"fetch", "pull", "query", "subscription", "get", "list", "watch", "read", "prompt"}
+	readingActions = []string{"GET", "HEAD", "Get", "List", "Describe"} // an AWS operation has its service first
+)
+
+func (a *Acts) operations(r *audit.Record, where string) {
+	for _, op := range r.Ops {
+		verb, object, _ := strings.Cut(op, " ")
+		starts := func(action string) bool { return strings.HasPrefix(object, action) }
+		switch {
+		case slices.Contains(readingVerbs, verb):
+		case strings.Contains(object, ":refs/") && verb != "call":
+			a.send(r, &a.Pushes, where+" "+op)
+		case verb == "call" || verb == "mutation" || !slices.ContainsFunc(readingActions, starts):
+			a.send(r, &a.Writes, where+" "+op)
+		}
+	}
+}
+
+// readingStatements start the SQL statements and Redis commands that change nothing.
+var readingStatements = strings.Fields(`connect select show explain describe desc table values set use begin start commit
+	rollback savepoint release end prepare deallocate declare fetch close discard reset listen
+	hello auth client command ping echo info quit multi exec watch unwatch subscribe psubscribe get mget exists ttl pttl
+	type keys scan dbsize strlen hget hmget hgetall hkeys hlen hscan lrange llen smembers sismember scard zrange zscore`)
+
+func (a *Acts) statement(r *audit.Record) {
+	verb, _, _ := strings.Cut(strings.ToLower(strings.Join(strings.Fields(r.Summary), " ")), " ")
+	isRedisSet := verb == "set" && len(r.Ops) > 0
+	if isRedisSet || !slices.Contains(readingStatements, strings.TrimSuffix(verb, ";")) {
+		a.Writes.add(fmt.Sprintf("database %s: %.20s", r.Name, strings.ToUpper(verb)))
+	}
+}
+
+// send counts a push or a write, and notes it for when its outcome comes.
+func (a *Acts) send(r *audit.Record, list *Counts, what string) {
+	list.add(what)
+	if a.Sent == nil {
+		a.Sent = map[uint64][]string{}
+	}
+	if r.Kind == audit.HTTP && len(a.Sent) < maxDistinct && (*list)[what] > 0 {
+		a.Sent[r.Seq] = append(a.Sent[r.Seq], what)
+	}
+}
+
+// outcome takes back what a server has turned down. After any other error, it may have been done.
+func (a *Acts) outcome(r *audit.Record) {
+	sent := a.Sent[r.Request]
+	delete(a.Sent, r.Request)
+	if r.Status/100 != 4 {
+		return
+	}
+	for _, what := range sent {
+		for _, list := range []Counts{a.Pushes, a.Writes} {
+			if list[what] > 1 {
+				list[what]--
+			} else {
+				delete(list, what)
+			}
+		}
+		a.Failed.add(fmt.Sprintf("%s (status %d)", what, r.Status))
+	}
+}
