@@ -59,8 +59,8 @@ func BenchmarkJudging(b *testing.B) {
 // BenchmarkS3Upload compares 1 GiB that is signed anew with the same through a plain route. S3 speaks HTTP/1.1.
 func BenchmarkS3Upload(b *testing.B) {
 	w := ruled(b)
-	const put = `curl -fsS -o /dev/null -T big -H x-amz-content-sha256:UNSIGNED-PAYLOAD `
-	report(b, w.Inside(`truncate -s 1G big; ./race 5 0 `+
+	const put = `curl --http1.1 -fsS -o /dev/null -T big -H x-amz-content-sha256:UNSIGNED-PAYLOAD `
+	report(b, w.Inside(`truncate -s 1G big; ./race 3 0 `+
 		put+`--aws-sigv4 aws:amz:us-east-1:s3 -u $AWS_ACCESS_KEY_ID:x https://h1.s3.test/bucket/key , `+
 		put+`https://h1.plain.test/bucket/key`))
 	b.ReportMetric(daemonMB(w, "VmHWM"), "MB-peak")

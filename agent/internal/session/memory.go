@@ -13,7 +13,7 @@ const (
 	maxReserved = 48 << 20
 	reserveWait = 10 * time.Second
 	// familyMemory is what the daemon may take for a family that is at all of its limits.
-	familyMemory = 140 << 20
+	familyMemory = 128 << 20
 )
 
 // Reserve takes bytes from the family's share of the daemon's memory, and waits a while if that is used up.
