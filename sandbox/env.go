@@ -32,6 +32,7 @@ func filterEnv(environ, pass []string) (kept, withheld []string) {
 		case slices.Contains(pass, name):
 			kept = append(kept, variable)
 		case hostOnly.MatchString(name), ownProxy.MatchString(name):
+		case name == "GIT_CONFIG_PARAMETERS" && slices.ContainsFunc(strings.FieldsFunc(value, endsGitKey), suspect.GitProxy):
 		case value != "" && (suspect.Name(name) || suspect.Value(value)):
 			withheld = append(withheld, name)
 		default:
@@ -43,6 +44,9 @@ func filterEnv(environ, pass []string) (kept, withheld []string) {
 	slices.Sort(withheld)
 	return append(kept, gitKept...), withheld
 }
+
+// endsGitKey splits what `git -c` passes on, which is 'key'='value' or 'key=value'.
+func endsGitKey(r rune) bool { return r == '\'' || r == '=' }
 
 // filterGitSettings judges git's numbered variables in pairs, and numbers the rest anew: git stops at a gap.
 func filterGitSettings(variables map[string]string, pass []string) (kept, withheld []string) {

@@ -35,3 +35,5 @@ conda git-lfs git-lfs git-lfs
 conda crane crane crane
 conda kubernetes kube-apiserver kubernetes-server kubernetes-client etcd
 conda ntfy ntfy ntfy
+node yarn @yarnpkg/cli-dist@4
+conda toolchains gradle --no-deps gradle maven mise fnm uv

@@ -97,6 +97,7 @@ func TestJavaAndWgetUseTheProxy(t *testing.T) {
 		w.Write("Fetch.java", fetchInJava)
 		own := rig.NewAuthority(w.T, 1e12).CertPEM
 		const variables = `export HTTPS_PROXY=http://127.0.0.1:1 npm_config_proxy=http://127.0.0.1:1 \
+			GIT_CONFIG_PARAMETERS="'http.proxy'='own.example'" \
 			JAVA_TOOL_OPTIONS="-Xmx99m -Dhttps.proxyHost=own.example" NODE_EXTRA_CA_CERTS=`
 		inside(w, variables+w.Write("~/own.pem", own), run,
 			`java Fetch.java https://api.example/; wget -qO- https://api.example/; env; cat $NODE_EXTRA_CA_CERTS`).OK().

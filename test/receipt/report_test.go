@@ -31,6 +31,18 @@ func forge(w *rig.World, more string) {
 `)
 }
 
+func TestARefThatTheServerRejectsIsNotPushed(t *testing.T) {
+	w := project(t)
+	forge(w, "")
+	w.Write("~/repos/acme/app.git/hooks/update", `#!/bin/sh
+printf '0021ng refs/heads/agent/open hook'
+test $1 = refs/heads/agent/open`)
+	w.Inside(`git push origin HEAD:agent/open HEAD:agent/closed`).Exits(1)
+	w.Sh(`clawagent report | tr -s ' '`).OK().Says(
+		"pushed git.example push acme/app:refs/heads/agent/open\n",
+		"failed git.example push acme/app:refs/heads/agent/closed (declined by the server)\n").Omits("agent/closed\n")
+}
+
 func TestOneReceiptForAllThatASessionDid(t *testing.T) {
 	w := project(t)
 	forge(w, "audit: {max_size: 4K, keep: 1}\n")

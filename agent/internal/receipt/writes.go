@@ -71,17 +71,25 @@ func (a *Acts) send(r *audit.Record, list *Counts, what string) {
 func (a *Acts) outcome(r *audit.Record) {
 	sent := a.Sent[r.Request]
 	delete(a.Sent, r.Request)
-	if r.Status/100 != 4 {
-		return
-	}
-	for _, what := range sent {
-		for _, list := range []Counts{a.Pushes, a.Writes} {
-			if list[what] > 1 {
-				list[what]--
-			} else {
-				delete(list, what)
-			}
+	switch {
+	case r.Event == "declined":
+		for _, op := range r.Ops {
+			a.takeBack(r.Host+" "+op, "declined by the server")
 		}
-		a.Failed.add(fmt.Sprintf("%s (status %d)", what, r.Status))
+	case r.Status/100 == 4:
+		for _, what := range sent {
+			a.takeBack(what, fmt.Sprint("status ", r.Status))
+		}
 	}
+}
+
+func (a *Acts) takeBack(what, why string) {
+	for _, list := range []Counts{a.Pushes, a.Writes} {
+		if list[what] > 1 {
+			list[what]--
+		} else {
+			delete(list, what)
+		}
+	}
+	a.Failed.add(what + " (" + why + ")")
 }

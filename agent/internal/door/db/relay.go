@@ -23,6 +23,24 @@ type Relay interface {
 	Cancel(ctx context.Context)
 }
 
+// A Checker is what a Relay needs of its Conn, beside the client's bytes.
+type Checker interface {
+	ReadWhole(size int) ([]byte, error)
+	Check(Statement) (standIn string)
+	Shorten(text string) string
+	Explain(serverError []byte) (reason string, ours bool)
+}
+
+// A Client is a Conn as a Relay sees it.
+type Client struct {
+	Checker
+	FromClient *bufio.Reader
+	ToClient   *bufio.Writer
+}
+
+// Client returns the connection for a Relay.
+func (c *Conn) Client() Client { return Client{c, c.FromClient, c.ToClient} }
+
 // Relay runs until the server hangs up or the connection is cut, and closes the server's connection.
 // Nothing goes on running there: a query must not outlive the session that could be revoked.
 func (c *Conn) Relay(server net.Conn, relay Relay) {

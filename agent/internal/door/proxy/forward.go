@@ -110,6 +110,9 @@ func (x *exchange) forward() *failure {
 	if f := x.filter(reply); f != nil {
 		return f
 	}
+	if x.reading.Declined != nil && reply.StatusCode == http.StatusOK {
+		defer x.watchOutcome(reply)()
+	}
 	return x.relay(reply, secrets)
 }
 

@@ -13,6 +13,7 @@ import (
 	"clawagent/agent/config"
 	"clawagent/agent/internal/authority"
 	"clawagent/agent/internal/door/proxy/protocol"
+	"clawagent/agent/internal/egress"
 	"clawagent/agent/internal/rule"
 )
 
@@ -39,7 +40,7 @@ func (x *exchange) findOps(act *authority.Send, header http.Header) *failure {
 			}
 			reading, err := protocols[block.Protocol](x.describe(view, *act, block.Protocol, header))
 			x.merge(reading)
-			if reading.Filter != nil {
+			if reading.Filter != nil || reading.Declined != nil {
 				header.Set("Accept-Encoding", "identity")
 			}
 			if err != nil {
@@ -89,6 +90,9 @@ func (x *exchange) merge(reading protocol.Reading) {
 	if reading.Filter != nil {
 		all.Filter = reading.Filter
 	}
+	if reading.Declined != nil {
+		all.Declined = reading.Declined
+	}
 }
 
 func (x *exchange) unreadable(err error) *failure {
@@ -129,6 +133,24 @@ func (x *exchange) filter(reply *http.Response) *failure {
 	delete(reply.Header, "Content-Length")
 	reply.Body = io.NopCloser(x.reading.Filter(reply.Header, reply.Body))
 	return nil
+}
+
+// watchOutcome keeps the start of a reply as it is relayed. Afterwards, finish logs what the server declined to do.
+func (x *exchange) watchOutcome(reply *http.Response) (finish func()) {
+	var start []byte
+	keep := egress.WriterFunc(func(p []byte) (int, error) {
+		start = append(start, p[:min(len(p), maxShownBody-len(start))]...)
+		return len(p), nil
+	})
+	reply.Body = io.NopCloser(io.TeeReader(reply.Body, keep))
+	return func() {
+		outcome := x.record
+		outcome.Event = "declined"
+		outcome.Ops = rule.OpStrings(x.reading.Declined(start))
+		if len(outcome.Ops) > 0 {
+			x.permit.Done(outcome)
+		}
+	}
 }
 
 // A peek reads on in a request's body, and keeps what it has read for the server.

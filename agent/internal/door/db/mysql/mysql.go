@@ -58,7 +58,7 @@ func (Protocol) Serve(c *db.Conn) {
 		return
 	}
 	if client.write(ok[:min(len(ok), 7)]) == nil { // without the server's own words
-		c.Relay(b.conn, &relay{Conn: c, backend: b, prepared: map[uint32]string{}})
+		c.Relay(b.conn, &relay{Client: c.Client(), backend: b, prepared: map[uint32]string{}})
 	}
 }
 

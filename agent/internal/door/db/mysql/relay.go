@@ -45,7 +45,7 @@ const maxPrepared = 256
 
 // A relay implements db.Relay.
 type relay struct {
-	*db.Conn
+	db.Client
 	backend *backend
 	used    atomic.Bool // a statement has been sent
 	// continued is set while the server's next packet is more of the last.

@@ -83,7 +83,7 @@ func (p *Protocol) Serve(c *db.Conn) {
 		return
 	}
 
-	r := &relay{Conn: c, backend: backend, prepared: map[string]string{}}
+	r := &relay{Client: c.Client(), backend: backend, prepared: map[string]string{}}
 	key := cancelKey{c.Placeholder(), backend.PID, rand.Text()[:4]}
 	p.relays.Store(key, r)
 	defer p.relays.Delete(key)

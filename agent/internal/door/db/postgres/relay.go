@@ -25,7 +25,7 @@ var errMalformed = errors.New("a malformed message")
 
 // A relay implements db.Relay.
 type relay struct {
-	*db.Conn
+	db.Client
 	backend *backend
 
 	// owed counts the ReadyForQuery messages to come, and unsynced is set while more has been sent since.
@@ -193,7 +193,9 @@ func (r *relay) Reply(from *bufio.Reader, scrubbed *mask.Cover) error {
 }
 
 // Farewell implements db.Relay.
-func (r *relay) Farewell(reason string) { send(r.Conn, errorResponse("FATAL", notPermitted, reason)) }
+func (r *relay) Farewell(reason string) {
+	_ = write(r.ToClient, errorResponse("FATAL", notPermitted, reason))
+}
 
 // Cancel implements db.Relay.
 func (r *relay) Cancel(ctx context.Context) {

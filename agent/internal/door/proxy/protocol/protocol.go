@@ -44,6 +44,8 @@ type Reading struct {
 	Refusal func(status int, message string) Reply
 	// Filter, if set, returns the body to relay in place of a reply's own.
 	Filter func(header http.Header, body io.Reader) io.Reader
+	// Declined, if set, returns those of Ops that a reply with the status 200 says were not done.
+	Declined func(reply []byte) []rule.Op
 }
 
 // A Reply is one of the proxy's own.

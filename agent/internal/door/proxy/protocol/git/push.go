@@ -36,6 +36,7 @@ func push(r *protocol.Request, repo string) (protocol.Reading, error) {
 		return reading, fmt.Errorf("this push cannot be judged: %w; send it as git does", err)
 	}
 	reading.Ops = refOps(r, repo, h.commands)
+	reading.Declined = func(reply []byte) []rule.Op { return h.declined(repo, reading.Ops, reply) }
 	for _, option := range h.options {
 		reading.Ops = append(reading.Ops, optionOp(repo, option))
 	}
@@ -125,7 +126,7 @@ func (h *head) refusal(status int, message string) protocol.Reply {
 	report = append(report, flush...)
 	body := report
 	if h.has("side-band-64k") {
-		const dataBand, most = "\x01", 65000
+		const most = 65000
 		body = nil
 		for part := range slices.Chunk(report, most) {
 			body = append(body, packet(dataBand+string(part))...)
