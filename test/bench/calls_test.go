@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 
 	"clawagent/test/internal/rig"
@@ -92,7 +93,19 @@ func median(list []float64) float64 {
 	return list[len(list)/2]
 }
 
+// BenchmarkFirejail starts in an empty workspace. The baseline gets as near to the session's view as firejail's options can.
 func BenchmarkFirejail(b *testing.B) {
-	w := world(b, tools)
-	report(b, w.Sh(`./race 40 0 claw-run -- firejail --net=none true , firejail --quiet --net=none true`))
+	const alone = `firejail --quiet --net=none --dbus-user=none --dbus-system=none --restrict-namespaces `
+	for _, c := range []struct{ name, prepare, view string }{
+		{"init", `clawagent init --tool github-pr`, `--whitelist=$PWD --private-tmp --private-dev`},
+		{"older", `true`, `--blacklist=~/secrets/token --blacklist=~/.local/{share,state}/clawagent ` +
+			`--blacklist=$XDG_RUNTIME_DIR/clawagent --read-only=~/.config/clawagent --read-only=~/.local/bin`},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			w := world(b, tools)
+			w.Sh(c.prepare).OK()
+			report(b, w.Sh(`mkdir ~/empty && cd ~/empty && `+
+				w.Work+`/race 40 0 claw-run -- firejail true , `+alone+strings.ReplaceAll(c.view, "~", "$HOME")+` true`))
+		})
+	}
 }
