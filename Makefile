@@ -64,7 +64,7 @@ race:
 
 bench:
 	@test/setup.sh test
-	go test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 20m
+	go test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 40m
 	go test ./agent/internal/growth -run '^$$' -bench Growth -benchtime 200ms
 
 test-hosts:

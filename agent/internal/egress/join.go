@@ -17,7 +17,7 @@ const (
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
 // pooledBuffers has a place for each buffer that Copy has out, so that stalled replies cannot hold much.
-var pooledBuffers = make(chan struct{}, 256)
+var pooledBuffers = make(chan struct{}, 64)
 
 // Copy is io.Copy with a buffer from a pool, or with a small one while many copies are under way.
 func Copy(to io.Writer, from io.Reader) error {

@@ -8,7 +8,7 @@ import (
 // Over HTTP/2, a server sends this much of a reply ahead of its reader, and the daemon must hold it.
 // A download gets no more than one window for each round trip.
 const (
-	wideWindow   = 2 << 20
+	wideWindow   = 1 << 20
 	narrowWindow = 16 << 10
 )
 
