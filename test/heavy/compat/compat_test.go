@@ -44,6 +44,7 @@ func checkOutRelease(t *testing.T) string {
 
 func TestEveryImportablePackageIsCompatible(t *testing.T) {
 	old := checkOutRelease(t)
+	sh(t, old, "find . -name '*_test.go' -delete") // nobody can import a folder that has only tests
 	sh(t, old, "GOBIN=$PWD go install "+apidiff+"; ./apidiff -m -w api clawagent")
 	if changes := sh(t, source, old+"/apidiff -m -incompatible "+old+"/api clawagent"); changes != "" {
 		t.Errorf("these break programs written against the release:\n%s", changes)
