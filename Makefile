@@ -58,9 +58,10 @@ test-heavy: build
 	$(PROGRAMS) $(HEAVY) ./test/heavy/compat ./test/heavy/packages
 	test/loopback.sh env $(PROGRAMS) $(HEAVY) ./test/heavy/databases ./test/heavy/servers
 
-# The unit tests, and the end-to-end tests with the most going on at once.
+# The unit tests, and the end-to-end tests with the most going on at once. agent/setup does one thing at a time.
+RACY = $(shell go list ./agent/... ./backends/... ./internal/... ./proto/... ./sandbox/... | grep -v agent/setup)
 race:
-	CGO_ENABLED=1 go test -race -vet=off -p 3 -parallel 4 ./agent/... ./backends/... ./internal/... ./proto/... ./sandbox/... ./test/faults ./test/proxy ./test/approvals
+	CGO_ENABLED=1 go test -race -vet=off -p 3 -parallel 4 $(RACY) ./test/faults ./test/proxy ./test/approvals
 
 bench:
 	@test/setup.sh test

@@ -60,7 +60,8 @@ func TestToken(t *testing.T) {
 	if got := fmt.Sprintf("%x", token.Derive("request")); got != "5eb3f721afaac91523b39858ef1bdc257258e513e4eefd1f64ac15055da14235" {
 		t.Errorf("the request key is %s", got)
 	}
-	if text := fmt.Sprintf("%v %s %+v %#v %#v", token, &token, token, token, struct{ t Token }{token}); strings.Contains(text, "0000") {
+	text := fmt.Sprintf("%v %s %+v %#v %#v", token, &token, token, token, struct{ t Token }{token})
+	if strings.Contains(text, strings.Repeat("0", 20)) { // the key has more zeros than any address
 		t.Errorf("the token prints as %s", text)
 	}
 	sealed, _ := token.File()

@@ -19,7 +19,9 @@ func TestSessionsOutlastManyRestarts(t *testing.T) {
 	for range 10 {
 		sessions = append(sessions, w.Open())
 	}
-	w.Sh(`for i in $(seq 20); do clawagent stop && clawagent serve --detach || exit; done`).OK()
+	for range 20 {
+		w.Sh(`clawagent stop && clawagent serve --detach`).OK()
+	}
 	for _, s := range sessions {
 		s.Sh(`run -c true`).OK()
 	}
