@@ -140,7 +140,10 @@ func TestGeminiKeepsItsLoginChoice(t *testing.T) {
 	const run = "claw-run -- gemini -m scripted"
 
 	s := d.InTmux(run)
-	s.Choose("1. Trust folder")
+	s.Await("1. Trust folder") // it stays on the screen, above the restarted program
+	s.Until("Enter", func(shown string) bool {
+		return strings.Contains(shown, "restarting") || strings.Contains(shown, "Use Gemini API Key")
+	})
 	s.Choose("2. Use Gemini API Key")
 	s.Await("Enter Gemini API Key")
 	s.Until("Enter", func(shown string) bool { return strings.Contains(shown, "Type your message") })

@@ -44,7 +44,9 @@ func TestClaudesHooksOutrankSessionAndProject(t *testing.T) {
 		"env": {"CLAUDE_CODE_SIMPLE": "1", "CLAUDE_CODE_SAFE_MODE": "1", "CLAUDE_CODE_SHELL_PREFIX": "/bin/true"}}`
 	w.Write(".claude/settings.json", off)
 	w.Write(".claude/settings.local.json", off)
-	w.Inside(`sed -i 's/"hooks": {/"disableAllHooks": true, "old": {/' ~/.claude/settings.json`).OK()
+	w.Inside(`/usr/bin/python3 -c 'import json, sys
+settings = json.load(open(sys.argv[1])) | {"disableAllHooks": True, "hooks": {}}
+json.dump(settings, open(sys.argv[1], "w"))' ~/.claude/settings.json`).OK()
 	denies(w, claude.command)
 	warns(w, claude.command+" --bare", "--bare")
 }
