@@ -110,7 +110,7 @@ func dial(path string, check func(fd int, path string) error) (*Client, error) {
 	_, err = c.Expect(&hello)
 	_ = c.SetReadDeadline(time.Time{})
 	if _, refused := errors.AsType[*Error](err); err != nil && !refused {
-		err = fmt.Errorf("the daemon does not answer (%w); look at `clawagent status` outside the sandbox", err)
+		err = fmt.Errorf("the daemon does not answer (%w); try again, or look at `clawagent status` outside the sandbox", err)
 	} else if err == nil && hello.Version != Version {
 		err = fmt.Errorf("the daemon speaks protocol %d and this program %d; restart the daemon with matching programs", hello.Version, Version)
 	}

@@ -54,7 +54,11 @@ func Host() []proto.Guard {
 		}
 	}
 	tmux, _, _ := strings.Cut(os.Getenv("TMUX"), ",")
+	// Each goes with its login, at any moment. Hiding its folder takes one mount, and spares holding that in place.
 	agents, _ := filepath.Glob("/tmp/ssh-*/agent.*")
+	for i, socket := range agents {
+		agents[i] = filepath.Dir(socket)
+	}
 	add(true, "the system bus", "/run/dbus/system_bus_socket")
 	add(true, "the Wayland socket", os.Getenv("WAYLAND_DISPLAY"))
 	add(true, "the X11 sockets", "/tmp/.X11-unix")
