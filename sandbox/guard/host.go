@@ -54,11 +54,7 @@ func Host() []proto.Guard {
 		}
 	}
 	tmux, _, _ := strings.Cut(os.Getenv("TMUX"), ",")
-	// Each goes with its login, at any moment. Hiding its folder takes one mount, and spares holding that in place.
-	agents, _ := filepath.Glob("/tmp/ssh-*/agent.*")
-	for i, socket := range agents {
-		agents[i] = filepath.Dir(socket)
-	}
+	agents := agentFolders("/tmp")
 	add(true, "the system bus", "/run/dbus/system_bus_socket")
 	add(true, "the Wayland socket", os.Getenv("WAYLAND_DISPLAY"))
 	add(true, "the X11 sockets", "/tmp/.X11-unix")
@@ -77,4 +73,16 @@ func Host() []proto.Guard {
 		made(config+"/environment.d"))
 	add(false, "the user's firejail profiles", made(config+"/firejail"))
 	return guards
+}
+
+// agentFolders lists the folders that ssh-agent and sshd have made for their sockets. Each can go at any moment,
+// with its login. A launch survives that if the whole folder is hidden, but not if it must be held in place.
+func agentFolders(tmp string) (folders []string) {
+	found, _ := filepath.Glob(tmp + "/ssh-*/agent.*")
+	for _, path := range found {
+		if info, err := os.Lstat(path); err == nil && info.Mode().Type() == os.ModeSocket {
+			folders = append(folders, filepath.Dir(path))
+		}
+	}
+	return folders
 }
