@@ -2,9 +2,7 @@ package audit
 
 import (
 	"encoding/json"
-	"reflect"
 	"strconv"
-	"strings"
 	"time"
 
 	"clawagent/agent/printable"
@@ -12,24 +10,6 @@ import (
 
 // Every request waits for its record, so records are encoded by appending. The result is
 // that of json.Marshal, but for the place of the stamp's fields.
-
-// A column is a field of Record that its writer fills in.
-type column struct {
-	index     int
-	key       string // such as ,"kind":
-	omitEmpty bool
-}
-
-var columns = func() (list []column) {
-	stamped := map[string]bool{"v": true, "seq": true, "ts": true, "account": true, "machine": true}
-	for i, field := range reflect.VisibleFields(reflect.TypeFor[Record]()) {
-		name, option, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if !stamped[name] {
-			list = append(list, column{i, `,"` + name + `":`, option == "omitempty"})
-		}
-	}
-	return list
-}()
 
 // appendStamp starts a record's line with what the log itself fills in.
 func appendStamp(line []byte, r *Record) []byte {
@@ -45,35 +25,90 @@ func appendStamp(line []byte, r *Record) []byte {
 
 // appendColumns adds the rest of a record, and leaves the object open.
 func appendColumns(line []byte, r *Record) []byte {
-	record := reflect.ValueOf(r).Elem()
-	for _, c := range columns {
-		value := record.Field(c.index)
-		if c.omitEmpty && (value.IsZero() || value.Kind() == reflect.Slice && value.Len() == 0) {
-			continue
-		}
-		line = appendValue(append(line, c.key...), value)
+	o := object(line)
+	o = appendText(o.key("session"), r.Session)
+	o = appendText(o.key("kind"), string(r.Kind))
+	o.text("event", r.Event)
+	o.text("name", r.Name)
+	o.text("program", r.Program)
+	o.text("profile", r.Profile)
+	o.text("parent", r.Parent)
+	o.flag("tainted", r.Tainted)
+	o.text("decision", r.Decision)
+	o.text("rule", r.Rule)
+	o.text("reason", r.Reason)
+	o.text("missing", r.Missing)
+	o.text("summary", r.Summary)
+	o.list("credentials", r.Credentials)
+	o.list("ops", r.Ops)
+	o.text("tool", r.Tool)
+	o.list("args", r.Args)
+	o.text("cwd", r.Cwd)
+	o.number("caller_pid", int64(r.CallerPID))
+	o.text("caller_exe", r.CallerExe)
+	o.text("method", r.Method)
+	o.text("host", r.Host)
+	o.text("path", r.Path)
+	o.number("status", int64(r.Status))
+	o.text("user", r.User)
+	o.text("key", r.Key)
+	o.text("agent", r.Agent)
+	o.list("classes", r.Classes)
+	o.text("approval", r.Approval)
+	o.text("by", r.By)
+	o.text("run", r.Run)
+	if r.Request != 0 {
+		o = strconv.AppendUint(o.key("request"), r.Request, 10)
 	}
-	return line
+	if r.ExitCode != nil {
+		o = strconv.AppendInt(o.key("exit_code"), int64(*r.ExitCode), 10)
+	}
+	o.flag("timeout", r.Timeout)
+	if r.DurationMS != nil {
+		o = strconv.AppendInt(o.key("duration_ms"), *r.DurationMS, 10)
+	}
+	o.number("output_bytes", r.OutputBytes)
+	o.text("output_hash", r.OutputHash)
+	o.text("hint", r.Hint)
+	return o
 }
 
-func appendValue(line []byte, value reflect.Value) []byte {
-	switch {
-	case value.Kind() == reflect.String:
-		return appendText(line, value.String())
-	case value.CanInt():
-		return strconv.AppendInt(line, value.Int(), 10)
-	case value.CanUint():
-		return strconv.AppendUint(line, value.Uint(), 10)
-	case value.Kind() == reflect.Slice:
-		separator := byte('[')
-		for i := range value.Len() {
-			line = appendValue(append(line, separator), value.Index(i))
-			separator = ','
-		}
-		return append(line, ']')
+// An object is JSON that is still open. Its methods add a member, unless the value is empty.
+type object []byte
+
+func (o *object) key(name string) []byte {
+	return append(append(append(*o, `,"`...), name...), `":`...)
+}
+
+func (o *object) text(name, value string) {
+	if value != "" {
+		*o = appendText(o.key(name), value)
 	}
-	encoded, _ := json.Marshal(value.Interface())
-	return append(line, encoded...)
+}
+
+func (o *object) number(name string, value int64) {
+	if value != 0 {
+		*o = strconv.AppendInt(o.key(name), value, 10)
+	}
+}
+
+func (o *object) flag(name string, value bool) {
+	if value {
+		*o = append(o.key(name), "true"...)
+	}
+}
+
+func (o *object) list(name string, values []string) {
+	if len(values) == 0 {
+		return
+	}
+	line := o.key(name)
+	separator := byte('[')
+	for _, value := range values {
+		line = appendText(append(line, separator), value)
+		separator = ','
+	}
+	*o = append(line, ']')
 }
 
 // appendText leaves any text that needs an escape to the library.

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"clawagent/agent/config"
+	"clawagent/agent/internal/batch"
 )
 
 // A Log is open for writing, by one daemon at a time.
@@ -22,6 +22,8 @@ type Log struct {
 	queuing sync.Mutex // may be taken with mu held
 	queued  []*pending
 	timed   atomic.Bool // a timer will catch up
+	burst   burst
+	sharing batch.Gauge
 
 	mu       sync.Mutex
 	key      key
@@ -35,10 +37,9 @@ type Log struct {
 	copiers  []copier
 	observer func(*Record)
 	buffer   []byte
+	written  []*pending // the last batch, whose room the one after next takes
 	closed   bool
-
-	headWritten time.Time
-	headLags    bool
+	headLags bool
 
 	// The disk has space for the log up to reserved, of which reserveSize was set aside last.
 	reserved, reserveSize int64

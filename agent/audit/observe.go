@@ -10,7 +10,8 @@ import (
 	"clawagent/proto"
 )
 
-// Observe has each record shown to a function, in order, once it is written. The log waits for it.
+// Observe has each record shown to a function, in order, once it is written. The log waits for it,
+// and it must not keep the pointer.
 func (l *Log) Observe(observer func(*Record)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

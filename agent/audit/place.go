@@ -18,8 +18,7 @@ var ErrDisplaced = errors.New("it was removed or replaced, and cannot be made ag
 // follow sees to it that records go to the file that bears the log's name, and not to one that nobody can read.
 // If that is not as we left it, it returns a record of the break. It is called with mu held.
 func (l *Log) follow() (*Record, error) {
-	var named unix.Stat_t
-	if unix.Lstat(l.files.Log, &named) == nil && named.Ino == l.inode && named.Size == l.size {
+	if l.inPlace() {
 		return nil, nil
 	}
 	log, err := l.files.create()
@@ -36,6 +35,20 @@ func (l *Log) follow() (*Record, error) {
 	l.endLine()
 	summary := fmt.Sprintf("the log was removed, replaced or changed after record %d", l.head.last.seq)
 	return &Record{Kind: Config, Event: "break", Summary: summary}, nil
+}
+
+// inPlace reports whether the file is as we left it. In a burst it asks the open file, which is quicker than
+// looking up the name. That shows all but a move, which loses no record and is seen once the head has caught up.
+func (l *Log) inPlace() bool {
+	dir, name := unix.AT_FDCWD, l.files.Log
+	if l.headLags && l.timed.Load() {
+		dir, name = int(l.log.Fd()), ""
+	}
+	// Once a file's times have been asked for, Linux stores new ones at its next write, which doubles the cost.
+	const wanted = unix.STATX_INO | unix.STATX_SIZE | unix.STATX_NLINK
+	var file unix.Statx_t
+	err := unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH, wanted, &file)
+	return err == nil && file.Ino == l.inode && file.Nlink > 0 && int64(file.Size) == l.size
 }
 
 // use has records go to the end of a file, which it takes over.

@@ -3,44 +3,56 @@ package audit
 import (
 	"bytes"
 	"os"
-	"slices"
+	"runtime"
+	"sync"
 	"time"
 )
-
-// maxDelay is how long a queued record, and the head, may wait for a write that they can share.
-const maxDelay = 2 * time.Millisecond
 
 // A pending is a record on its way to the file.
 type pending struct {
 	Record
 	columns []byte // all of its line but the stamp, made outside the log's lock
+	awaited bool   // Write waits for it, and so frees it
 
 	// These are guarded by the log's mu.
 	done bool
 	err  error
 }
 
-func newPending(r Record) *pending {
-	p := &pending{Record: r}
-	p.columns = appendColumns(make([]byte, 0, 256), &p.Record)
+var pendings = sync.Pool{New: func() any { return new(pending) }}
+
+func newPending(r *Record) *pending {
+	p := pendings.Get().(*pending)
+	*p = pending{Record: *r, columns: appendColumns(p.columns[:0], r)}
 	return p
 }
 
-// Write adds a record and returns its seq. Records that come while another is being written share the next write.
+// Write adds a record and returns its seq. Records that come at the same time share a write.
 func (l *Log) Write(r Record) (uint64, error) {
-	p := newPending(r)
+	p := newPending(&r)
+	defer pendings.Put(p)
+	p.awaited = true
 	l.enqueue(p)
+	if l.burst.on.Load() && l.sharing.Worthwhile() {
+		runtime.Gosched()
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !p.done {
+	if p.done {
+		l.sharing.Shared()
+	} else {
 		l.flush()
 	}
 	return p.Seq, p.err
 }
 
-// Queue adds a record that nothing waits for. It shares the next one's system calls, or is written within maxDelay.
+// Queue adds a record that nothing waits for. In a burst it shares the next one's write, or is written within maxDelay.
 func (l *Log) Queue(r Record) {
-	l.enqueue(newPending(r))
+	if !l.burst.on.Load() {
+		_, _ = l.Write(r)
+		return
+	}
+	l.enqueue(newPending(&r))
 	l.catchUpSoon()
 }
 
@@ -61,8 +73,8 @@ func (l *Log) catchUp() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.timed.Store(false)
-	l.headWritten = time.Time{}
 	l.flush()
+	l.burst.count(0, time.Now())
 	if l.headLags && !l.closed {
 		_ = l.writeHead() // the next record tries again
 	}
@@ -72,7 +84,8 @@ func (l *Log) catchUp() {
 func (l *Log) flush() {
 	l.queuing.Lock()
 	batch := l.queued
-	l.queued = nil
+	l.queued = l.written[:0]
+	l.written = batch
 	l.queuing.Unlock()
 	if len(batch) == 0 {
 		return
@@ -81,6 +94,9 @@ func (l *Log) flush() {
 	for _, p := range batch {
 		p.done = true
 		p.err = err
+		if !p.awaited {
+			pendings.Put(p)
+		}
 	}
 }
 
@@ -93,7 +109,7 @@ func (l *Log) writeBatch(batch []*pending) error {
 		return err
 	}
 	if broken != nil {
-		batch = slices.Insert(batch, 0, newPending(*broken))
+		batch = append([]*pending{newPending(broken)}, batch...)
 	}
 	if l.maxSize > 0 && l.size >= l.maxSize && !l.livesOnReserve() {
 		if err := l.rotate(); err != nil {
@@ -113,11 +129,11 @@ func (l *Log) writeBatch(batch []*pending) error {
 	l.publish(batch, text)
 	// In a burst the head is written once for many records. Open finds those that a crash left beyond it.
 	l.headLags = true
-	if now.Sub(l.headWritten) < maxDelay && broken == nil {
+	l.burst.count(len(batch), now)
+	if l.burst.on.Load() && broken == nil {
 		l.catchUpSoon()
 		return nil
 	}
-	l.headWritten = now
 	return l.writeHead()
 }
 
