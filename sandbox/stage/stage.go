@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strconv"
 	"syscall"
+	"time"
 
 	"clawagent/proto"
 	"clawagent/sandbox/peer"
@@ -68,6 +69,9 @@ func (s *stage) run() (int, error) {
 	}
 	if s.MaxTasks > 0 { // this fails only if the limit is lower already
 		_ = unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: s.MaxTasks, Max: s.MaxTasks})
+	}
+	if !s.Session { // a tool gets the kernel's usual timers, and not the daemon's coarse ones
+		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(50*time.Microsecond), 0, 0, 0)
 	}
 	if s.HostNet {
 		if err := closeAbstractSockets(); err != nil {

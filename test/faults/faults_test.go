@@ -133,4 +133,5 @@ func TestOneSessionCannotStarveAnother(t *testing.T) {
 		w.Run("clawagent", "revoke", "--kill", s.ID).OK()
 	}
 	bystander.Sh(`run -c 'grep processes /proc/self/limits | tr -s " "'`).Says("1024 1024")
+	bystander.Sh(`run -c 'echo slack $(cat /proc/self/timerslack_ns).'`).Says("slack 50000.")
 }

@@ -10,7 +10,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime"
 	"sync"
 	"time"
 
@@ -74,9 +73,7 @@ func Serve(configFlag, version string, log zerolog.Logger) error {
 	if err := protectMemory(); err != nil {
 		return err
 	}
-	// The collector waits for as much garbage as there is live heap, and with the daemon's own
-	// would run every hundred requests. This is never touched, so it takes no memory itself.
-	defer runtime.KeepAlive(make([]byte, 8<<20))
+	defer tuneRuntime()()
 	// Libraries print there what sessions and servers can cause at will, unmasked and without limit.
 	stdlog.SetOutput(io.Discard)
 	hangups := make(chan os.Signal, 1)
@@ -155,7 +152,7 @@ func protectMemory() error {
 
 // assemble makes the daemon's parts. None of them serves yet.
 func (d *daemon) assemble(c *config.Config) (err error) {
-	d.secrets = &backends.Cache{Scratch: d.runtimeDir + "/backends", Reuse: time.Millisecond}
+	d.secrets = &backends.Cache{Scratch: d.runtimeDir + "/backends", Reuse: 5 * time.Millisecond}
 	d.sessions = session.NewTable(instance.SessionDir(d.runtimeDir), c, d.ended)
 	d.sessions.OnWithdraw = d.logWithdrawal
 	d.secrets.Transport = egress.Own(d.sessions.Config)
