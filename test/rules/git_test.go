@@ -38,6 +38,9 @@ func TestGitRules(t *testing.T) {
 `)
 	s := w.Open()
 
+	// Over HTTP/2, git hangs now and then at the end of a large push.
+	s.Sh(`GIT_TRACE_CURL=1 git ls-remote`).OK().Says("info/refs?service=git-upload-pack HTTP/1.1")
+
 	// Forward, by the pack: a new branch, many commits that git packs as deltas, and a merge.
 	s.Sh(`git fetch -q && git push -q origin HEAD:agent/a &&
 		for i in 1 2 3 4 5 6; do git commit -qm "$(seq 300) $i" --allow-empty; done && git push -q origin HEAD:agent/a &&

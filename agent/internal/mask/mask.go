@@ -36,8 +36,13 @@ func (s *Set) find(text []byte) []span { return s.current().find(text) }
 
 func (s *Set) undecided(text []byte) int { return s.current().undecided(text) }
 
+// Shortest returns a length below which no text holds a secret.
+func (s *Set) Shortest() int { return s.current().stride + 3 }
+
 // Contains reports whether text holds a secret.
-func (s *Set) Contains(text string) bool { return len(s.find([]byte(text))) > 0 }
+func (s *Set) Contains(text string) bool {
+	return len(text) >= s.Shortest() && len(s.find([]byte(text))) > 0
+}
 
 // Text masks a whole text.
 func (s *Set) Text(text string) string {

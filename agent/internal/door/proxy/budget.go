@@ -21,7 +21,8 @@ var http2Limits = &http.HTTP2Config{
 	MaxReceiveBufferPerConnection: 512 << 10,
 }
 
-// rationHTTP2 has a config offer HTTP/2 only while a family has room for it.
+// rationHTTP2 has a config offer HTTP/2 only while a family has room for it, and never to git.
+// If a large push ends while the window is full, curl asks git for more, and the two wait for each other for good.
 func rationHTTP2(config *tls.Config) {
 	without := config.Clone()
 	without.NextProtos = []string{"http/1.1", "http/1.0"}
@@ -30,7 +31,7 @@ func rationHTTP2(config *tls.Config) {
 		if !slices.Contains(hello.SupportedProtos, "h2") {
 			return config, nil
 		}
-		if !c.port.session.Take(http2Connection, 1, maxHTTP2Connections) {
+		if c.fromGit || !c.port.session.Take(http2Connection, 1, maxHTTP2Connections) {
 			return without, nil
 		}
 		c.http2.Store(true)

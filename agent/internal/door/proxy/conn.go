@@ -22,7 +22,8 @@ const (
 type conn struct {
 	*egress.Socket
 	port    *Port
-	refused error // why nothing is served on it
+	open    context.Context // ends when it is closed, and with it its requests to servers
+	refused error           // why nothing is served on it
 
 	needsNoPassword bool
 	// uploading is set when a reply has overtaken its request's body.
@@ -30,8 +31,9 @@ type conn struct {
 	http2     atomic.Bool // it counts as one of its family's HTTP/2 connections
 
 	// Once a CONNECT has been opened:
-	tunnel config.Endpoint
-	leaf   *tls.Certificate
+	tunnel  config.Endpoint
+	leaf    *tls.Certificate
+	fromGit bool
 }
 
 // Close gives a client that is still sending time to read its reply, which a reset would lose.
@@ -59,7 +61,12 @@ func (a acceptor) Accept() (net.Conn, error) {
 		}
 		done, err := port.session.BeginShared("connection", maxConnections)
 		if err == nil {
-			return &conn{Socket: egress.NewSocket(port.ctx, tcp, done), port: port}, nil
+			open, cancel := context.WithCancel(port.ctx)
+			closed := func() {
+				cancel()
+				done()
+			}
+			return &conn{Socket: egress.NewSocket(port.ctx, tcp, closed), port: port, open: open}, nil
 		}
 		if port.spare.Load() >= maxSpare {
 			_ = tcp.Close()
@@ -70,6 +77,7 @@ func (a acceptor) Accept() (net.Conn, error) {
 		return &conn{
 			Socket:  egress.NewSocket(ctx, tcp, func() { port.spare.Add(-1); cancel() }),
 			port:    port,
+			open:    port.ctx,
 			refused: err,
 		}, nil
 	}

@@ -2,10 +2,10 @@ package proxy
 
 import (
 	"bytes"
-	"context"
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -36,8 +36,10 @@ func dropHopHeaders(h http.Header) {
 			h.Del(strings.TrimSpace(name))
 		}
 	}
-	for _, name := range hopHeaders {
-		delete(h, name)
+	for name := range h {
+		if slices.Contains(hopHeaders, name) {
+			delete(h, name)
+		}
 	}
 }
 
@@ -58,10 +60,6 @@ func (x *exchange) forward() *failure {
 		return f
 	}
 	x.trustApproved(act)
-	ctx, cancel := context.WithCancel(x.r.Context())
-	defer cancel()
-	defer context.AfterFunc(x.permit.Context(), cancel)()
-	out = out.WithContext(ctx)
 
 	access := x.permit.View().AccessFor(act)
 	if access.Opens() {

@@ -85,7 +85,7 @@ func New(policy *policy.Policy, logger zerolog.Logger) *Door {
 				accepted = opened.NetConn()
 			}
 			c := accepted.(*conn)
-			return context.WithValue(c.port.ctx, connKey{}, c)
+			return context.WithValue(c.open, connKey{}, c)
 		},
 	}
 	return p

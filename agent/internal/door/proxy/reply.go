@@ -41,7 +41,7 @@ func (x *exchange) scrubber(access authority.Access) *mask.Set {
 func (x *exchange) send(
 	send scheme.Send, out *http.Request, secrets *mask.Set,
 ) (reply *http.Response, release func(), err error) {
-	ctx, stop := x.relayHints(out.Context(), secrets)
+	ctx, stop := x.relayHints(x.r.Context(), secrets)
 	defer stop()
 	const what = "wide window"
 	s := x.port.session
@@ -70,7 +70,8 @@ func (x *exchange) relayHints(ctx context.Context, secrets *mask.Set) (_ context
 		clear(x.w.Header())
 		return nil
 	}
-	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{Got1xxResponse: relay}), func() {
+	trace := &httptrace.ClientTrace{GotConn: egress.ShareWrites, Got1xxResponse: relay}
+	return httptrace.WithClientTrace(ctx, trace), func() {
 		mu.Lock()
 		defer mu.Unlock()
 		stopped = true
@@ -159,7 +160,10 @@ func copyCovered(to io.Writer, body io.Reader, coded codings, secrets *mask.Set)
 
 // namesSecret reports whether a header's name, whose case HTTP does not keep, holds a secret.
 func namesSecret(name string, secrets *mask.Set) bool {
-	return secrets != nil && (secrets.Contains(name) || secrets.Contains(strings.ToLower(name)))
+	if secrets == nil || len(name) < secrets.Shortest() {
+		return false
+	}
+	return secrets.Contains(name) || secrets.Contains(strings.ToLower(name))
 }
 
 // copyHeader copies what the client may see of a reply's header or trailer.

@@ -148,7 +148,7 @@ func (x *exchange) usualPort() int {
 	return 80
 }
 
-// check asks for a permit. If the act later loses its right, the client's connection is cut.
+// check asks for a permit. If the act later loses its right, the client's connection is cut, which ends the request.
 func (x *exchange) check(act authority.Act) *failure {
 	request := policy.Request{Act: act, Record: x.record, Exact: x.exact()}
 	if x.r.ContentLength != 0 && !x.reading.Whole {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"clawagent/agent/internal/authority"
@@ -70,6 +71,7 @@ func (x *exchange) intercept() *failure {
 		return x.deny(http.StatusBadGateway, "ca_failed", err)
 	}
 	x.tunnel = x.to
+	x.fromGit = strings.HasPrefix(x.r.UserAgent(), "git/")
 	if x.hijack() != nil {
 		return nil
 	}
