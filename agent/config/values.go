@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"clawagent/internal/userdir"
 )
@@ -83,21 +84,45 @@ func (p *Pattern) UnmarshalText(text []byte) (err error) {
 // A Template is text in which {{ name }} stands for a credential.
 type Template string
 
-var reference = regexp.MustCompile(`\{\{\s*([A-Za-z0-9_-]+)\s*\}\}`)
+// cut splits a template at its first {{name}}. If there is none, all of it comes before.
+func (t Template) cut() (before, name string, after Template) {
+	for rest := string(t); ; {
+		start, end, closed := strings.Cut(rest, "}}")
+		if !closed {
+			return string(t), "", ""
+		}
+		if open := strings.LastIndex(start, "{{"); open >= 0 {
+			name = strings.Trim(start[open+2:], " \t\n\f\r")
+			if name != "" && !strings.ContainsFunc(name, notInReference) {
+				return string(t[:len(t)-len(rest)+open]), name, Template(end)
+			}
+		}
+		rest = end
+	}
+}
+
+func notInReference(c rune) bool {
+	return c > unicode.MaxASCII || !unicode.IsLetter(c) && !unicode.IsDigit(c) && c != '_' && c != '-'
+}
 
 // Names lists the credentials in a template.
 func (t Template) Names() (names []string) {
-	for _, m := range reference.FindAllStringSubmatch(string(t), -1) {
-		names = append(names, m[1])
+	for _, name, after := t.cut(); name != ""; _, name, after = after.cut() {
+		names = append(names, name)
 	}
 	return names
 }
 
 // Fill puts in each credential's value.
 func (t Template) Fill(values map[string]string) string {
-	return reference.ReplaceAllStringFunc(string(t), func(match string) string {
-		return values[strings.TrimSpace(match[2:len(match)-2])]
-	})
+	var filled strings.Builder
+	before, name, after := t.cut()
+	for ; name != ""; before, name, after = after.cut() {
+		filled.WriteString(before)
+		filled.WriteString(values[name])
+	}
+	filled.WriteString(before)
+	return filled.String()
 }
 
 // oneOf checks a key that takes one of a few words, or is left out.

@@ -1,5 +1,8 @@
 // Command claw-shim stands in for a tool inside a sandbox. It starts once for
 // every call, so it links as little as it can.
+//
+//go:debug updatemaxprocs=0
+//go:debug decoratemappings=0
 package main
 
 import (
@@ -42,9 +45,9 @@ func run(name string, args []string) (int, error) {
 		return 0, errors.New(
 			"no child session can be opened here: it needs a PID namespace of its own, and this sandbox hides claw-run; start the parent in the default sandbox",
 		)
-	case isSSHClient(name):
+	case name != "claw-shim" && isSSHClient(name):
 		return 0, runSSHClient(name, args)
-	case isHost(name):
+	case name != "claw-shim" && isHost(name):
 		return 0, runHost(name, args)
 	case name != "claw-shim":
 		return runTool(name, args)

@@ -133,8 +133,10 @@ func stat(pid int) (process, error) {
 		return process{}, err
 	}
 	// The process chooses its name, so fields are counted from the last ")".
-	fields := strings.Fields(string(buf[bytes.LastIndexByte(buf[:n], ')')+1 : n]))
-	if len(fields) < 20 {
+	const wanted = 20
+	rest := bytes.TrimSpace(buf[bytes.LastIndexByte(buf[:n], ')')+1 : n])
+	fields := strings.SplitN(string(rest), " ", wanted+1)
+	if len(fields) < wanted {
 		return process{}, unix.ESRCH
 	}
 	parent, err1 := strconv.Atoi(fields[1])

@@ -3,7 +3,6 @@ package bench_test
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -47,18 +46,16 @@ server_tls_sslmode = disable
 	}
 	for _, clients := range []int{1, 8} {
 		b.Run(fmt.Sprint(clients, "-clients"), func(b *testing.B) {
-			run := fmt.Sprintf("%s -S -n -T 2 -c %d", pgbench, clients)
+			run := fmt.Sprintf("%s -S -n -T 1 -c %d", pgbench, clients)
 			var ours, theirs []float64
-			for range 3 {
+			for range 15 {
 				ours = append(ours, rate(s.Sh(run+` "$DATABASE_URL"`)))
 				theirs = append(theirs, rate(w.Sh(run+pooled)))
 			}
-			slices.Sort(ours)
-			slices.Sort(theirs)
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(ours[1], "tps")
-			b.ReportMetric(theirs[1], "pgbouncer-tps")
-			b.ReportMetric(ours[1]/theirs[1], "share")
+			b.ReportMetric(median(ours), "tps")
+			b.ReportMetric(median(theirs), "pgbouncer-tps")
+			b.ReportMetric(median(ours)/median(theirs), "share")
 		})
 	}
 	b.Run("100-idle", func(b *testing.B) {

@@ -28,8 +28,14 @@ func (c *Cover) Write(p []byte) (int, error) {
 }
 
 // Flush ends one text. Another may follow.
-func (c *Cover) Flush() error {
-	err := c.emit(c.held, len(c.held))
+func (c *Cover) Flush() error { return c.End(nil) }
+
+// End is Write and Flush in one, and so need not work out what to hold back.
+func (c *Cover) End(last []byte) error {
+	if len(c.held) > 0 {
+		last = append(c.held, last...)
+	}
+	err := c.emit(last, len(last))
 	c.run = 0
 	return err
 }

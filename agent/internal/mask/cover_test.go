@@ -29,6 +29,13 @@ func FuzzCover(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string, size uint8) {
 		got := cover(text, int(size)+1)
+		var ended bytes.Buffer
+		c := set.Cover(&ended)
+		start := min(int(size), len(text))
+		_, _ = c.Write([]byte(text[:start]))
+		if _ = c.End([]byte(text[start:])); ended.String() != got {
+			t.Errorf("%q, ended after %d, gave %q", text, start, &ended)
+		}
 		if got != cover(text, len(text)+1) || len(got) != len(text) || strings.Contains(got, "ababab-key") || !set.Contains(text) && got != text {
 			t.Errorf("%q in pieces of %d gave %q", text, int(size)+1, got)
 		}

@@ -9,7 +9,7 @@ import (
 func Suspect(text string) bool {
 	run := 0
 	long := false
-	spaced := false
+	mayBeHeader := false
 	hasURL := strings.Contains(text, "://")
 	for i, c := range []byte(text) {
 		switch {
@@ -20,11 +20,11 @@ func Suspect(text string) bool {
 			long = long || run >= 16
 		default:
 			run = 0
-			spaced = spaced || c == ' ' || c == ':'
+			mayBeHeader = mayBeHeader || c == ':' || c == ' ' && i > 0 && text[i-1]|0x20 == 'r'
 		}
 	}
 	return long && holds(text, shapeCues...) ||
-		spaced && holds(strings.ToLower(text), "bearer ", "authorization:", "key:")
+		mayBeHeader && holds(strings.ToLower(text), "bearer ", "authorization:", "key:")
 }
 
 var shapeCues = strings.Fields("claw_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ npm_ glpat- sk- xox hvs. AKIA AGE-")

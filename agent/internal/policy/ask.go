@@ -112,7 +112,7 @@ func (a *asker) Listed(id string, waits bool) error {
 	record.Decision = config.Ask.String()
 	record.Reason = a.verdict.Reason
 	record.Approval = id
-	if _, err := a.policy.write(a.session, record); err != nil {
+	if _, err := a.policy.write(a.session, &record); err != nil {
 		return unlogged(err)
 	}
 	if !waits || a.request.Notify == nil {

@@ -97,7 +97,7 @@ func (p *Policy) Check(ctx context.Context, s *session.Session, r Request) (*Per
 	}
 	record.Decision = config.Allow.String()
 	record.Credentials = permit.Credentials
-	if permit.seq, err = p.write(s, record); err != nil {
+	if permit.seq, err = p.write(s, &record); err != nil {
 		permit.Release()
 		return nil, p.refusal(record.Rule, unlogged(err))
 	}

@@ -50,8 +50,8 @@ func (r *Recorder) Write(record audit.Record) (uint64, error) {
 	return r.log.Write(record)
 }
 
-// clean masks and cuts a record's texts.
-func (r *Recorder) clean(record *audit.Record) {
+// clean masks and cuts a record's texts, and returns them.
+func (r *Recorder) clean(record *audit.Record) []*string {
 	args, size := record.Args, 0
 	record.Args = nil
 	for i, arg := range args {
@@ -67,7 +67,8 @@ func (r *Recorder) clean(record *audit.Record) {
 	}
 	record.Ops = slices.Clone(record.Ops) // the caller's stay as they are
 	known := r.Known()
-	for _, text := range record.Texts() {
+	texts := record.Texts()
+	for _, text := range texts {
 		if len(*text) < mask.MinLength {
 			continue
 		}
@@ -85,4 +86,5 @@ func (r *Recorder) clean(record *audit.Record) {
 			*text += fmt.Sprintf("[%d more bytes]", len(masked)-maxText)
 		}
 	}
+	return texts
 }

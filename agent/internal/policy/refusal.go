@@ -36,7 +36,7 @@ func (p *Policy) Refuse(s *session.Session, record audit.Record, cause error) er
 	record.Decision = config.Deny.String()
 	record.Reason = cause.Error()
 	if p.admit(s) == nil {
-		_, _ = p.write(s, record) // the answer is no either way
+		_, _ = p.write(s, &record) // the answer is no either way
 	}
 	return p.refusal(record.Rule, cause)
 }

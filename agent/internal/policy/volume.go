@@ -33,15 +33,15 @@ func unlogged(cause error) error {
 func (p *Policy) logLimit() float64 { return float64(p.sessions.Config().Audit.SessionLimit) }
 
 // write logs a record at the cost of s, which may be nil.
-func (p *Policy) write(s *session.Session, record audit.Record) (uint64, error) {
-	p.charge(s, &record)
-	return p.log.Write(record)
+func (p *Policy) write(s *session.Session, record *audit.Record) (uint64, error) {
+	p.charge(s, record)
+	return p.log.Write(*record)
 }
 
 // charge makes a record fit for the log, and counts it against s.
 func (p *Policy) charge(s *session.Session, record *audit.Record) {
-	p.clean(record)
-	p.volume.bytes.Use(s, float64(size(record)), p.logLimit()/refill.Seconds())
+	texts := p.clean(record)
+	p.volume.bytes.Use(s, float64(len(record.Rule)+size(texts)), p.logLimit()/refill.Seconds())
 }
 
 // admit refuses a session that has logged too much. It does so for a while, so
@@ -93,13 +93,13 @@ func (p *Policy) Write(record audit.Record) (uint64, error) {
 			return 0, err
 		}
 	}
-	return p.write(s, record)
+	return p.write(s, &record)
 }
 
-// size is about the length of a record's line, and not much less.
-func size(record *audit.Record) int {
-	n := 250 + len(record.Rule)
-	for _, text := range record.Texts() {
+// size is about the length of the line of a record with these texts, and not much less.
+func size(texts []*string) int {
+	n := 250
+	for _, text := range texts {
 		n += len(*text) + 3
 		for _, c := range []byte(*text) {
 			if c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {

@@ -49,7 +49,11 @@ var readingStatements = strings.Fields(`connect select show explain describe des
 	type keys scan dbsize strlen hget hmget hgetall hkeys hlen hscan lrange llen smembers sismember scard zrange zscore`)
 
 func (a *Acts) statement(r *audit.Record) {
-	verb, _, _ := strings.Cut(strings.ToLower(strings.Join(strings.Fields(r.Summary), " ")), " ")
+	var verb string
+	for word := range strings.FieldsSeq(r.Summary) {
+		verb = strings.ToLower(word)
+		break
+	}
 	isRedisSet := verb == "set" && len(r.Ops) > 0
 	if isRedisSet || !slices.Contains(readingStatements, strings.TrimSuffix(verb, ";")) {
 		a.Writes.add(fmt.Sprintf("database %s: %.20s", r.Name, strings.ToUpper(verb)))

@@ -2,6 +2,7 @@ package session
 
 import (
 	"os"
+	"sync/atomic"
 	"time"
 
 	"clawagent/proto"
@@ -13,9 +14,23 @@ import (
 // suspended, and unlike the wall clock nobody sets it back.
 const clock = unix.CLOCK_BOOTTIME
 
+// A reading is what the clock said in one millisecond of the wall clock.
+type reading struct {
+	wall   int64
+	uptime time.Duration
+}
+
+var lastReading atomic.Pointer[reading]
+
+// uptime reads the clock. That takes a system call, so a reading serves until the wall clock has moved.
 func uptime() time.Duration {
+	wall := time.Now().UnixMilli()
+	if last := lastReading.Load(); last != nil && last.wall == wall {
+		return last.uptime
+	}
 	var now unix.Timespec
 	_ = unix.ClockGettime(clock, &now)
+	lastReading.Store(&reading{wall, time.Duration(now.Nano())})
 	return time.Duration(now.Nano())
 }
 

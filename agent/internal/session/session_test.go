@@ -1,7 +1,9 @@
 package session
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -142,4 +144,21 @@ func TestASessionThatCannotBeRestoredIsReported(t *testing.T) {
 	if len(lost) != 1 || lost[0].ID != "0123456789ab" || !strings.Contains(lost[0].Cause.Error(), "old.yaml:1") {
 		t.Errorf("got %v", lost)
 	}
+}
+
+func TestAnActThatIsCutBeforeItLooksLearnsOfIt(t *testing.T) {
+	table, _ := table(t)
+	s, _, err := table.Open(proto.Open{Launcher: proto.Default}, peer.ID{PID: 1}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	hold, err := s.Hold(nil, s.View(), false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	hold.end(ErrNarrowed)
+	if cause := context.Cause(hold.Context()); !errors.Is(cause, ErrNarrowed) {
+		t.Errorf("got %v", cause)
+	}
+	hold.Release()
 }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -26,9 +27,12 @@ type Hold struct {
 	act     authority.Act
 	view    *authority.View
 	tainted bool
-	ctx     context.Context
+
+	// These are guarded by the session's mutex.
+	ctx     context.Context // made when it is first asked for, since many acts are over at once
 	cancel  context.CancelCauseFunc
-	waiters []chan struct{} // guarded by the session's mutex
+	over    error
+	waiters []chan struct{}
 }
 
 // Hold registers an act that view has permitted. It fails if that is no longer the
@@ -40,7 +44,6 @@ func (s *Session) Hold(act authority.Act, view *authority.View, tainted bool) (*
 	if s.View() != view {
 		return nil, ErrViewChanged
 	}
-	h.ctx, h.cancel = context.WithCancelCause(s.ctx)
 	s.holds[h] = struct{}{}
 	return h, nil
 }
@@ -49,13 +52,31 @@ func (s *Session) Hold(act authority.Act, view *authority.View, tainted bool) (*
 func (h *Hold) View() *authority.View { return h.view }
 
 // Context ends when the session does, or when the act loses its right. The act must then stop promptly.
-func (h *Hold) Context() context.Context { return h.ctx }
+func (h *Hold) Context() context.Context {
+	h.session.mu.Lock()
+	defer h.session.mu.Unlock()
+	if h.ctx == nil {
+		h.ctx, h.cancel = context.WithCancelCause(h.session.ctx)
+		if h.over != nil {
+			h.cancel(h.over)
+		}
+	}
+	return h.ctx
+}
+
+// end cancels the act's context. The session's mutex is held.
+func (h *Hold) end(cause error) {
+	h.over = cmp.Or(h.over, cause)
+	if h.cancel != nil {
+		h.cancel(cause)
+	}
+}
 
 // Release says that the act is over.
 func (h *Hold) Release() {
-	h.cancel(nil)
 	h.session.mu.Lock()
 	defer h.session.mu.Unlock()
+	h.end(context.Canceled)
 	delete(h.session.holds, h)
 	for _, waiter := range h.waiters {
 		close(waiter)
@@ -101,7 +122,7 @@ func (s *Session) cut() []chan struct{} {
 			waiter := make(chan struct{})
 			h.waiters = append(h.waiters, waiter)
 			stopped = append(stopped, waiter)
-			h.cancel(ErrNarrowed)
+			h.end(ErrNarrowed)
 		}
 	}
 	return stopped

@@ -126,6 +126,11 @@ func Copy(to io.Writer, from *bufio.Reader, size int) error {
 
 // Scrub passes on size bytes of a reply, with the password covered.
 func Scrub(to *mask.Cover, from *bufio.Reader, size int) error {
+	if size <= from.Buffered() {
+		whole, _ := from.Peek(size)
+		_, _ = from.Discard(size)
+		return to.End(whole)
+	}
 	if err := Copy(to, from, size); err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ const maxWords = 64
 // comments and quoted text. A slice holds only until the next is yielded.
 func Statements(text string, dialect Dialect) iter.Seq[[]string] {
 	return func(yield func([]string) bool) {
-		var words []string
+		words := make([]string, 0, 16)
 		for text != "" {
 			size, isWord := nextToken(text, dialect)
 			token := text[:size]
