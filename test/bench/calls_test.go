@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strings"
 	"testing"
 
 	"clawagent/test/internal/rig"
@@ -93,19 +92,25 @@ func median(list []float64) float64 {
 	return list[len(list)/2]
 }
 
-// BenchmarkFirejail starts in an empty workspace. The baseline gets as near to the session's view as firejail's options can.
+// keepRules stands in for firejail, and saves the rules that claw-run gives it.
+const keepRules = `#!/bin/sh
+for option; do case $option in --include=*) cat "${option#--include=}" >~/rules;; esac; done
+`
+
+// BenchmarkFirejail starts in an empty workspace. The baseline is firejail alone with the same view: for a private
+// home by its own options, and for a shared one by the rules that claw-run gives it.
 func BenchmarkFirejail(b *testing.B) {
 	const alone = `firejail --quiet --net=none --dbus-user=none --dbus-system=none --restrict-namespaces `
 	for _, c := range []struct{ name, prepare, view string }{
 		{"init", `clawagent init --tool github-pr`, `--whitelist=$PWD --private-tmp --private-dev`},
-		{"older", `true`, `--blacklist=~/secrets/token --blacklist=~/.local/{share,state}/clawagent ` +
-			`--blacklist=$XDG_RUNTIME_DIR/clawagent --read-only=~/.config/clawagent --read-only=~/.local/bin`},
+		{"older", `chmod +x ~/firejail; claw-run -- ~/firejail true; grep -q blacklist ~/rules`, `--include=$HOME/rules`},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			w := world(b, tools)
-			w.Sh(c.prepare).OK()
-			report(b, w.Sh(`mkdir ~/empty && cd ~/empty && `+
-				w.Work+`/race 40 0 claw-run -- firejail true , `+alone+strings.ReplaceAll(c.view, "~", "$HOME")+` true`))
+			w.Write("~/firejail", keepRules)
+			w.Mkdir("~/empty")
+			w.Sh(`cd ~/empty; ` + c.prepare).OK()
+			report(b, w.Sh(`cd ~/empty && `+w.Work+`/race 40 0 claw-run -- firejail true , `+alone+c.view+` true`))
 		})
 	}
 }
