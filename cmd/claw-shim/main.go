@@ -1,5 +1,6 @@
 // Command claw-shim stands in for a tool inside a sandbox. It starts once for
-// every call, so it links as little as it can.
+// every call, so it links as little as it can, and spares the runtime what only a
+// long-lived program needs.
 //
 //go:debug updatemaxprocs=0
 //go:debug decoratemappings=0
