@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"clawagent/proto"
 	"clawagent/test/internal/rig"
@@ -94,6 +95,40 @@ func TestARemovedRouteCutsItsStreams(t *testing.T) {
 		if body, err := io.ReadAll(s.Body); err == nil || strings.Contains(string(body), "after") {
 			t.Errorf("a stream went on with %q and %v", body, err)
 		}
+	}
+}
+
+// With an upload stuck at the server, nothing reads the client's connection, so cutting that alone would not end it.
+func TestARemovedRouteCutsAnUploadThatIsStuck(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	u := w.Upstream(func(http.ResponseWriter, *http.Request) { <-t.Context().Done() })
+	w.Config(token + u.Config("api.test", "h1.test") + routes)
+	c := open(w)
+	body, feed := io.Pipe()
+	var sent atomic.Int64
+	go func() {
+		for chunk := make([]byte, 64<<10); ; sent.Add(1) {
+			if _, err := feed.Write(chunk); err != nil {
+				return
+			}
+		}
+	}()
+	ended := make(chan error)
+	go func() {
+		reply, err := (&http.Client{Transport: c.h1}).Post("https://api.test/", "text/plain", body)
+		if err == nil {
+			_ = reply.Body.Close()
+		}
+		ended <- err
+	}()
+	w.Eventually("the upload has begun", func() bool { return len(u.Requests()) == 1 })
+	for last := int64(-1); sent.Load() != last; time.Sleep(200 * time.Millisecond) {
+		last = sent.Load()
+	}
+	reload(w, token+u.Config("api.test", "h1.test"))
+	if err := <-ended; err == nil {
+		t.Error("the upload got a reply")
 	}
 }
 
