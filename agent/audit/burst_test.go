@@ -141,3 +141,26 @@ func TestWritersThatShareAWriteEachGetTheirOwnSeq(t *testing.T) {
 		}
 	}
 }
+
+func TestACrashJustAfterARotationInABurstBreaksNoChain(t *testing.T) {
+	l, f := open(t)
+	startBurst(t, l)
+	l.maxSize = 1
+	l.keep = 2
+	_, err := l.Write(Record{Kind: HTTP})
+	check(t, err)
+	lagging := read(t, f.Head)
+	l.Close()
+	check(t, os.WriteFile(f.Head, []byte(lagging), 0o600))
+	add(t, f, config.Audit{}, 1)
+	verifies(t, f, Report{Records: 3})
+}
+
+func TestAMoveJustBeforeARotationInABurstRefusesNothing(t *testing.T) {
+	l, f := open(t)
+	startBurst(t, l)
+	l.maxSize = 1
+	check(t, os.Rename(f.Log, f.Log+".aside"))
+	_, err := l.Write(Record{Kind: HTTP})
+	check(t, err)
+}

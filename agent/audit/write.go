@@ -104,6 +104,12 @@ func (l *Log) writeBatch(batch []*pending) error {
 	if l.closed {
 		return os.ErrClosed
 	}
+	// After a crash, Open looks for records beyond the head only in the newest file.
+	if l.isFull() && l.headLags {
+		if err := l.writeHead(); err != nil {
+			return err
+		}
+	}
 	broken, err := l.follow()
 	if err != nil {
 		return err
@@ -111,7 +117,7 @@ func (l *Log) writeBatch(batch []*pending) error {
 	if broken != nil {
 		batch = append([]*pending{newPending(broken)}, batch...)
 	}
-	if l.maxSize > 0 && l.size >= l.maxSize && !l.livesOnReserve() {
+	if l.isFull() && !l.livesOnReserve() {
 		if err := l.rotate(); err != nil {
 			return err
 		}
@@ -136,6 +142,8 @@ func (l *Log) writeBatch(batch []*pending) error {
 	}
 	return l.writeHead()
 }
+
+func (l *Log) isFull() bool { return l.maxSize > 0 && l.size >= l.maxSize }
 
 // seal stamps and chains the records. The text holds until the next call.
 func (l *Log) seal(batch []*pending, now time.Time) (text []byte, last link) {

@@ -70,9 +70,8 @@ func (s *stage) run() (int, error) {
 	if s.MaxTasks > 0 { // this fails only if the limit is lower already
 		_ = unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: s.MaxTasks, Max: s.MaxTasks})
 	}
-	if !s.Session { // a tool gets the kernel's usual timers, and not the daemon's coarse ones
-		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(50*time.Microsecond), 0, 0, 0)
-	}
+	// Tools and webhook runs descend from the daemon, and get the kernel's usual timers in place of its coarse ones.
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(50*time.Microsecond), 0, 0, 0)
 	if s.HostNet {
 		if err := closeAbstractSockets(); err != nil {
 			return 0, err

@@ -21,7 +21,7 @@ type gatherer struct {
 	err   error // of a write whose caller had already returned
 }
 
-// Gather lets each write wait up to a millisecond for more, until stop is called.
+// Gather lets each write wait a millisecond or two for more, until stop is called.
 func (s *Socket) Gather() (stop func()) {
 	g := &s.out
 	g.mu.Lock()
