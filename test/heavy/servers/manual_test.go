@@ -13,7 +13,6 @@ import (
 func TestTheDevServerPage(t *testing.T) {
 	w := newWorld(t)
 	db := w.Postgres()
-	w.Write("index.html", "hello\n")
 	r := rig.Reader{World: w, Replace: []string{"3000", rig.FreePort(), "5432", db.Port}}
 	r.Input = fmt.Sprintf("postgres://%s@127.0.0.1:%s/app", url.UserPassword("app", rig.Secret), db.Port)
 	r.Follow("docs/how-to/dev-server.md")
