@@ -102,13 +102,13 @@ func (o *object) list(name string, values []string) {
 	if len(values) == 0 {
 		return
 	}
-	line := o.key(name)
+	*o = o.key(name)
 	separator := byte('[')
 	for _, value := range values {
-		line = appendText(append(line, separator), value)
+		*o = appendText(append(*o, separator), value)
 		separator = ','
 	}
-	*o = append(line, ']')
+	*o = append(*o, ']')
 }
 
 // appendText leaves any text that needs an escape to the library.
