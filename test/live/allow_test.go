@@ -179,15 +179,15 @@ func TestFlagsAddToASessionButAChildStaysWithinItsParent(t *testing.T) {
 
 func TestAChildsGrantEndsWithTheChild(t *testing.T) {
 	w := world(t)
-	w.Config(nothing + upstream(w).Config("a.test", "b.test"))
+	w.Config(nothing + upstream(w).Config("x.test", "y.test"))
 	s := w.Open("--")
-	for _, name := range []string{"a", "b"} {
+	for _, name := range []string{"x", "y"} {
 		background(s, `claw-run --name `+name+` -- sh -c 'echo `+name+` is up; exec sleep 300'`, name+" is up")
 	}
-	w.Run("clawagent", "allow", "b", "--egress", "b.test").OK()
+	w.Run("clawagent", "allow", "y", "--egress", "y.test").OK()
 	restart(w, s)
-	w.Run("clawagent", "allow", "a", "--egress", "a.test").OK()
-	for i, name := range []string{"a", "b"} {
+	w.Run("clawagent", "allow", "x", "--egress", "x.test").OK()
+	for i, name := range []string{"x", "y"} {
 		s.Sh(get + name + ".test").OK()
 		w.Run("clawagent", "revoke", name).OK()
 		w.Eventually("the grant has ended", func() bool {

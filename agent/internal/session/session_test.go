@@ -162,3 +162,26 @@ func TestAnActThatIsCutBeforeItLooksLearnsOfIt(t *testing.T) {
 	}
 	hold.Release()
 }
+
+func TestAChildsNameThatBeginsAnIDPicksNoWrongSession(t *testing.T) {
+	for length, ambiguous := range map[int]bool{3: true, 4: false} {
+		table, _ := table(t)
+		parent, _, err := table.Open(proto.Open{Launcher: proto.Default}, peer.ID{PID: 1}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		name := parent.ID[:length]
+		child, _, err := table.Open(proto.Open{Launcher: proto.Default, Name: name}, peer.ID{PID: 2}, parent)
+		if err != nil {
+			t.Fatal(err)
+		}
+		found, err := table.Find(name, false)
+		if ambiguous || strings.HasPrefix(child.ID, name) {
+			if err == nil {
+				t.Errorf("%q picked %s", name, found[0].ID)
+			}
+		} else if !slices.Equal(found, []*Session{parent}) {
+			t.Errorf("%q picked %d sessions: %v", name, len(found), err)
+		}
+	}
+}

@@ -283,7 +283,14 @@ func (t *Table) Find(name string, ended bool) ([]*Session, error) {
 		found := slices.DeleteFunc(slices.Clone(all), func(s *Session) bool { return name == "" || !match(s) })
 		if i == 2 && len(found) > 1 {
 			return nil, fmt.Errorf("%q begins the ids of %d sessions; give more of the id", name, len(found))
-		} else if len(found) > 0 {
+		}
+		// So short a name, such as "db", may begin an id by chance.
+		namesAnother := func(s *Session) bool { return s.Name == name && s != found[0] }
+		if i == 2 && len(found) == 1 && len(name) < 4 && slices.ContainsFunc(all, namesAnother) {
+			return nil, fmt.Errorf("%q names one session and begins the id of another; give an id from `clawagent sessions`",
+				name)
+		}
+		if len(found) > 0 {
 			return found, nil
 		}
 	}
