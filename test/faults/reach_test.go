@@ -10,19 +10,22 @@ import (
 	"clawagent/test/internal/rig"
 )
 
+// removeAtOnce is followed by a folder. A plain rm could meet the files that the daemon puts back meanwhile.
+const removeAtOnce = `sh -c 'mv "$0" "$0.gone" && rm -rf "$0.gone"' `
+
 func TestRevokeAfterTheRuntimeFolderIsRemoved(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
 	w.Config(rig.Shell)
 	revoked, kept := w.Open(), w.Open()
-	w.Sh(`rm -r $XDG_RUNTIME_DIR/clawagent; clawagent revoke ` + revoked.ID).OK().Says("revoked " + revoked.ID)
+	w.Sh(removeAtOnce + `$XDG_RUNTIME_DIR/clawagent; clawagent revoke ` + revoked.ID).OK().Says("revoked " + revoked.ID)
 	revoked.Sh(`run -c true`).Exits(125).Says("revoked")
 	// The other goes on, and is saved again for the next daemon.
 	w.Sh(`clawagent stop && clawagent serve --detach`).OK()
 	kept.Sh(`run -c true`).OK()
-	w.Sh(`clawagent lock; rm -r $XDG_RUNTIME_DIR/clawagent; clawagent stop; clawagent serve --detach`).OK()
+	w.Sh(`clawagent lock; ` + removeAtOnce + `$XDG_RUNTIME_DIR/clawagent; clawagent stop; clawagent serve --detach`).OK()
 	kept.Sh(`run -c true`).Exits(125).Says("locked")
-	w.Sh(`rm -r $XDG_RUNTIME_DIR/clawagent; clawagent revoke --all`).OK().Says("revoked " + kept.ID)
+	w.Sh(removeAtOnce + `$XDG_RUNTIME_DIR/clawagent; clawagent revoke --all`).OK().Says("revoked " + kept.ID)
 }
 
 func TestSandboxThatShowsTheNewRuntimeFolderLosesItsSession(t *testing.T) {
@@ -30,7 +33,7 @@ func TestSandboxThatShowsTheNewRuntimeFolderLosesItsSession(t *testing.T) {
 	w := rig.New(t)
 	w.Config(rig.Shell)
 	s := w.Open("--", "bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--tmpfs", "/tmp")
-	w.Sh(`rm -r $XDG_RUNTIME_DIR; clawagent sessions`).OK().Says("no live sessions")
+	w.Sh(removeAtOnce + `$XDG_RUNTIME_DIR; clawagent sessions`).OK().Says("no live sessions")
 	s.Await("runtime folder was replaced")
 }
 
