@@ -19,6 +19,6 @@ func tuneRuntime() (done func()) {
 
 	// The collector waits for as much garbage as there is live heap, and with the daemon's own
 	// would run every hundred requests. This is never touched, so it takes no memory itself.
-	ballast := make([]byte, 16<<20)
+	ballast := make([]byte, 8<<20)
 	return func() { runtime.KeepAlive(ballast) }
 }
