@@ -24,7 +24,8 @@ const helloTimeout = 5 * time.Second
 type Client struct {
 	*Conn
 	nonce []byte
-	token *Token // nil on the control socket
+	// token is nil on the control socket. Of a pointer fmt prints only the address, and a Token costs more to make.
+	token *string
 }
 
 // DialControl connects to the daemon's control socket.
@@ -53,7 +54,7 @@ func DialSession() (*Client, error) {
 	if err != nil {
 		fd = TokenFD
 	}
-	token, err := ReadToken(fd)
+	token, err := readToken(fd)
 	if err != nil {
 		if token, err = c.fetchToken(); err != nil {
 			_ = c.Close()
@@ -64,16 +65,16 @@ func DialSession() (*Client, error) {
 	return c, nil
 }
 
-func (c *Client) fetchToken() (Token, error) {
+func (c *Client) fetchToken() (string, error) {
 	files, err := c.Call(GetToken{}, &Done{})
 	if err != nil {
-		return Token{}, err
+		return "", err
 	}
 	defer CloseFiles(files)
 	if len(files) != 1 {
-		return Token{}, errors.New("the daemon sent no token")
+		return "", errors.New("the daemon sent no token")
 	}
-	return ReadToken(Descriptor(files[0]))
+	return readToken(Descriptor(files[0]))
 }
 
 // dial uses system calls because package net would add to every shim's start-up.
@@ -129,7 +130,7 @@ func (c *Client) Request(m Message, files ...*os.File) error {
 		return err
 	}
 	if c.token != nil {
-		payload = c.token.sign(c.nonce, payload)
+		payload = sign(*c.token, c.nonce, payload)
 	}
 	return c.send(payload, files)
 }

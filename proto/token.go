@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"unique"
 
@@ -53,8 +54,10 @@ func (t Token) Session() string {
 }
 
 // Derive returns 32 bytes for one purpose. They cannot be turned back into the token.
-func (t Token) Derive(purpose string) []byte {
-	key, err := hkdf.Key(sha256.New, []byte(t.text()), nil, "clawagent "+purpose, sha256.Size)
+func (t Token) Derive(purpose string) []byte { return derive(t.text(), purpose) }
+
+func derive(token, purpose string) []byte {
+	key, err := hkdf.Key(sha256.New, []byte(token), nil, "clawagent "+purpose, sha256.Size)
 	if err != nil {
 		panic(err) // only for a length that is out of range
 	}
@@ -67,13 +70,21 @@ func (t Token) File() (*os.File, error) { return Seal("claw-token", strings.NewR
 // ReadToken reads a token from a descriptor. Hosts reuse descriptor numbers,
 // so anything but a sealed memory file is left unread.
 func ReadToken(fd int) (Token, error) {
+	text, err := readToken(fd)
+	if err != nil {
+		return Token{}, err
+	}
+	return Token{unique.Make(text)}, nil
+}
+
+func readToken(fd int) (string, error) {
 	if seals, err := unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0); err == nil && seals&allSeals == allSeals {
 		var buf [128]byte
 		if n, err := unix.Pread(fd, buf[:], 0); err == nil && strings.HasPrefix(string(buf[:n]), tokenPrefix) {
-			return Token{unique.Make(string(buf[:n]))}, nil
+			return string(buf[:n]), nil
 		}
 	}
-	return Token{}, errors.New("the descriptor holds no token")
+	return "", errors.New("the descriptor holds no token")
 }
 
 // Seal copies r to a memory file that nobody can change, not even through /proc.
@@ -95,21 +106,21 @@ func Seal(name string, r io.Reader) (*os.File, error) {
 
 const signedKind = "signed"
 
-func (t Token) proof(nonce, payload []byte) []byte {
-	mac := hmac.New(sha256.New, t.Derive("request"))
+func proof(token string, nonce, payload []byte) []byte {
+	mac := hmac.New(sha256.New, derive(token, "request"))
 	mac.Write(nonce)
 	mac.Write(payload)
 	return mac.Sum(nil)
 }
 
-func (t Token) sign(nonce, payload []byte) []byte {
-	return append(append([]byte(signedKind+"\n"), t.proof(nonce, payload)...), payload...)
+func sign(token string, nonce, payload []byte) []byte {
+	return slices.Concat([]byte(signedKind+"\n"), proof(token, nonce, payload), payload)
 }
 
 // Verify returns the request inside a signed frame, if t signed it for this nonce.
 func (t Token) Verify(nonce []byte, f Frame) (Frame, error) {
 	if f.Kind != signedKind || len(f.Body) < sha256.Size ||
-		!hmac.Equal(f.Body[:sha256.Size], t.proof(nonce, f.Body[sha256.Size:])) {
+		!hmac.Equal(f.Body[:sha256.Size], proof(t.text(), nonce, f.Body[sha256.Size:])) {
 		return Frame{}, ErrBadProof
 	}
 	inner, err := split(f.Body[sha256.Size:])

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"clawagent/internal/stack"
 	"clawagent/proto"
 )
 
@@ -54,6 +55,7 @@ func Answer(o Options, in io.Reader, out io.Writer) error {
 	defer c.timer.Stop()
 	verdicts := make(chan proto.Verdict, 1)
 	go func() {
+		stack.Grow()
 		verdict, err := c.run(in)
 		if err != nil {
 			verdict = proto.Verdict{Effect: deny, Reason: err.Error()}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -30,7 +31,11 @@ type Peer struct {
 }
 
 // Of identifies the peer of a Unix socket. Its ancestors end at top, if that is among them.
-func Of(socket syscall.Conn, top ID) (Peer, error) {
+func Of(socket syscall.Conn, top ID) (Peer, error) { return Peer{}.Next(socket, top) }
+
+// Next is Of for a peer that may be related to an earlier one. Above an ancestor
+// that they share, it takes the earlier one's line instead of reading it again.
+func (earlier Peer) Next(socket syscall.Conn, top ID) (Peer, error) {
 	fd := proto.Descriptor(socket)
 	cred, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err != nil || cred.Pid == 0 {
@@ -52,6 +57,10 @@ func Of(socket syscall.Conn, top ID) (Peer, error) {
 		// A parent younger than its child is a reused pid, and ends the line.
 		parent, err := stat(child.parent)
 		if err != nil || parent.Start > child.Start {
+			break
+		}
+		if i := slices.Index(earlier.Ancestors, parent.ID); i >= 0 {
+			p.Ancestors = append(p.Ancestors, earlier.Ancestors[i:]...)
 			break
 		}
 		p.Ancestors = append(p.Ancestors, parent.ID)

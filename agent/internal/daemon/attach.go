@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
@@ -32,6 +33,8 @@ type attachment struct {
 	ports     *port.Attachment
 	gate      *gate.Attachment
 	lifecycle *lifecycle.Runner
+
+	lastCaller atomic.Pointer[peer.Peer] // that was found to be inside
 
 	layout   proto.Layout
 	contents []*os.File // of layout.Files; each door closes its own, since some are shared
@@ -192,7 +195,7 @@ func (d *daemon) attachSSH(a *attachment, s *session.Session, f *os.File) error 
 	}
 	keys := &ssh.Attachment{Policy: d.policy, Session: s, UserAgent: d.userAgent(s), Locked: d.lock.Locked}
 	go d.accept(listener, func(conn *proto.Conn) {
-		p, err := d.inside(s, conn)
+		p, err := d.inside(s, a, conn)
 		if err != nil {
 			record := audit.Record{Kind: audit.SSH, Summary: "SSH agent connection", Rule: "token", CallerPID: p.PID}
 			_ = d.policy.Refuse(s, record, err)

@@ -27,6 +27,7 @@ import (
 	"clawagent/agent/internal/session"
 	"clawagent/agent/internal/webhook"
 	"clawagent/backends"
+	"clawagent/internal/stack"
 	"clawagent/proto"
 	"clawagent/sandbox"
 	"clawagent/sandbox/guard"
@@ -252,6 +253,7 @@ func (d *daemon) accept(listener *net.UnixListener, serve func(*proto.Conn)) {
 			continue
 		}
 		go func() {
+			stack.Grow()
 			defer socket.Close()
 			serve(proto.NewConn(socket))
 		}()

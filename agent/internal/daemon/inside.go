@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -15,20 +16,24 @@ import (
 )
 
 // inside identifies a connection's peer, and refuses one that is not in the session.
-func (d *daemon) inside(s *session.Session, conn *proto.Conn) (peer.Peer, error) {
-	p, err := peer.Of(conn, s.Owner)
-	if err == nil && d.sessions.Enclosing(p) != s {
-		err = errors.New(
-			"this process is not inside the session that it called; a token works only in its own sandbox, so start the program with claw-run",
-		)
+func (d *daemon) inside(s *session.Session, doors *attachment, conn *proto.Conn) (peer.Peer, error) {
+	last := cmp.Or(doors.lastCaller.Load(), new(peer.Peer))
+	p, err := last.Next(conn, s.Owner)
+	if err != nil {
+		return p, err
 	}
-	return p, err
+	if d.sessions.Enclosing(p) != s {
+		return p, errors.New("this process is not inside the session that it called; " +
+			"a token works only in its own sandbox, so start the program with claw-run")
+	}
+	doors.lastCaller.Store(&p)
+	return p, nil
 }
 
 func (d *daemon) serveSession(s *session.Session, doors *attachment, conn *proto.Conn) {
 	r := request{conn: conn, session: s, doors: doors}
 	var err error
-	if r.peer, err = d.inside(s, conn); err == nil {
+	if r.peer, err = d.inside(s, doors, conn); err == nil {
 		r.Frame, err = d.authenticate(s, conn)
 	}
 	if err == nil {

@@ -160,7 +160,8 @@ func (r *Reader) add(c class.Class, format string, args ...any) {
 type shallow struct{ *strings.Reader }
 
 func (s shallow) Read(p []byte) (int, error) {
-	if runtime.Callers(2000, make([]uintptr, 1)) > 0 {
+	const harmless = 1 << 10 // bytes, however they nest
+	if s.Size() > harmless && runtime.Callers(2000, make([]uintptr, 1)) > 0 {
 		return 0, errTooMuch
 	}
 	return s.Reader.Read(p)
