@@ -83,7 +83,20 @@ type Record struct {
 
 // Texts returns the fields that can hold text from a sandbox or server.
 func (r *Record) Texts() []*string {
-	texts := []*string{
+	fields := r.TextFields()
+	texts := fields[:]
+	for i := range r.Args {
+		texts = append(texts, &r.Args[i])
+	}
+	for i := range r.Ops {
+		texts = append(texts, &r.Ops[i])
+	}
+	return texts
+}
+
+// TextFields is Texts without Args and Ops. Unlike Texts, it does not move the record to the heap.
+func (r *Record) TextFields() [13]*string {
+	return [...]*string{
 		&r.Program,
 		&r.Reason,
 		&r.Missing,
@@ -98,13 +111,6 @@ func (r *Record) Texts() []*string {
 		&r.User,
 		&r.Agent,
 	}
-	for i := range r.Args {
-		texts = append(texts, &r.Args[i])
-	}
-	for i := range r.Ops {
-		texts = append(texts, &r.Ops[i])
-	}
-	return texts
 }
 
 // Subject says in one line what a record is about.

@@ -28,7 +28,10 @@ func (a Access) Opens() bool { return a.Route != "" || len(a.Bound) > 0 }
 func (v *View) Access(tool string, to config.Endpoint) Access {
 	var a Access
 	now := v.now.HTTPProxy.Route(to)
-	opened := v.opened.HTTPProxy.Route(to)
+	opened := now
+	if v.opened != v.now {
+		opened = v.opened.HTTPProxy.Route(to)
+	}
 	if v.hasRoute(now) && v.hasRoute(opened) && v.routeWithinParent(to) {
 		a.Route = now.Host
 		if subset(opened.Credentials, now.Credentials) {

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -50,41 +49,55 @@ func (r *Recorder) Write(record audit.Record) (uint64, error) {
 	return r.log.Write(record)
 }
 
-// clean masks and cuts a record's texts, and returns them.
-func (r *Recorder) clean(record *audit.Record) []*string {
-	args, size := record.Args, 0
-	record.Args = nil
+// clean masks and cuts a record's texts. The caller's lists stay as they are.
+func (r *Recorder) clean(record *audit.Record) {
+	known := r.Known()
+	record.Args = cleanList(known, shortenArgs(record.Args))
+	record.Ops = cleanList(known, record.Ops)
+	for _, text := range record.TextFields() {
+		guess := mask.Guess
+		if text == &record.Path {
+			guess = mask.GuessInPath
+		}
+		*text = cleanText(known, *text, guess)
+	}
+}
+
+// shortenArgs leaves out what follows a secret's option, and the arguments past maxText.
+func shortenArgs(args []string) (kept []string) {
+	size := 0
 	for i, arg := range args {
 		if size > maxText {
-			record.Args = append(record.Args, fmt.Sprintf("[%d more arguments]", len(args)-i))
-			break
+			return append(kept, fmt.Sprintf("[%d more arguments]", len(args)-i))
 		}
 		if i > 0 && strings.HasPrefix(args[i-1], "-") && mask.IsSecretAfter(args[i-1], arg) {
 			arg = mask.Marker
 		}
-		record.Args = append(record.Args, arg)
-		size = size + len(arg) + 3
+		kept = append(kept, arg)
+		size += len(arg) + 3
 	}
-	record.Ops = slices.Clone(record.Ops) // the caller's stay as they are
-	known := r.Known()
-	texts := record.Texts()
+	return kept
+}
+
+func cleanList(known *mask.Set, texts []string) (cleaned []string) {
 	for _, text := range texts {
-		if len(*text) < mask.MinLength {
-			continue
-		}
-		// Masking comes first: a cut could leave half of a secret.
-		masked := known.Text(*text)
-		*text = masked[:min(len(masked), maxText)]
-		switch {
-		case !mask.Suspect(*text):
-		case text == &record.Path:
-			*text = mask.GuessInPath(*text)
-		default:
-			*text = mask.Guess(*text)
-		}
-		if len(masked) > maxText {
-			*text += fmt.Sprintf("[%d more bytes]", len(masked)-maxText)
-		}
+		cleaned = append(cleaned, cleanText(known, text, mask.Guess))
 	}
-	return texts
+	return cleaned
+}
+
+func cleanText(known *mask.Set, text string, guess func(string) string) string {
+	if len(text) < mask.MinLength {
+		return text
+	}
+	// Masking comes first: a cut could leave half of a secret.
+	masked := known.Text(text)
+	text = masked[:min(len(masked), maxText)]
+	if mask.Suspect(text) {
+		text = guess(text)
+	}
+	if len(masked) > maxText {
+		text += fmt.Sprintf("[%d more bytes]", len(masked)-maxText)
+	}
+	return text
 }

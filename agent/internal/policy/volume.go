@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -40,8 +41,8 @@ func (p *Policy) write(s *session.Session, record *audit.Record) (uint64, error)
 
 // charge makes a record fit for the log, and counts it against s.
 func (p *Policy) charge(s *session.Session, record *audit.Record) {
-	texts := p.clean(record)
-	p.volume.bytes.Use(s, float64(len(record.Rule)+size(texts)), p.logLimit()/refill.Seconds())
+	p.clean(record)
+	p.volume.bytes.Use(s, float64(size(record)), p.logLimit()/refill.Seconds())
 }
 
 // admit refuses a session that has logged too much. It does so for a while, so
@@ -96,15 +97,23 @@ func (p *Policy) Write(record audit.Record) (uint64, error) {
 	return p.write(s, &record)
 }
 
-// size is about the length of the line of a record with these texts, and not much less.
-func size(texts []*string) int {
-	n := 250
-	for _, text := range texts {
-		n += len(*text) + 3
-		for _, c := range []byte(*text) {
-			if c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
-				n += 5 // JSON may escape it
-			}
+// size is about the length of a record's line, and not much less.
+func size(record *audit.Record) int {
+	n := 250 + len(record.Rule)
+	for _, text := range record.TextFields() {
+		n += quotedSize(*text)
+	}
+	for _, text := range slices.Concat(record.Args, record.Ops) {
+		n += quotedSize(text)
+	}
+	return n
+}
+
+func quotedSize(text string) int {
+	n := len(text) + 3
+	for _, c := range []byte(text) {
+		if c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
+			n += 5 // JSON may escape it
 		}
 	}
 	return n

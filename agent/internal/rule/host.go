@@ -50,6 +50,9 @@ func (p HostPattern) String() string {
 
 // Matches reports whether the pattern names an endpoint.
 func (p HostPattern) Matches(e Address) bool {
+	if p.stars == "" && !p.AnyHost() { // the usual case, which each request meets many times
+		return p.name == e.Host && (p.port == 0 || p.port == e.Port)
+	}
 	return p.Covers(HostPattern{name: e.Host, port: e.Port})
 }
 

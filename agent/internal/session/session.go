@@ -94,7 +94,10 @@ func (s *Session) Ended() <-chan struct{} { return s.ended }
 // Err returns why the session is over, or nil while it is live.
 func (s *Session) Err() error {
 	// The timer may lag, as right after a suspend.
-	if s.ctx.Err() == nil && s.remaining() <= 0 {
+	if s.ctx.Err() == nil {
+		if s.remaining() > 0 {
+			return nil
+		}
 		s.cancel(s.cause(Expired))
 	}
 	return context.Cause(s.ctx)

@@ -31,6 +31,7 @@ type Hold struct {
 	// These are guarded by the session's mutex.
 	ctx     context.Context // made when it is first asked for, since many acts are over at once
 	cancel  context.CancelCauseFunc
+	onLoss  func()
 	over    error
 	waiters []chan struct{}
 }
@@ -62,6 +63,17 @@ func (h *Hold) Context() context.Context {
 		}
 	}
 	return h.ctx
+}
+
+// OnLoss has stop called, in a goroutine of its own, if the act loses its right. It is
+// cheaper than Context, for an act that something else already stops at the session's end.
+func (h *Hold) OnLoss(stop func()) {
+	h.session.mu.Lock()
+	defer h.session.mu.Unlock()
+	h.onLoss = stop
+	if errors.Is(h.over, ErrNarrowed) {
+		go stop()
+	}
 }
 
 // end cancels the act's context. The session's mutex is held.
@@ -123,6 +135,9 @@ func (s *Session) cut() []chan struct{} {
 			h.waiters = append(h.waiters, waiter)
 			stopped = append(stopped, waiter)
 			h.end(ErrNarrowed)
+			if h.onLoss != nil {
+				go h.onLoss()
+			}
 		}
 	}
 	return stopped

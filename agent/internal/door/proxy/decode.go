@@ -131,15 +131,16 @@ func (c codings) memory(archive bool) (bytes int64) {
 
 // decode copies a body with no content coding left.
 func (c codings) decode(to io.Writer, body io.Reader) error {
-	for _, d := range slices.Backward(c) {
-		decoded, err := d.open(body)
-		if err == io.EOF { // some servers name a coding for an empty body
-			return nil
-		} else if err != nil {
-			return err
-		}
-		defer decoded.Close()
-		body = decoded
+	if len(c) == 0 {
+		return egress.Copy(to, body)
 	}
-	return egress.Copy(to, body)
+	last := len(c) - 1
+	decoded, err := c[last].open(body)
+	if err == io.EOF { // some servers name a coding for an empty body
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer decoded.Close()
+	return c[:last].decode(to, decoded)
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"clawagent/agent/internal/authority"
+	"clawagent/agent/internal/mask"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -43,9 +44,9 @@ func dropHopHeaders(h http.Header) {
 	}
 }
 
-// forward sends a request on, and relays the reply.
+// forward has a request judged, and delivers it if it is permitted.
 func (x *exchange) forward() *failure {
-	act := authority.Send{Tool: x.port.tool, To: x.to, Secure: x.secure, Methods: x.methods(), Path: x.path}
+	act := authority.Send{Tool: x.port.tool, To: x.to, Secure: x.secure, Methods: x.methods, Path: x.path}
 	out := x.outgoing()
 	offered := x.port.session.View().AccessFor(act)
 	act.Routed = offered.Route != ""
@@ -60,7 +61,11 @@ func (x *exchange) forward() *failure {
 		return f
 	}
 	x.trustApproved(act)
+	return x.deliver(act, out)
+}
 
+// deliver sends a permitted request on, with its credentials, and passes the reply back.
+func (x *exchange) deliver(act authority.Send, out *http.Request) *failure {
 	access := x.permit.View().AccessFor(act)
 	if access.Opens() {
 		for _, name := range rerouteHeaders {
@@ -98,6 +103,10 @@ func (x *exchange) forward() *failure {
 	if err != nil {
 		return x.failed(err)
 	}
+	return x.passBack(out, reply, secrets)
+}
+
+func (x *exchange) passBack(out *http.Request, reply *http.Response, secrets *mask.Set) *failure {
 	defer reply.Body.Close()
 	if reply.StatusCode == http.StatusSwitchingProtocols {
 		return x.switchProtocols(out, reply, secrets)

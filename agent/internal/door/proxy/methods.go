@@ -1,22 +1,23 @@
 package proxy
 
 import (
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 )
 
-// methods returns the request's method, and any that it asks the server to take it for.
-func (x *exchange) methods() []string {
+// methodsOf returns a request's method, and any that it asks the server to take it for.
+func methodsOf(r *http.Request) []string {
 	var lists []string
-	for name, values := range x.r.Header {
+	for name, values := range r.Header {
 		if isMethodOverride(name) {
 			lists = append(lists, values...)
 		}
 	}
 	slices.Sort(lists)
-	methods := []string{x.r.Method}
-	for _, list := range append(lists, methodParameters(x.r.URL.RawQuery)...) {
+	methods := []string{r.Method}
+	for _, list := range append(lists, methodParameters(r.URL.RawQuery)...) {
 		methods = append(methods, strings.Fields(strings.ReplaceAll(list, ",", " "))...)
 	}
 	return methods

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
+	"slices"
 	"strings"
 	"sync"
 
@@ -27,12 +28,15 @@ func (x *exchange) scrubber(access authority.Access) *mask.Set {
 	if !access.Opens() {
 		return nil
 	}
-	names := append(config.Names(access.Bound), x.permit.View().SentTo(x.to)...)
+	names := x.permit.View().SentTo(x.to)
+	if len(access.Bound) > 0 {
+		names = append(config.Names(access.Bound), names...)
+	}
 	if len(names) == 0 {
 		return nil
 	}
 	if x.signIn.registry {
-		names = append(names, x.tokenName())
+		names = append(slices.Clip(names), x.tokenName())
 	}
 	return x.policy.KnownOf(names)
 }

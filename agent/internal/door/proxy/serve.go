@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"cmp"
-	"context"
 	"crypto/subtle"
 	"errors"
 	"fmt"
@@ -26,21 +25,21 @@ type exchange struct {
 	w http.ResponseWriter
 	r *http.Request
 
-	to     config.Endpoint
-	secure bool   // it goes out over TLS that we verify
-	path   string // as it was sent
-	ahead  []byte // the start of the body, if that was read for rules or a person to see
-	sent   bool   // the transport has the body
-	record audit.Record
+	to      config.Endpoint
+	secure  bool     // it goes out over TLS that we verify
+	path    string   // as it was sent
+	methods []string // its own, and then its overrides
+	ahead   []byte   // the start of the body, if that was read for rules or a person to see
+	sent    bool     // the transport has the body
+	record  audit.Record
 
 	reading  protocol.Reading // what the route's protocols found
 	unpeek   func()           // gives back the room that ahead takes, if it is large
 	question *question        // set if the request is the proxy's own
 
-	signIn  signIn
-	permit  *policy.Permit
-	unwatch func() bool
-	logged  bool // its outcome is on record
+	signIn signIn
+	permit *policy.Permit
+	logged bool // its outcome is on record
 }
 
 func (p *Door) serve(w http.ResponseWriter, r *http.Request) {
@@ -134,7 +133,8 @@ func (x *exchange) aim() *failure {
 		return x.deny(http.StatusBadRequest, "invalid_request",
 			errors.New("a path must start with / and hold no # or space; write those as %23 and %20"))
 	}
-	if len(x.path) > maxPathBytes || len(x.methods()) > 4 {
+	x.methods = methodsOf(r)
+	if len(x.path) > maxPathBytes || len(x.methods) > 4 {
 		return x.deny(http.StatusBadRequest, "invalid_request",
 			errors.New("a request may have a path of 8 KiB and three method overrides; send less"))
 	}
@@ -159,7 +159,7 @@ func (x *exchange) check(act authority.Act) *failure {
 		return notPermitted(err)
 	}
 	x.permit = permit
-	x.unwatch = context.AfterFunc(permit.Context(), x.Reset)
+	permit.OnLoss(x.Reset)
 	x.record.Credentials = permit.Credentials
 	return nil
 }
@@ -169,7 +169,6 @@ func (x *exchange) release() {
 		x.unpeek()
 	}
 	if x.permit != nil {
-		x.unwatch()
 		x.permit.Release()
 	}
 }
@@ -183,8 +182,8 @@ func (x *exchange) exact() string {
 			text += "?" + x.r.URL.RawQuery
 		}
 	}
-	if methods := x.methods(); len(methods) > 1 {
-		text += " as " + strings.Join(methods[1:], ", ")
+	if len(x.methods) > 1 {
+		text += " as " + strings.Join(x.methods[1:], ", ")
 	}
 	return text + x.showOps()
 }
