@@ -29,7 +29,7 @@ type Jail struct {
 	anchors    []mount
 	binaries   []string // the tools' real ones
 	mountTable *os.File // the sandbox's, if it is known
-	spare      spare
+	spares     spares
 
 	mu      sync.Mutex
 	shared  []mount // the workspace and /tmp

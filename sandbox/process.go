@@ -50,12 +50,8 @@ type Process struct {
 
 // Prepare returns a jail for a call. The caller must call Close.
 func (j *Jail) Prepare(c Call) (p *Process, err error) {
-	wanted := j.recipeFor(c)
-	p = j.takeSpare(c, wanted)
-	if p == nil {
-		if p, err = wanted.build(c); err != nil {
-			return nil, err
-		}
+	if p, err = j.spares.next(c, j.recipeFor(c)); err != nil {
+		return nil, err
 	}
 	p.program = cmp.Or(p.program, c.Install.Program)
 	p.Dir = cmp.Or(c.Dir, PrivateDir)

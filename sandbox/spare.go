@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -9,96 +10,126 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// spareLife is how long an unused spare is kept.
-const spareLife = 10 * time.Minute
+const (
+	// maxSpares is for how many recipes a session has a spare.
+	maxSpares = 4
+	// spareLife is how long an unused spare is kept.
+	spareLife = 10 * time.Minute
+	// buildDelay leaves the machine to the call that has just got its jail.
+	buildDelay = 3 * time.Millisecond
+)
 
-// A spare is the jail for a session's next call, built ahead. It holds no secret, and is used once.
+// A spare is the jail for a call to come, built ahead. It holds no secret, and is used once.
 type spare struct {
-	mu       sync.Mutex
-	recipe   recipe        // of next
-	next     chan *Process // yields it when it is built, or nil
-	last     recipe        // of the last call
-	expiry   *time.Timer
-	resting  bool
-	building sync.WaitGroup
+	recipe recipe
+	built  chan *Process // yields it, or nil
+	expiry *time.Timer
 }
 
-// Expect builds the jail for a call ahead, unless there is a spare already.
-func (j *Jail) Expect(c Call) {
+// spares holds one for each of the recipes that a session has used last.
+type spares struct {
+	mu      sync.Mutex
+	list    []*spare // oldest first
+	resting bool
+	work    sync.WaitGroup
+}
+
+// Expect builds the jail for a call ahead, unless it has a spare already. It reports whether there is room for more.
+func (j *Jail) Expect(c Call) (room bool) {
 	wanted := j.recipeFor(c)
-	j.spare.mu.Lock()
-	defer j.spare.mu.Unlock()
-	if j.spare.next == nil {
-		j.buildSpare(c, wanted)
+	s := &j.spares
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.list) < maxSpares {
+		s.add(c, wanted)
 	}
+	return len(s.list) < maxSpares && !s.resting
 }
 
-// takeSpare returns the spare if it suits the call, and starts to build the next.
-func (j *Jail) takeSpare(c Call, wanted recipe) *Process {
+// next returns a jail for a call: its spare, or else a new one. It starts to build the spare for the call after.
+func (s *spares) next(c Call, wanted recipe) (*Process, error) {
 	if c.Pinned != nil { // the copy belongs to this one call
-		return nil
+		return wanted.build(c)
 	}
-	s := &j.spare
-	s.mu.Lock()
-	suits := wanted.equals(s.recipe)
-	var taken chan *Process
-	// One call of another kind does not cost the session its spare, but two in a row do.
-	if suits || wanted.equals(s.last) {
-		taken = s.take()
-		j.buildSpare(c, wanted)
-	}
-	s.last = wanted
-	s.mu.Unlock()
-	if taken == nil {
-		return nil
-	}
-	if suits {
-		p := <-taken
-		if p == nil || p.idle() {
-			return p
+	if taken := s.swap(c, wanted); taken != nil {
+		p := <-taken.built
+		if p != nil && p.idle() {
+			return p, nil
 		}
-		taken <- p
+		go discard(p)
 	}
-	go discard(taken)
+	p, err := wanted.build(c)
+	if err == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.add(c, wanted)
+	}
+	return p, err
+}
+
+// swap takes the spare for a recipe, if there is one, and puts another in its place.
+func (s *spares) swap(c Call, wanted recipe) *spare {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	taken := s.find(wanted)
+	if taken != nil {
+		s.remove(taken)
+		s.add(c, wanted)
+	}
+	return taken
+}
+
+// The caller of find, add, remove and drop holds the mutex.
+
+func (s *spares) find(wanted recipe) *spare {
+	for _, candidate := range s.list {
+		if wanted.equals(candidate.recipe) {
+			return candidate
+		}
+	}
 	return nil
 }
 
-// buildSpare starts to build the spare. The caller holds its mutex.
-func (j *Jail) buildSpare(c Call, wanted recipe) {
-	s := &j.spare
-	if s.resting {
+func (s *spares) add(c Call, wanted recipe) {
+	if s.resting || s.find(wanted) != nil {
 		return
 	}
-	next := make(chan *Process, 1)
-	s.recipe = wanted
-	s.next = next
-	s.expiry = time.AfterFunc(spareLife, s.drop)
-	s.building.Go(func() {
+	if len(s.list) == maxSpares {
+		s.drop(s.list[0])
+	}
+	fresh := &spare{recipe: wanted, built: make(chan *Process, 1)}
+	fresh.expiry = time.AfterFunc(spareLife, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.drop(fresh)
+	})
+	s.list = append(s.list, fresh)
+	s.work.Go(func() {
+		time.Sleep(buildDelay)
 		p, _ := wanted.build(c)
-		next <- p
+		fresh.built <- p
 	})
 }
 
-func (s *spare) take() chan *Process {
-	next := s.next
-	s.next = nil
-	if next != nil {
-		s.expiry.Stop()
+// remove reports whether the spare was still there.
+func (s *spares) remove(old *spare) bool {
+	i := slices.Index(s.list, old)
+	if i < 0 {
+		return false
 	}
-	return next
+	old.expiry.Stop()
+	s.list = slices.Delete(s.list, i, i+1)
+	return true
 }
 
-func (s *spare) drop() {
-	s.mu.Lock()
-	taken := s.take()
-	s.mu.Unlock()
-	if taken != nil {
-		discard(taken)
+func (s *spares) drop(old *spare) {
+	if s.remove(old) {
+		s.work.Go(func() { discard(<-old.built) })
 	}
 }
 
-func discard(next chan *Process) {
-	if p := <-next; p != nil {
+func discard(p *Process) {
+	if p != nil {
 		_ = p.Proxy.Close()
 		p.Close()
 	}
@@ -110,11 +141,14 @@ func (p *Process) idle() bool {
 	return n == 0
 }
 
-// Rest ends the spare, and builds no more.
+// Rest ends the spares, and builds no more.
 func (j *Jail) Rest() {
-	j.spare.mu.Lock()
-	j.spare.resting = true
-	j.spare.mu.Unlock()
-	j.spare.drop()
-	j.spare.building.Wait()
+	s := &j.spares
+	s.mu.Lock()
+	s.resting = true
+	for len(s.list) > 0 {
+		s.drop(s.list[0])
+	}
+	s.mu.Unlock()
+	s.work.Wait()
 }

@@ -105,7 +105,7 @@ func (c *call) run(ctx context.Context, permit *policy.Permit) (status int, err 
 	return status, err
 }
 
-func (c *call) supervise(ctx context.Context, permit *policy.Permit, out *streams) (int, error) {
+func (c *call) jailSpec() sandbox.Call {
 	spec := sandbox.Call{
 		Tool:    c.tool.Name,
 		Install: c.install,
@@ -115,7 +115,13 @@ func (c *call) supervise(ctx context.Context, permit *policy.Permit, out *stream
 	}
 	if c.confined() {
 		spec.Rules = c.guards()
-	} else {
+	}
+	return spec
+}
+
+func (c *call) supervise(ctx context.Context, permit *policy.Permit, out *streams) (int, error) {
+	spec := c.jailSpec()
+	if !c.confined() {
 		var err error
 		if spec.Dir, err = os.MkdirTemp(c.door.Dir, ""); err != nil {
 			return 0, err

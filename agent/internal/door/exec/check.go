@@ -104,7 +104,7 @@ func (c *call) inspect() (rule string, err error) {
 	if err := c.openGranted(c.view, c.tool.Name); err != nil {
 		return key, err
 	}
-	c.install, err = c.jail.Install(string(c.tool.Binary), c.session.Root().Launcher != proto.None)
+	err = c.findInstall()
 	if errors.Is(err, os.ErrNotExist) {
 		err = fmt.Errorf("%s is not installed; install it, or correct %s.binary and start a new session",
 			c.tool.Binary, key)
@@ -120,6 +120,11 @@ func (c *call) inspect() (rule string, err error) {
 			c.tool.Binary, key, c.tool.Name))
 	}
 	return key + ".sha256", err
+}
+
+func (c *call) findInstall() (err error) {
+	c.install, err = c.jail.Install(string(c.tool.Binary), c.session.Root().Launcher != proto.None)
+	return err
 }
 
 // guards returns those of the call's jail.

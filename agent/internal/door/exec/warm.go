@@ -1,17 +1,24 @@
 package exec
 
-import (
-	"time"
-
-	"clawagent/sandbox"
-)
+import "time"
 
 // warmDelay leaves the machine to the session's own start.
 const warmDelay = 250 * time.Millisecond
 
-// warm builds the jail that most tools need before the session's first call.
+// warm builds jails for the session's tools before their first calls. Most tools share one.
 func (a *Attachment) warm() {
-	if a.session.Err() == nil && len(a.session.View().Scope.Tools) > 0 {
-		a.jail.Expect(sandbox.Call{Stage: a.door.Stage, Rules: a.follow()})
+	view := a.session.View()
+	for _, name := range view.Scope.Tools {
+		c := &call{Attachment: a}
+		c.tool, _ = view.Tool(name)
+		if !c.confined() || c.tool.SHA256 != "" {
+			continue
+		}
+		if c.findInstall() != nil {
+			continue // its call says why
+		}
+		if !a.jail.Expect(c.jailSpec()) {
+			return
+		}
 	}
 }
