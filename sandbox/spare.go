@@ -28,10 +28,10 @@ type spare struct {
 
 // spares holds one for each of the recipes that a session has used last.
 type spares struct {
-	mu      sync.Mutex
-	list    []*spare // oldest first
-	resting bool
-	work    sync.WaitGroup
+	mu       sync.Mutex
+	list     []*spare // oldest first
+	resting  bool
+	building sync.WaitGroup
 }
 
 // Expect builds the jail for a call ahead, unless it has a spare already. It reports whether there is room for more.
@@ -104,7 +104,7 @@ func (s *spares) add(c Call, wanted recipe) {
 		s.drop(fresh)
 	})
 	s.list = append(s.list, fresh)
-	s.work.Go(func() {
+	s.building.Go(func() {
 		time.Sleep(buildDelay)
 		p, _ := wanted.build(c)
 		fresh.built <- p
@@ -124,7 +124,7 @@ func (s *spares) remove(old *spare) bool {
 
 func (s *spares) drop(old *spare) {
 	if s.remove(old) {
-		s.work.Go(func() { discard(<-old.built) })
+		go func() { discard(<-old.built) }()
 	}
 }
 
@@ -150,5 +150,5 @@ func (j *Jail) Rest() {
 		s.drop(s.list[0])
 	}
 	s.mu.Unlock()
-	s.work.Wait()
+	s.building.Wait()
 }
