@@ -1,6 +1,8 @@
 package proto
 
 import (
+	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"os"
@@ -34,17 +36,22 @@ func DialControl() (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return dial(dir+"/"+ControlSocket, checkDaemon)
+	return dial(dir+"/"+ControlSocket, checkDaemon, asFile)
 }
+
+func asFile(fd int, path string) Socket { return os.NewFile(uintptr(fd), path) }
 
 // DialSession connects to the session that this process is in. It takes the
 // token from its descriptor or, if that was closed, asks the daemon for it.
-func DialSession() (*Client, error) {
+func DialSession() (*Client, error) { return DialSessionWith(asFile) }
+
+// DialSessionWith is DialSession for a caller with its own way to wait. wrap takes over the non-blocking socket.
+func DialSessionWith(wrap func(fd int, path string) Socket) (*Client, error) {
 	path := os.Getenv(EnvSocket)
 	if path == "" {
 		return nil, ErrNoSession
 	}
-	c, err := dial(path, nil)
+	c, err := dial(path, nil, wrap)
 	if errors.Is(err, ErrNoDaemon) {
 		return nil, errors.New("the session has ended; start a new one with claw-run")
 	} else if err != nil {
@@ -78,7 +85,7 @@ func (c *Client) fetchToken() (string, error) {
 }
 
 // dial uses system calls because package net would add to every shim's start-up.
-func dial(path string, check func(fd int, path string) error) (*Client, error) {
+func dial(path string, check func(fd int, path string) error, wrap func(fd int, path string) Socket) (*Client, error) {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err == nil {
 		if err = unix.Connect(fd, &unix.SockaddrUnix{Name: path}); err != nil {
@@ -105,10 +112,9 @@ func dial(path string, check func(fd int, path string) error) (*Client, error) {
 			return nil, err
 		}
 	}
-	c := &Client{Conn: NewConn(os.NewFile(uintptr(fd), path))}
-	var hello Hello
+	c := &Client{Conn: NewConn(wrap(fd, path))}
 	_ = c.SetReadDeadline(time.Now().Add(helloTimeout))
-	_, err = c.Expect(&hello)
+	hello, err := c.expectHello()
 	_ = c.SetReadDeadline(time.Time{})
 	if _, refused := errors.AsType[*Error](err); err != nil && !refused {
 		err = fmt.Errorf("the daemon does not answer (%w); try again, or look at `clawagent status` outside the sandbox", err)
@@ -121,6 +127,22 @@ func dial(path string, check func(fd int, path string) error) (*Client, error) {
 	}
 	c.nonce = hello.Nonce
 	return c, nil
+}
+
+// expectHello spares the daemon's own spelling the decoder, whose first use of a struct is slow.
+func (c *Client) expectHello() (hello Hello, err error) {
+	frame, err := c.Receive()
+	if err != nil {
+		return hello, err
+	}
+	CloseFiles(frame.Files)
+	rest, starts := bytes.CutPrefix(frame.Body, []byte(`{"version":1,"nonce":"`))
+	encoded, ends := bytes.CutSuffix(rest, []byte(`"}`))
+	if nonce, err := base64.StdEncoding.AppendDecode(nil, encoded); err == nil && starts && ends && frame.Is(hello) {
+		return Hello{Version: 1, Nonce: nonce}, nil
+	}
+	err = frame.Decode(&hello)
+	return hello, err
 }
 
 // Request sends the connection's request, signed if this is a session socket.

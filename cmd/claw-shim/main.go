@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 
+	_ "clawagent/internal/stack" // grows the main goroutine's stack in one step
 	"clawagent/proto"
 	"clawagent/sandbox/stage"
 )

@@ -12,10 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"time"
 
-	"clawagent/internal/stack"
 	"clawagent/proto"
 )
 
@@ -48,30 +46,22 @@ func Answer(o Options, in io.Reader, out io.Writer) error {
 	if form == nil {
 		return fmt.Errorf("%q is not a known agent host", o.Host)
 	}
-	// A fifth of the time is left for starting up and answering on a busy machine.
-	c := &call{Options: o, deadline: time.Now().Add(cmp.Or(o.Timeout, shortestDefault) / 5 * 4)}
-	c.event.Store(&event{phase: before})
-	c.timer = time.NewTimer(min(silence, time.Until(c.deadline)))
-	defer c.timer.Stop()
-	verdicts := make(chan proto.Verdict, 1)
-	go func() {
-		stack.Grow()
-		verdict, err := c.run(in)
-		if err != nil {
-			verdict = proto.Verdict{Effect: deny, Reason: err.Error()}
-		}
-		verdicts <- verdict
-	}()
-	var verdict proto.Verdict
-	select {
-	case verdict = <-verdicts:
-	case <-c.timer.C:
-		verdict = proto.Verdict{
-			Effect: deny,
-			Reason: "no verdict came in time; the user can look at `clawagent status` and `clawagent approvals` outside the sandbox",
-		}
+	input, isFile := in.(*os.File)
+	if !isFile {
+		return answerThroughPipe(o, in, out)
 	}
-	e := c.event.Load()
+	// A fifth of the time is left for starting up and answering on a busy machine.
+	allowed := cmp.Or(o.Timeout, shortestDefault) / 5 * 4
+	now := time.Now()
+	c := &call{Options: o, event: &event{phase: before}, deadline: now.Add(allowed), until: now.Add(min(allowed, silence))}
+	verdict, err := c.run(stream{proto.Descriptor(input), &c.until})
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = errLate
+	}
+	if err != nil {
+		verdict = proto.Verdict{Effect: deny, Reason: err.Error()}
+	}
+	e := c.event
 	if e.phase == after && verdict.Effect != allow {
 		leaveWord()
 	}
@@ -81,6 +71,24 @@ func Answer(o Options, in io.Reader, out io.Writer) error {
 	}
 	return nil
 }
+
+// answerThroughPipe is for input that is no file, since only a descriptor can be waited for with a limit.
+func answerThroughPipe(o Options, in io.Reader, out io.Writer) error {
+	from, to, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	go func() {
+		_, _ = io.Copy(to, in) // a part of an event is no JSON, and is denied
+		_ = to.Close()
+	}()
+	return Answer(o, from, out)
+}
+
+var errLate = errors.New(
+	"no verdict came in time; the user can look at `clawagent status` and `clawagent approvals` outside the sandbox",
+)
 
 // leaveWord tells the daemon, for when it is back, that the agent has a result which it did not scan.
 func leaveWord() {
@@ -92,9 +100,9 @@ func leaveWord() {
 // A call is one run of the hook.
 type call struct {
 	Options
-	deadline time.Time
-	timer    *time.Timer
-	event    atomic.Pointer[event] // as far as it is known when time runs out
+	deadline time.Time // of the whole call
+	until    time.Time // of the present wait
+	event    *event    // as far as it is known
 }
 
 func (c *call) run(in io.Reader) (proto.Verdict, error) {
@@ -105,7 +113,7 @@ func (c *call) run(in io.Reader) (proto.Verdict, error) {
 		return proto.Verdict{}, fmt.Errorf("cannot read the event: %w", err)
 	}
 	e, err := parse(c.Host, c.Event, text)
-	c.event.Store(e)
+	c.event = e
 	switch {
 	case outside() && (c.AllowOutside || e.borrowed): // Cursor runs Claude Code's hooks, and nobody asked to stop it
 		return proto.Verdict{Effect: allow}, nil
@@ -114,7 +122,7 @@ func (c *call) run(in io.Reader) (proto.Verdict, error) {
 	case err != nil && !e.tooLarge:
 		return proto.Verdict{}, err
 	}
-	client, err := proto.DialSession()
+	client, err := proto.DialSessionWith(func(fd int, _ string) proto.Socket { return socket{fd, &c.until} })
 	if errors.Is(err, proto.ErrNoSession) {
 		return proto.Verdict{}, fmt.Errorf("%w, or let such runs pass with `clawagent init --agent %s --allow-outside`",
 			err, c.Host)
@@ -123,7 +131,7 @@ func (c *call) run(in io.Reader) (proto.Verdict, error) {
 	}
 	defer client.Close()
 	if c.Timeout > 0 || e.phase == lifecycle {
-		c.timer.Reset(time.Until(c.deadline))
+		c.until = c.deadline
 	}
 	if err := c.send(client, e); err != nil {
 		return proto.Verdict{}, err
@@ -148,7 +156,7 @@ func (c *call) send(client *proto.Client, e *event) error {
 	// The daemon gives up just before we do, so that its reason is the one that is shown.
 	e.hook.Within = time.Until(c.deadline) / 20 * 19
 	if !e.tooLarge {
-		if err := client.Request(e.hook); !errors.Is(err, proto.ErrTooLarge) {
+		if err := client.Request(request(e.hook)); !errors.Is(err, proto.ErrTooLarge) {
 			return err
 		}
 	}
@@ -166,8 +174,10 @@ func (c *call) receive(client *proto.Client, e *event) (verdict proto.Verdict, e
 			return verdict, errReply
 		case err != nil:
 			return verdict, fmt.Errorf("lost the connection to the daemon (%w); try again", err)
+		case frame.Is(verdict) && string(frame.Body) == `{"effect":"allow"}`: // the usual answer needs no decoder
+			return proto.Verdict{Effect: allow}, nil
 		case frame.Is(proto.Notice{}): // a person is being asked
-			c.timer.Reset(time.Until(c.deadline))
+			c.until = c.deadline
 			continue
 		}
 		if err := frame.Decode(&verdict); err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -98,6 +99,35 @@ func answerWith(t *testing.T, o Options, reply func(*proto.Conn)) string {
 		t.Fatal(err)
 	}
 	return out.String()
+}
+
+func TestARequestReadsBackAsItsHook(t *testing.T) {
+	full := proto.Hook{
+		Host: "claude", After: true, Tool: "a\"b\\\n", Input: json.RawMessage(`{"a":"}"}`), Output: json.RawMessage(`"b"`),
+		Dir: "/\u2028é", CanAsk: true, Within: time.Hour,
+	}
+	for field, value := range reflect.ValueOf(full).Fields() {
+		if value.IsZero() {
+			t.Errorf("%s is new: set it here, and encode it in request.MarshalJSON", field.Name)
+		}
+	}
+	for _, want := range []proto.Hook{full, {}} {
+		var got proto.Hook
+		text, err := json.Marshal(request(want))
+		if err != nil || json.Unmarshal(text, &got) != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%+v became %s (%v)", want, text, err)
+		}
+	}
+}
+
+func TestInputThatNeverEndsIsDeniedInTime(t *testing.T) {
+	in, writer := io.Pipe()
+	defer writer.Close()
+	var out strings.Builder
+	err := Answer(Options{Host: "claude", Timeout: 100 * time.Millisecond}, in, &out)
+	if err != nil || !strings.Contains(out.String(), `"deny"`) || !strings.Contains(out.String(), "in time") {
+		t.Errorf("got %q, %v", out.String(), err)
+	}
 }
 
 func TestOnlyAClearAllowPasses(t *testing.T) {
