@@ -47,12 +47,19 @@ func run(name string, args []string) (int, error) {
 		return 0, errors.New(
 			"no child session can be opened here: it needs a PID namespace of its own, and this sandbox hides claw-run; start the parent in the default sandbox",
 		)
-	case name != "claw-shim" && isSSHClient(name):
+	case name == "claw-shim":
+		return runCommand(args)
+	case isSSHClient(name):
 		return 0, runSSHClient(name, args)
-	case name != "claw-shim" && isHost(name):
+	case isHost(name):
 		return 0, runHost(name, args)
-	case name != "claw-shim":
-		return runTool(name, args)
+	}
+	return runTool(name, args)
+}
+
+// runCommand is the program under its own name.
+func runCommand(args []string) (int, error) {
+	switch {
 	case len(args) >= 2 && args[0] == "exec":
 		return runTool(args[1], args[2:])
 	case len(args) >= 1 && args[0] == "hook":

@@ -272,27 +272,29 @@ func (t *Table) Children(parent *Session) []*Session {
 // Find returns the sessions with an id, a name or a unique prefix of an id.
 // It looks among those that have ended only if ended is set.
 func (t *Table) Find(name string, ended bool) ([]*Session, error) {
-	all := t.where(func(s *Session) bool { return ended || s.Err() == nil })
-	for i, match := range []func(*Session) bool{
-		func(s *Session) bool { return s.ID == name },
-		// A child chooses its own name, and must not catch what is meant for another's id.
-		func(s *Session) bool { return s.Name == name && s.Parent == nil },
-		func(s *Session) bool { return strings.HasPrefix(s.ID, name) },
-		func(s *Session) bool { return s.Name == name },
-	} {
-		found := slices.DeleteFunc(slices.Clone(all), func(s *Session) bool { return name == "" || !match(s) })
-		if i == 2 && len(found) > 1 {
-			return nil, fmt.Errorf("%q begins the ids of %d sessions; give more of the id", name, len(found))
-		}
-		// So short a name, such as "db", may begin an id by chance.
-		namesAnother := func(s *Session) bool { return s.Name == name && s != found[0] }
-		if i == 2 && len(found) == 1 && len(name) < 4 && slices.ContainsFunc(all, namesAnother) {
-			return nil, fmt.Errorf("%q names one session and begins the id of another; give an id from `clawagent sessions`",
-				name)
-		}
-		if len(found) > 0 {
-			return found, nil
-		}
+	matching := func(match func(*Session) bool) []*Session {
+		return t.where(func(s *Session) bool { return name != "" && (ended || s.Err() == nil) && match(s) })
+	}
+	exact := matching(func(s *Session) bool { return s.ID == name })
+	// A child chooses its own name, and must not catch what is meant for another's id.
+	outermost := matching(func(s *Session) bool { return s.Name == name && s.Parent == nil })
+	begun := matching(func(s *Session) bool { return strings.HasPrefix(s.ID, name) })
+	named := matching(func(s *Session) bool { return s.Name == name })
+	switch {
+	case len(exact) > 0:
+		return exact, nil
+	case len(outermost) > 0:
+		return outermost, nil
+	case len(begun) > 1:
+		return nil, fmt.Errorf("%q begins the ids of %d sessions; give more of the id", name, len(begun))
+	// So short a name, such as "db", may begin an id by chance.
+	case len(begun) == 1 && len(name) < 4 && len(named) > 0 && !slices.Equal(named, begun):
+		return nil, fmt.Errorf("%q names one session and begins the id of another; give an id from `clawagent sessions`",
+			name)
+	case len(begun) == 1:
+		return begun, nil
+	case len(named) > 0:
+		return named, nil
 	}
 	return nil, fmt.Errorf("no live session is called %q; `clawagent sessions` lists them", name)
 }
