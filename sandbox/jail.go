@@ -55,6 +55,10 @@ type JailSpec struct {
 // NewJail opens the paths of a jail.
 func NewJail(spec JailSpec) (_ *Jail, err error) {
 	j := &Jail{View: spec.View, parent: spec.Parent, tools: map[string][]mount{}}
+	j.spares.limit = maxSpares
+	if j.parent != nil {
+		j.spares.limit = 1
+	}
 	defer func() {
 		if err != nil {
 			j.Close()

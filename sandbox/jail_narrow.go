@@ -12,6 +12,7 @@ import (
 
 // Narrow takes from later calls all of the profile's and the tools' paths that are not listed. It adds none.
 func (j *Jail) Narrow(profile Paths, tools map[string]Paths) {
+	j.spares.dropAll() // no call could use them now
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.retired = append(j.retired, j.profile...)

@@ -24,12 +24,19 @@ type recipe struct {
 type fileID struct {
 	inode uint64
 	born  unix.StatxTimestamp
+	// changed tells of a file that was unlinked and then linked again. A folder cannot be, and has none.
+	changed unix.StatxTimestamp
 }
 
 func idOf(path string) fileID {
 	var st unix.Statx_t
-	_ = unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_INO|unix.STATX_BTIME, &st)
-	return fileID{st.Ino, st.Btime}
+	const wanted = unix.STATX_TYPE | unix.STATX_INO | unix.STATX_BTIME | unix.STATX_CTIME
+	_ = unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, wanted, &st)
+	id := fileID{inode: st.Ino, born: st.Btime}
+	if st.Mode&unix.S_IFMT != unix.S_IFDIR {
+		id.changed = st.Ctime
+	}
+	return id
 }
 
 func (j *Jail) recipeFor(c Call) recipe {
@@ -49,8 +56,9 @@ func (j *Jail) recipeFor(c Call) recipe {
 	return r
 }
 
-func (r recipe) equals(other recipe) bool {
-	return r.confined == other.confined && r.hostNet == other.hostNet && slices.Equal(r.files, other.files) &&
+// sameKind reports whether two recipes are equal but for their files.
+func (r recipe) sameKind(other recipe) bool {
+	return r.confined == other.confined && r.hostNet == other.hostNet &&
 		slices.Equal(r.rules, other.rules) && slices.EqualFunc(r.mounts, other.mounts, sameMount)
 }
 

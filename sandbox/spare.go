@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// maxSpares is for how many recipes a session has a spare.
+	// maxSpares is for how many kinds of jail a session has a spare. A child session has one.
 	maxSpares = 4
 	// spareLife is how long an unused spare is kept.
 	spareLife = 10 * time.Minute
@@ -26,8 +26,9 @@ type spare struct {
 	expiry *time.Timer
 }
 
-// spares holds one for each of the recipes that a session has used last.
+// spares holds one for each of the kinds that a session has used last.
 type spares struct {
+	limit    int
 	mu       sync.Mutex
 	list     []*spare // oldest first
 	resting  bool
@@ -40,10 +41,10 @@ func (j *Jail) Expect(c Call) (room bool) {
 	s := &j.spares
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.list) < maxSpares {
+	if len(s.list) < s.limit {
 		s.add(c, wanted)
 	}
-	return len(s.list) < maxSpares && !s.resting
+	return len(s.list) < s.limit && !s.resting
 }
 
 // next returns a jail for a call: its spare, or else a new one. It starts to build the spare for the call after.
@@ -72,10 +73,15 @@ func (s *spares) swap(c Call, wanted recipe) *spare {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	taken := s.find(wanted)
-	if taken != nil {
-		s.remove(taken)
-		s.add(c, wanted)
+	if taken == nil {
+		return nil
 	}
+	if !slices.Equal(taken.recipe.files, wanted.files) {
+		s.drop(taken)
+		return nil
+	}
+	s.remove(taken)
+	s.add(c, wanted)
 	return taken
 }
 
@@ -83,7 +89,7 @@ func (s *spares) swap(c Call, wanted recipe) *spare {
 
 func (s *spares) find(wanted recipe) *spare {
 	for _, candidate := range s.list {
-		if wanted.equals(candidate.recipe) {
+		if wanted.sameKind(candidate.recipe) {
 			return candidate
 		}
 	}
@@ -94,7 +100,7 @@ func (s *spares) add(c Call, wanted recipe) {
 	if s.resting || s.find(wanted) != nil {
 		return
 	}
-	if len(s.list) == maxSpares {
+	if len(s.list) == s.limit {
 		s.drop(s.list[0])
 	}
 	fresh := &spare{recipe: wanted, built: make(chan *Process, 1)}
@@ -128,6 +134,14 @@ func (s *spares) drop(old *spare) {
 	}
 }
 
+func (s *spares) dropAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.list) > 0 {
+		s.drop(s.list[0])
+	}
+}
+
 func discard(p *Process) {
 	if p != nil {
 		_ = p.Proxy.Close()
@@ -146,9 +160,7 @@ func (j *Jail) Rest() {
 	s := &j.spares
 	s.mu.Lock()
 	s.resting = true
-	for len(s.list) > 0 {
-		s.drop(s.list[0])
-	}
 	s.mu.Unlock()
+	s.dropAll()
 	s.building.Wait()
 }

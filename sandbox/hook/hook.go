@@ -46,15 +46,11 @@ func Answer(o Options, in io.Reader, out io.Writer) error {
 	if form == nil {
 		return fmt.Errorf("%q is not a known agent host", o.Host)
 	}
-	input, isFile := in.(*os.File)
-	if !isFile {
-		return answerThroughPipe(o, in, out)
-	}
 	// A fifth of the time is left for starting up and answering on a busy machine.
 	allowed := cmp.Or(o.Timeout, shortestDefault) / 5 * 4
 	now := time.Now()
 	c := &call{Options: o, event: &event{phase: before}, deadline: now.Add(allowed), until: now.Add(min(allowed, silence))}
-	verdict, err := c.run(stream{proto.Descriptor(input), &c.until})
+	verdict, err := c.run(in)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		err = errLate
 	}
@@ -70,20 +66,6 @@ func Answer(o Options, in io.Reader, out io.Writer) error {
 		return err
 	}
 	return nil
-}
-
-// answerThroughPipe is for input that is no file, since only a descriptor can be waited for with a limit.
-func answerThroughPipe(o Options, in io.Reader, out io.Writer) error {
-	from, to, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer from.Close()
-	go func() {
-		_, _ = io.Copy(to, in) // a part of an event is no JSON, and is denied
-		_ = to.Close()
-	}()
-	return Answer(o, from, out)
 }
 
 var errLate = errors.New(
@@ -106,13 +88,11 @@ type call struct {
 }
 
 func (c *call) run(in io.Reader) (proto.Verdict, error) {
-	text, err := io.ReadAll(io.LimitReader(in, maxInput+1))
-	if len(text) > maxInput {
-		_, _ = io.CopyN(io.Discard, in, 64*maxInput) // a host may take a broken pipe for a failed hook
-	} else if err != nil {
-		return proto.Verdict{}, fmt.Errorf("cannot read the event: %w", err)
+	input := c.read(in)
+	e, err := input.event, input.err
+	if e == nil {
+		return proto.Verdict{}, err
 	}
-	e, err := parse(c.Host, c.Event, text)
 	c.event = e
 	switch {
 	case outside() && (c.AllowOutside || e.borrowed): // Cursor runs Claude Code's hooks, and nobody asked to stop it

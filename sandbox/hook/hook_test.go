@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"reflect"
 	"strings"
 	"testing"
 	"time"
 
 	"clawagent/proto"
+
+	"golang.org/x/sys/unix"
 )
 
 var payloads = []struct{ host, text, want string }{
@@ -121,12 +124,49 @@ func TestARequestReadsBackAsItsHook(t *testing.T) {
 }
 
 func TestInputThatNeverEndsIsDeniedInTime(t *testing.T) {
-	in, writer := io.Pipe()
+	silent, writer := io.Pipe()
 	defer writer.Close()
-	var out strings.Builder
-	err := Answer(Options{Host: "claude", Timeout: 100 * time.Millisecond}, in, &out)
-	if err != nil || !strings.Contains(out.String(), `"deny"`) || !strings.Contains(out.String(), "in time") {
-		t.Errorf("got %q, %v", out.String(), err)
+	// This socket has something to read, and yet a read of it waits.
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unix.Close(fds[1])
+	_ = unix.SetsockoptInt(fds[0], unix.SOL_SOCKET, unix.SO_RCVLOWAT, 100)
+	_, _ = unix.Write(fds[1], []byte("{"))
+	for _, in := range []io.Reader{silent, os.NewFile(uintptr(fds[0]), "socket")} {
+		var out strings.Builder
+		err := Answer(Options{Host: "claude", Timeout: 100 * time.Millisecond}, in, &out)
+		if err != nil || !strings.Contains(out.String(), `"deny"`) || !strings.Contains(out.String(), "in time") {
+			t.Errorf("got %q, %v", out.String(), err)
+		}
+	}
+}
+
+func TestAnEventIsReadWholeHoweverItArrives(t *testing.T) {
+	for _, size := range []int{0, smallEvent - 21, smallEvent, 3 * smallEvent} {
+		text := `{"tool_name":"Bash"}` + strings.Repeat(" ", size) + "\n"
+		for _, early := range []int{0, 5, len(text)} {
+			in, writer, err := os.Pipe()
+			if err != nil {
+				t.Fatal(err)
+			}
+			_, _ = writer.WriteString(text[:early])
+			finish := func() {
+				_, _ = writer.WriteString(text[early:])
+				_ = writer.Close()
+			}
+			if early == len(text) {
+				finish()
+			} else {
+				time.AfterFunc(5*time.Millisecond, finish)
+			}
+			c := &call{until: time.Now().Add(time.Minute)}
+			if got := c.read(in); got.err != nil || got.event.hook.Tool != "Bash" {
+				t.Errorf("%d of %d bytes came early: %v", early, len(text), got.err)
+			}
+			_ = in.Close()
+		}
 	}
 }
 
@@ -147,6 +187,7 @@ func TestOnlyAClearAllowPasses(t *testing.T) {
 		"no effect":       send(proto.Verdict{}),
 		"an unwanted ask": send(proto.Verdict{Effect: ask}),
 		"another message": send(proto.Done{}),
+		"another's allow": func(conn *proto.Conn) { _, _ = io.WriteString(conn, "\x00\x00\x00\x17done\n"+`{"effect":"allow"}`) },
 		"a long reply":    send(proto.Verdict{Effect: allow, Context: strings.Repeat("a", maxReply+1)}),
 		"garbage":         func(conn *proto.Conn) { _, _ = io.WriteString(conn, "HTTP/1.1 200 OK") },
 	} {

@@ -160,6 +160,13 @@ func TestAnActThatIsCutBeforeItLooksLearnsOfIt(t *testing.T) {
 	if cause := context.Cause(hold.Context()); !errors.Is(cause, ErrNarrowed) {
 		t.Errorf("got %v", cause)
 	}
+	stopped := make(chan struct{})
+	hold.OnLoss(func() { close(stopped) })
+	select {
+	case <-stopped:
+	case <-time.After(time.Minute):
+		t.Error("the act was not stopped")
+	}
 	hold.Release()
 }
 

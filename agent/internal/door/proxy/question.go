@@ -38,6 +38,7 @@ func (x *exchange) post(path, contentType string, body []byte, read func(*http.R
 		to:       x.to,
 		secure:   x.secure,
 		path:     path,
+		methods:  methodsOf(r),
 		record:   x.record,
 		question: &question{read: read},
 	}
