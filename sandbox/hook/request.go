@@ -13,7 +13,10 @@ type request proto.Hook
 func (r request) Kind() string { return proto.Hook(r).Kind() }
 
 func (r request) MarshalJSON() ([]byte, error) {
-	text := []byte(`{"host":` + quote(r.Host) + `,"tool":` + quote(r.Tool) + `,"dir":` + quote(r.Dir))
+	text := make([]byte, 0, smallEvent) // each size that it grew through would cost a fresh page
+	text = append(append(text, `{"host":`...), quote(r.Host)...)
+	text = append(append(text, `,"tool":`...), quote(r.Tool)...)
+	text = append(append(text, `,"dir":`...), quote(r.Dir)...)
 	text = strconv.AppendBool(append(text, `,"after":`...), r.After)
 	text = strconv.AppendBool(append(text, `,"can_ask":`...), r.CanAsk)
 	text = strconv.AppendInt(append(text, `,"within":`...), int64(r.Within), 10)

@@ -68,7 +68,7 @@ func BenchmarkCall(b *testing.B) {
 	w.Config(tools + kinds(w, 5))
 	w.Write("hook.json", `{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"git status --short | head -n 20"},"cwd":"`+w.Work+`"}`)
 	for _, c := range [][2]string{
-		{"hook", `INPUT=hook.json ./race 300 0 claw-shim hook claude , ./empty`},
+		{"hook", `INPUT=hook.json ./race 2000 0 claw-shim hook claude , ./empty`},
 		{"jailed-repeated", `./race 300 0 jailed , ./empty`},
 		// These are more kinds than have a jail built ahead, so each call in turn finds none.
 		{"jailed-unprepared", `./race 50 30ms own1 , ./empty , own2 , own3 , own4 , own5`},

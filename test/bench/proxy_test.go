@@ -76,8 +76,8 @@ func BenchmarkProxy(b *testing.B) {
 		bare := w.Start("./bareproxy", upstream, server[1], "requests.log")
 		bare.Await("\n")
 		for _, c := range [][2]string{
-			{"1-connection", "small -rounds 15 -requests 500"},
-			{"32-connections", "small -rounds 15 -requests 40 -connections 32"},
+			{"1-connection", "small -rounds 31 -requests 500"},
+			{"32-connections", "small -rounds 61 -requests 40 -connections 32"},
 			{"new-connections", "small -rounds 15 -requests 60 -fresh"},
 			{"256MiB", "large -rounds 5"},
 		} {
