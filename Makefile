@@ -4,6 +4,11 @@ export CGO_ENABLED = 0
 export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath
 GOBUILD = go build -ldflags '-s -w -X clawagent/agent.Version=$(VERSION)'
 
+# claw-shim starts for every call, and ends before it collects any garbage. Under the older collector, which a later
+# Go may not have, it touches fewer pages on the way.
+SHIM_EXPERIMENT := $(shell GOEXPERIMENT=nogreenteagc go env GOEXPERIMENT 2>/dev/null)
+programs = $(GOBUILD) -o $(1)/ ./cmd/clawagent ./cmd/claw-run && GOEXPERIMENT=$(SHIM_EXPERIMENT) $(GOBUILD) -o $(1)/ ./cmd/claw-shim
+
 BUILD ?= build
 PREFIX ?= /usr/local
 ARCHES ?= amd64 arm64
@@ -14,7 +19,7 @@ NFPM ?= $(or $(shell command -v nfpm),go run github.com/goreleaser/nfpm/v2/cmd/n
 .PHONY: build install uninstall package test test-heavy race bench demo test-hosts docs lint clean
 
 build:
-	$(GOBUILD) -o $(BUILD)/ ./cmd/...
+	$(call programs,$(BUILD))
 
 # A shell such as dash leaves the ~ in PREFIX=~/.local.
 prefix = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
@@ -37,7 +42,7 @@ package: $(ARCHES:%=package-%)
 package-%: name = clawagent-$(RELEASE)-linux-$*
 package-%: build
 	rm -rf $(BUILD)/$* && mkdir -p $(BUILD)/dist
-	GOOS=linux GOARCH=$* $(GOBUILD) -o $(BUILD)/$*/bin/ ./cmd/...
+	export GOOS=linux GOARCH=$* && $(call programs,$(BUILD)/$*/bin)
 	contrib/packaging/install.sh $(BUILD)/$*/tar /usr/local $(BUILD)/$*/bin $(BUILD)
 	tar -C $(BUILD)/$*/tar/usr --owner=0 --group=0 --transform 's/^local/$(name)/' -czf $(BUILD)/dist/$(name).tar.gz local
 	contrib/packaging/install.sh $(BUILD)/$*/root /usr $(BUILD)/$*/bin $(BUILD)
@@ -63,9 +68,9 @@ RACY = $(shell go list ./agent/... ./backends/... ./internal/... ./proto/... ./s
 race:
 	CGO_ENABLED=1 go test -race -vet=off -p 3 -parallel 4 $(RACY) ./test/faults ./test/proxy ./test/approvals
 
-bench:
+bench: build
 	@test/setup.sh test
-	go test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 40m
+	$(PROGRAMS) go test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 40m
 	go test ./agent/internal/growth -run '^$$' -bench Growth -benchtime 200ms
 
 test-hosts:

@@ -26,7 +26,8 @@ const helloTimeout = 5 * time.Second
 type Client struct {
 	*Conn
 	nonce []byte
-	// token is nil on the control socket. Of a pointer fmt prints only the address, and a Token costs more to make.
+	signs bool // it is on a session socket
+	// Of a pointer fmt prints only the address, and a Token costs more to make.
 	token *string
 }
 
@@ -36,17 +37,18 @@ func DialControl() (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return dial(dir+"/"+ControlSocket, checkDaemon, asFile)
+	return greeted(dial(dir+"/"+ControlSocket, checkDaemon, asFile))
 }
 
 func asFile(fd int, path string) Socket { return os.NewFile(uintptr(fd), path) }
 
 // DialSession connects to the session that this process is in. It takes the
 // token from its descriptor or, if that was closed, asks the daemon for it.
-func DialSession() (*Client, error) { return DialSessionWith(asFile) }
+func DialSession() (*Client, error) { return greeted(DialSessionAhead(asFile)) }
 
-// DialSessionWith is DialSession for a caller with its own way to wait. wrap takes over the non-blocking socket.
-func DialSessionWith(wrap func(fd int, path string) Socket) (*Client, error) {
+// DialSessionAhead is the first half of DialSession, for a caller with work to do while the
+// daemon answers. AwaitHello is the second. wrap takes over the socket, which is non-blocking.
+func DialSessionAhead(wrap func(fd int, path string) Socket) (*Client, error) {
 	path := os.Getenv(EnvSocket)
 	if path == "" {
 		return nil, ErrNoSession
@@ -57,22 +59,53 @@ func DialSessionWith(wrap func(fd int, path string) Socket) (*Client, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	c.signs = true
+	return c, nil
+}
+
+func greeted(c *Client, err error) (*Client, error) {
+	if err != nil {
+		return nil, err
+	}
+	if err := c.AwaitHello(); err != nil {
+		_ = c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// AwaitHello readies a client from DialSessionAhead for its request.
+func (c *Client) AwaitHello() error {
+	_ = c.SetReadDeadline(time.Now().Add(helloTimeout))
+	hello, err := c.expectHello()
+	_ = c.SetReadDeadline(time.Time{})
+	_, refused := errors.AsType[*Error](err)
+	switch {
+	case refused:
+		return err
+	case err != nil:
+		return fmt.Errorf("the daemon does not answer (%w); try again, or look at `clawagent status` outside the sandbox", err)
+	case hello.Version != Version:
+		return fmt.Errorf("the daemon speaks protocol %d and this program %d; restart the daemon with matching programs",
+			hello.Version, Version)
+	}
+	c.nonce = hello.Nonce
+	if !c.signs {
+		return nil
+	}
+	token, err := c.findToken()
+	c.token = &token
+	return err
+}
+
+func (c *Client) findToken() (string, error) {
 	fd, err := strconv.Atoi(os.Getenv(EnvTokenFD))
 	if err != nil {
 		fd = TokenFD
 	}
-	token, err := readToken(fd)
-	if err != nil {
-		if token, err = c.fetchToken(); err != nil {
-			_ = c.Close()
-			return nil, err
-		}
+	if token, err := readToken(fd); err == nil {
+		return token, nil
 	}
-	c.token = &token
-	return c, nil
-}
-
-func (c *Client) fetchToken() (string, error) {
 	files, err := c.Call(GetToken{}, &Done{})
 	if err != nil {
 		return "", err
@@ -112,21 +145,7 @@ func dial(path string, check func(fd int, path string) error, wrap func(fd int, 
 			return nil, err
 		}
 	}
-	c := &Client{Conn: NewConn(wrap(fd, path))}
-	_ = c.SetReadDeadline(time.Now().Add(helloTimeout))
-	hello, err := c.expectHello()
-	_ = c.SetReadDeadline(time.Time{})
-	if _, refused := errors.AsType[*Error](err); err != nil && !refused {
-		err = fmt.Errorf("the daemon does not answer (%w); try again, or look at `clawagent status` outside the sandbox", err)
-	} else if err == nil && hello.Version != Version {
-		err = fmt.Errorf("the daemon speaks protocol %d and this program %d; restart the daemon with matching programs", hello.Version, Version)
-	}
-	if err != nil {
-		_ = c.Close()
-		return nil, err
-	}
-	c.nonce = hello.Nonce
-	return c, nil
+	return &Client{Conn: NewConn(wrap(fd, path))}, nil
 }
 
 // expectHello spares the daemon's own spelling the decoder, whose first use of a struct is slow.

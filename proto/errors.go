@@ -1,9 +1,6 @@
 package proto
 
-import (
-	"errors"
-	"fmt"
-)
+import "errors"
 
 // Exit statuses that are clawagent's own, not a tool's.
 const (
@@ -25,8 +22,7 @@ func (*Error) Kind() string { return "error" }
 
 var (
 	// ErrTooLarge means that a frame passed MaxFrame or MaxFiles.
-	ErrTooLarge = fmt.Errorf("message is over the limit of %d MiB and %d descriptors; pass large input on stdin",
-		MaxFrame>>20, MaxFiles)
+	ErrTooLarge = errors.New("message is over the limit of 4 MiB and 16 descriptors; pass large input on stdin")
 	// ErrBadProof means that a request was not signed by the session's token for this connection.
 	ErrBadProof = errors.New(
 		"the request does not carry this session's proof: it was altered, replayed, or signed with another session's token",

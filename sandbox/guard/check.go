@@ -23,8 +23,6 @@ type mount struct {
 	device, root, point string
 }
 
-var unescape = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-
 func mounts() ([]mount, error) {
 	text, err := os.ReadFile("/proc/self/mountinfo")
 	return parseMounts(string(text)), err
@@ -39,6 +37,7 @@ func MountPoints(mountinfo string) (points []string) {
 }
 
 func parseMounts(mountinfo string) (all []mount) {
+	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 	for line := range strings.Lines(mountinfo) {
 		if f := strings.SplitN(line, " ", 6); len(f) == 6 {
 			id, _ := strconv.ParseUint(f[0], 10, 64)

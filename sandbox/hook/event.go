@@ -14,8 +14,7 @@ import (
 
 const maxInput = proto.MaxFrame
 
-var errTooLarge = fmt.Errorf("the event is over the limit of %d MiB, and cannot be checked; do it in smaller steps",
-	maxInput>>20)
+var errTooLarge = errors.New("the event is over the limit of 4 MiB, and cannot be checked; do it in smaller steps")
 
 // A phase is what kind of answer an event takes.
 type phase int

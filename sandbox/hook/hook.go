@@ -88,8 +88,13 @@ type call struct {
 }
 
 func (c *call) run(in io.Reader) (proto.Verdict, error) {
-	input := c.read(in)
-	e, err := input.event, input.err
+	parsed := c.read(in)
+	// The daemon finds out who is calling while the event is parsed.
+	client, dialErr := proto.DialSessionAhead(func(fd int, _ string) proto.Socket { return socket{fd, &c.until} })
+	if dialErr == nil {
+		defer client.Close()
+	}
+	e, err := parsed()
 	if e == nil {
 		return proto.Verdict{}, err
 	}
@@ -101,15 +106,15 @@ func (c *call) run(in io.Reader) (proto.Verdict, error) {
 		return proto.Verdict{}, errTooLarge
 	case err != nil && !e.tooLarge:
 		return proto.Verdict{}, err
-	}
-	client, err := proto.DialSessionWith(func(fd int, _ string) proto.Socket { return socket{fd, &c.until} })
-	if errors.Is(err, proto.ErrNoSession) {
+	case errors.Is(dialErr, proto.ErrNoSession):
 		return proto.Verdict{}, fmt.Errorf("%w, or let such runs pass with `clawagent init --agent %s --allow-outside`",
-			err, c.Host)
-	} else if err != nil {
+			dialErr, c.Host)
+	case dialErr != nil:
+		return proto.Verdict{}, dialErr
+	}
+	if err := client.AwaitHello(); err != nil {
 		return proto.Verdict{}, err
 	}
-	defer client.Close()
 	if c.Timeout > 0 || e.phase == lifecycle {
 		c.until = c.deadline
 	}

@@ -162,8 +162,8 @@ func TestAnEventIsReadWholeHoweverItArrives(t *testing.T) {
 				time.AfterFunc(5*time.Millisecond, finish)
 			}
 			c := &call{until: time.Now().Add(time.Minute)}
-			if got := c.read(in); got.err != nil || got.event.hook.Tool != "Bash" {
-				t.Errorf("%d of %d bytes came early: %v", early, len(text), got.err)
+			if e, err := c.read(in)(); err != nil || e.hook.Tool != "Bash" {
+				t.Errorf("%d of %d bytes came early: %v", early, len(text), err)
 			}
 			_ = in.Close()
 		}

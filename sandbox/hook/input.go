@@ -15,26 +15,25 @@ import (
 // smallEvent is the size of most events that come before a call.
 const smallEvent = 4 << 10
 
-// A reading is the host's input, parsed. It has no event if the input broke off or came too late.
-type reading struct {
-	event *event
-	err   error
-}
+// A reading yields the host's input, parsed. It has no event if the input broke off or came too late.
+type reading func() (*event, error)
 
-// read returns by the call's deadline, whatever the input does.
+// read returns by the call's deadline, whatever the input does. Only a small event is left to be parsed.
 func (c *call) read(in io.Reader) reading {
 	start, whole := waiting(in)
 	if whole {
-		e, err := parse(c.Host, c.Event, start)
-		return reading{e, err}
+		return func() (*event, error) { return parse(c.Host, c.Event, start) }
 	}
 	done := make(chan reading, 1)
-	go func() { done <- c.readAll(io.MultiReader(bytes.NewReader(start), in)) }()
+	go func() {
+		e, err := c.readAll(io.MultiReader(bytes.NewReader(start), in))
+		done <- func() (*event, error) { return e, err }
+	}()
 	select {
 	case r := <-done:
 		return r
 	case <-time.After(time.Until(c.until)):
-		return reading{err: errLate}
+		return func() (*event, error) { return nil, errLate }
 	}
 }
 
@@ -56,13 +55,12 @@ func waiting(in io.Reader) (text []byte, whole bool) {
 	return text, false
 }
 
-func (c *call) readAll(in io.Reader) reading {
+func (c *call) readAll(in io.Reader) (*event, error) {
 	text, err := io.ReadAll(io.LimitReader(in, maxInput+1))
 	if len(text) > maxInput {
 		_, _ = io.CopyN(io.Discard, in, 64*maxInput) // a host may take a broken pipe for a failed hook
 	} else if err != nil {
-		return reading{err: fmt.Errorf("cannot read the event: %w", err)}
+		return nil, fmt.Errorf("cannot read the event: %w", err)
 	}
-	e, err := parse(c.Host, c.Event, text)
-	return reading{e, err}
+	return parse(c.Host, c.Event, text)
 }

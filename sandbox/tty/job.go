@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"unsafe"
@@ -13,12 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// toGroup lists the signals that are passed on, and whether they go to the
-// program's whole group, as they do when a terminal sends them.
-var toGroup = map[syscall.Signal]bool{
-	unix.SIGINT: true, unix.SIGQUIT: true, unix.SIGHUP: true, unix.SIGTSTP: true, unix.SIGCONT: true,
-	unix.SIGTERM: false, unix.SIGUSR1: false, unix.SIGUSR2: false, unix.SIGALRM: false,
-}
+// The signals that are passed on. Some go to the program's whole group, as they do when a terminal sends them.
+var (
+	toGroup   = []syscall.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGHUP, unix.SIGTSTP, unix.SIGCONT}
+	toProgram = []syscall.Signal{unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM}
+)
 
 // A Job ties this process to a program at the other end of a connection.
 type Job struct {
@@ -31,7 +31,7 @@ type Job struct {
 // Catch starts to collect signals, so that none is lost before Relay.
 func (t *Terminal) Catch(conn *proto.Conn) *Job {
 	j := &Job{terminal: t, conn: conn, signals: make(chan os.Signal, 16)}
-	for sig := range toGroup {
+	for _, sig := range slices.Concat(toGroup, toProgram) {
 		if !signal.Ignored(sig) { // as under nohup
 			signal.Notify(j.signals, sig)
 		}
@@ -52,7 +52,7 @@ func (j *Job) Relay(resize func(proto.Resize)) {
 		if sig == unix.SIGTSTP {
 			j.stopping.Store(true)
 		}
-		if group, ok := toGroup[sig]; ok {
+		if group := slices.Contains(toGroup, sig); group || slices.Contains(toProgram, sig) {
 			_ = j.conn.Send(proto.Signal{Number: int(sig), Group: group})
 		}
 	}

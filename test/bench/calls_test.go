@@ -35,7 +35,9 @@ func kinds(w *rig.World, count int) (config string) {
 func world(b *testing.B, config string) *rig.World {
 	w := rig.New(b)
 	w.Config(config)
-	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", w.Work, "./empty", "./race", "./load", "./bareproxy")
+	// How a file was written changes how fast it starts, so these are installed as our programs are.
+	const script = `go build -trimpath '-ldflags=-s -w' -o "$1" ./empty ./race ./load ./bareproxy && install "$1"/* "$2"`
+	build := exec.Command("sh", "-c", script, "sh", b.TempDir(), w.Work)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		b.Fatalf("%v: %s", err, output)

@@ -26,6 +26,17 @@ func TestUnscannedResultTaints(t *testing.T) {
 	s.Sh(`claw-shim whoami --json`).OK().Says(`"tainted":false`)
 }
 
+// The hook connects before it parses its event.
+func TestAMalformedEventIsNotLoggedAsABadToken(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	s := w.Open("--")
+	for range 20 {
+		hosts[0].denies(t, s.Sh(`claw-shim hook claude <<<'{"tool_name":'`), "not one JSON object")
+	}
+	w.Sh(`clawagent log`).OK().Omits("deny")
+}
+
 func TestLogTellsCallsAndAnswersApart(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)

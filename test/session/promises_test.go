@@ -134,6 +134,8 @@ func TestSessionSocketServesOnlyItsOwnProcesses(t *testing.T) {
 	a.Sh(`(setsid sh -c 'sleep 0.1; run -c "echo orphan"' &) | cat`).Prints("orphan\n")
 	b.Sh(stolen).Fails().Says("not inside the session")
 	w.Sh(stolen).Fails().Says("not inside the session")
+	// With no token of its own, a shim asks the daemon for the session's.
+	w.Sh(strings.Fields(stolen)[0] + ` claw-shim whoami`).Fails().Says("not inside the session")
 	a.Sh(`CLAW_SOCK=$XDG_RUNTIME_DIR/clawagent/control.sock ./probe unsigned list {}`).Says("does not serve sessions").Omits(a.ID)
 	// Nor is a sandbox served that claw-run did not start.
 	w.Sh(`bwrap --dev-bind / / --unshare-pid clawagent sessions`).Fails().Says("does not serve")

@@ -241,23 +241,21 @@ func (d *daemon) keepAlive(ctx context.Context) {
 	}
 }
 
-// accept serves each connection in a goroutine until the listener is closed.
+// accept serves each connection in a goroutine, until the listener is closed. Start it with `go`.
 func (d *daemon) accept(listener *net.UnixListener, serve func(*proto.Conn)) {
-	for {
-		socket, err := listener.AcceptUnix()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			d.log.Error().Err(err).Msg("cannot accept a connection")
-			time.Sleep(time.Second)
-			continue
-		}
-		go func() {
-			stack.Grow()
-			defer socket.Close()
-			serve(proto.NewConn(socket))
-		}()
+	stack.Grow()
+	socket, err := listener.AcceptUnix()
+	if errors.Is(err, net.ErrClosed) {
+		return
+	} else if err != nil {
+		d.log.Error().Err(err).Msg("cannot accept a connection")
+		time.AfterFunc(time.Second, func() { d.accept(listener, serve) })
+		return
 	}
+	// The caller is waiting, so it is the next accept that moves to a new goroutine.
+	go d.accept(listener, serve)
+	defer socket.Close()
+	serve(proto.NewConn(socket))
 }
 
 // record logs an event that happens whether or not it can be logged.

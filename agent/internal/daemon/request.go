@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"clawagent/agent/internal/session"
@@ -26,12 +27,23 @@ type request struct {
 // whileCallerStays returns a context that also ends when the caller hangs up, or says more.
 func (r request) whileCallerStays(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	go func() {
+	watch := func() {
 		frame, _ := r.conn.Receive()
 		proto.CloseFiles(frame.Files)
 		cancel()
-	}()
-	return ctx, cancel
+	}
+	return awaited{ctx, sync.OnceFunc(func() { go watch() })}, cancel
+}
+
+// An awaited context calls start when something is about to wait on it. Most hook calls are answered with no wait.
+type awaited struct {
+	context.Context
+	start func()
+}
+
+func (a awaited) Done() <-chan struct{} {
+	a.start()
+	return a.Context.Done()
 }
 
 // A handler answers one kind of request. If it returns neither an answer nor an

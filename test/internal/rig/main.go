@@ -84,16 +84,9 @@ func install(bin string) error {
 	if err := build.Run(); err != nil || built == "" {
 		return err
 	}
-	for _, name := range []string{"clawagent", "claw-run", "claw-shim"} {
-		program, err := os.ReadFile(built + "/" + name)
-		if err == nil {
-			err = os.WriteFile(bin+name, program, 0o755)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	copying := exec.Command("install", built+"/clawagent", built+"/claw-run", built+"/claw-shim", bin)
+	copying.Stderr = os.Stderr
+	return copying.Run()
 }
 
 func credential() *syscall.Credential {
