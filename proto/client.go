@@ -27,8 +27,8 @@ type Client struct {
 	*Conn
 	nonce []byte
 	signs bool // it is on a session socket
-	// Of a pointer fmt prints only the address, and a Token costs more to make.
-	token *string
+	// key signs its requests. Of a pointer in a field, fmt prints only the address.
+	key *[]byte
 }
 
 // DialControl connects to the daemon's control socket.
@@ -60,6 +60,11 @@ func DialSessionAhead(wrap func(fd int, path string) Socket) (*Client, error) {
 		return nil, err
 	}
 	c.signs = true
+	fd, err := strconv.Atoi(os.Getenv(EnvTokenFD))
+	if err != nil {
+		fd = TokenFD
+	}
+	_ = c.takeToken(fd) // AwaitHello asks for one that is not there
 	return c, nil
 }
 
@@ -90,31 +95,30 @@ func (c *Client) AwaitHello() error {
 			hello.Version, Version)
 	}
 	c.nonce = hello.Nonce
-	if !c.signs {
-		return nil
+	if c.signs && c.key == nil {
+		return c.fetchToken()
 	}
-	token, err := c.findToken()
-	c.token = &token
+	return nil
+}
+
+func (c *Client) takeToken(fd int) error {
+	token, err := readToken(fd)
+	if err == nil {
+		c.key = new(requestKey(token))
+	}
 	return err
 }
 
-func (c *Client) findToken() (string, error) {
-	fd, err := strconv.Atoi(os.Getenv(EnvTokenFD))
-	if err != nil {
-		fd = TokenFD
-	}
-	if token, err := readToken(fd); err == nil {
-		return token, nil
-	}
+func (c *Client) fetchToken() error {
 	files, err := c.Call(GetToken{}, &Done{})
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer CloseFiles(files)
 	if len(files) != 1 {
-		return "", errors.New("the daemon sent no token")
+		return errors.New("the daemon sent no token")
 	}
-	return readToken(Descriptor(files[0]))
+	return c.takeToken(Descriptor(files[0]))
 }
 
 // dial uses system calls because package net would add to every shim's start-up.
@@ -170,8 +174,8 @@ func (c *Client) Request(m Message, files ...*os.File) error {
 	if err != nil {
 		return err
 	}
-	if c.token != nil {
-		payload = sign(*c.token, c.nonce, payload)
+	if c.key != nil {
+		payload = sign(*c.key, c.nonce, payload)
 	}
 	return c.send(payload, files)
 }

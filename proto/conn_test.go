@@ -80,7 +80,7 @@ func TestToken(t *testing.T) {
 func FuzzReceive(f *testing.F) {
 	token, nonce := NewToken("abc", [32]byte{}), []byte("nonce")
 	const honest = "exec\n{\"tool\":\"gh\",\"args\":\"YQA=\"}"
-	for _, payload := range [][]byte{[]byte(honest), sign(token.text(), nonce, []byte(honest)), []byte("signed\nshort"), []byte("error\n{}"), nil} {
+	for _, payload := range [][]byte{[]byte(honest), sign(requestKey(token.text()), nonce, []byte(honest)), []byte("signed\nshort"), []byte("error\n{}"), nil} {
 		f.Add(append(binary.BigEndian.AppendUint32(nil, uint32(len(payload))), payload...))
 	}
 	f.Add([]byte("\xff\xff\xff\xff"))

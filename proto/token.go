@@ -106,21 +106,24 @@ func Seal(name string, r io.Reader) (*os.File, error) {
 
 const signedKind = "signed"
 
-func proof(token string, nonce, payload []byte) []byte {
-	mac := hmac.New(sha256.New, derive(token, "request"))
+// requestKey returns what a token's requests are signed with.
+func requestKey(token string) []byte { return derive(token, "request") }
+
+func proof(key, nonce, payload []byte) []byte {
+	mac := hmac.New(sha256.New, key)
 	mac.Write(nonce)
 	mac.Write(payload)
 	return mac.Sum(nil)
 }
 
-func sign(token string, nonce, payload []byte) []byte {
-	return slices.Concat([]byte(signedKind+"\n"), proof(token, nonce, payload), payload)
+func sign(key, nonce, payload []byte) []byte {
+	return slices.Concat([]byte(signedKind+"\n"), proof(key, nonce, payload), payload)
 }
 
 // Verify returns the request inside a signed frame, if t signed it for this nonce.
 func (t Token) Verify(nonce []byte, f Frame) (Frame, error) {
 	if f.Kind != signedKind || len(f.Body) < sha256.Size ||
-		!hmac.Equal(f.Body[:sha256.Size], proof(t.text(), nonce, f.Body[sha256.Size:])) {
+		!hmac.Equal(f.Body[:sha256.Size], proof(requestKey(t.text()), nonce, f.Body[sha256.Size:])) {
 		return Frame{}, ErrBadProof
 	}
 	inner, err := split(f.Body[sha256.Size:])

@@ -91,10 +91,19 @@ func (c *call) run(in io.Reader) (proto.Verdict, error) {
 	parsed := c.read(in)
 	// The daemon finds out who is calling while the event is parsed.
 	client, dialErr := proto.DialSessionAhead(func(fd int, _ string) proto.Socket { return socket{fd, &c.until} })
+	e, err := parsed()
+	var question request
+	if err == nil {
+		// The daemon gives up just before we do, so that its reason is the one that is shown.
+		timed := e.hook
+		timed.Within = time.Until(c.deadline) / 20 * 19
+		question = encode(timed)
+	}
 	if dialErr == nil {
 		defer client.Close()
+		// Even with nothing to ask: the daemon would log a caller that left before it was known.
+		dialErr = client.AwaitHello()
 	}
-	e, err := parsed()
 	if e == nil {
 		return proto.Verdict{}, err
 	}
@@ -112,13 +121,10 @@ func (c *call) run(in io.Reader) (proto.Verdict, error) {
 	case dialErr != nil:
 		return proto.Verdict{}, dialErr
 	}
-	if err := client.AwaitHello(); err != nil {
-		return proto.Verdict{}, err
-	}
 	if c.Timeout > 0 || e.phase == lifecycle {
 		c.until = c.deadline
 	}
-	if err := c.send(client, e); err != nil {
+	if err := c.send(client, e, question); err != nil {
 		return proto.Verdict{}, err
 	}
 	return c.receive(client, e)
@@ -131,17 +137,15 @@ func outside() bool {
 	return !socket && !session
 }
 
-func (c *call) send(client *proto.Client, e *event) error {
+func (c *call) send(client *proto.Client, e *event, question request) error {
 	if e.answer != "" {
 		return client.Request(proto.HostAnswer{Call: e.hook, Answer: e.answer, Approval: e.approval})
 	}
 	if e.phase == lifecycle {
 		return client.Request(e.lifecycle)
 	}
-	// The daemon gives up just before we do, so that its reason is the one that is shown.
-	e.hook.Within = time.Until(c.deadline) / 20 * 19
 	if !e.tooLarge {
-		if err := client.Request(request(e.hook)); !errors.Is(err, proto.ErrTooLarge) {
+		if err := client.Request(question); !errors.Is(err, proto.ErrTooLarge) {
 			return err
 		}
 	}

@@ -111,12 +111,12 @@ func TestARequestReadsBackAsItsHook(t *testing.T) {
 	}
 	for field, value := range reflect.ValueOf(full).Fields() {
 		if value.IsZero() {
-			t.Errorf("%s is new: set it here, and encode it in request.MarshalJSON", field.Name)
+			t.Errorf("%s is new: set it here, and add it to encode", field.Name)
 		}
 	}
 	for _, want := range []proto.Hook{full, {}} {
 		var got proto.Hook
-		text, err := json.Marshal(request(want))
+		text, err := json.Marshal(encode(want))
 		if err != nil || json.Unmarshal(text, &got) != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%+v became %s (%v)", want, text, err)
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"syscall"
 	"time"
 
 	"clawagent/agent/audit"
@@ -32,49 +31,38 @@ func (d *daemon) inside(s *session.Session, doors *attachment, conn *proto.Conn)
 }
 
 func (d *daemon) serveSession(s *session.Session, doors *attachment, conn *proto.Conn) {
-	// The caller signs its request while the kernel is asked who it is.
-	nonce, err := d.greet(conn)
-	if err != nil {
-		return
-	}
 	r := request{conn: conn, session: s, doors: doors}
-	var outsider error
-	r.peer, outsider = d.inside(s, doors, conn)
-	first, err := conn.Receive()
-	switch {
-	case hungUp(err):
-		return
-	case outsider != nil:
-		proto.CloseFiles(first.Files)
-		err = outsider
-	case err == nil:
-		r.Frame, err = authenticate(conn, s.Sandbox().Token, nonce, first)
-	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = errors.New("no request came in time; try again, or raise proxy.read_header_timeout")
+	var err error
+	if r.peer, err = d.inside(s, doors, conn); err == nil {
+		r.Frame, err = d.authenticate(s, conn)
 	}
 	if err == nil {
 		doors.gate.CatchUp()
 		d.inSession.serve(d, r)
-	} else if !hungUp(err) {
+	} else if !errors.Is(err, io.EOF) {
 		d.answer(conn, nil, d.policy.Refuse(s, audit.Record{Kind: audit.Session, Rule: "token", CallerPID: r.peer.PID}, err))
 	}
 }
 
-// hungUp is true of a caller that left without a request. If it had not read the hello, the connection is reset.
-func hungUp(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) }
-
 // authenticate returns the connection's request, once it has proved that it holds the token.
-func authenticate(conn *proto.Conn, token proto.Token, nonce []byte, frame proto.Frame) (proto.Frame, error) {
-	if frame.Is(proto.GetToken{}) {
+func (d *daemon) authenticate(s *session.Session, conn *proto.Conn) (proto.Frame, error) {
+	token := s.Sandbox().Token
+	nonce, err := d.greet(conn)
+	if err != nil {
+		return proto.Frame{}, io.EOF
+	}
+	frame, err := conn.Receive()
+	if err == nil && frame.Is(proto.GetToken{}) {
 		proto.CloseFiles(frame.Files)
-		err := sendToken(conn, proto.Done{}, token)
-		if err == nil {
+		if err = sendToken(conn, proto.Done{}, token); err == nil {
 			frame, err = conn.Receive()
 		}
-		if err != nil {
-			return proto.Frame{}, err
-		}
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = errors.New("no request came in time; try again, or raise proxy.read_header_timeout")
+	}
+	if err != nil {
+		return frame, err
 	}
 	inner, err := token.Verify(nonce, frame)
 	if err != nil {
