@@ -19,8 +19,12 @@ const (
 	EnvTokenFD = "CLAW_TOKEN_FD"
 )
 
-// helloTimeout is how long a call waits for a daemon that is starting or restarting.
-const helloTimeout = 5 * time.Second
+// How long a call waits for a daemon that is starting or restarting.
+const (
+	controlPatience = 5 * time.Second
+	// After a crash, claw-run leaves 2 s to a service manager before it starts the daemon, perhaps on a busy machine.
+	sessionPatience = 12 * time.Second
+)
 
 // A Client is a connection that carries one request and what follows from it.
 type Client struct {
@@ -81,7 +85,11 @@ func greeted(c *Client, err error) (*Client, error) {
 
 // AwaitHello readies a client from DialSessionAhead for its request.
 func (c *Client) AwaitHello() error {
-	_ = c.SetReadDeadline(time.Now().Add(helloTimeout))
+	patience := controlPatience
+	if c.signs {
+		patience = sessionPatience
+	}
+	_ = c.SetReadDeadline(time.Now().Add(patience))
 	hello, err := c.expectHello()
 	_ = c.SetReadDeadline(time.Time{})
 	_, refused := errors.AsType[*Error](err)

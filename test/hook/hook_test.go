@@ -82,7 +82,7 @@ func TestStalledDaemonOrHostMeansDeny(t *testing.T) {
 	_ = syscall.Kill(daemon, syscall.SIGSTOP)
 	defer func() { _ = syscall.Kill(daemon, syscall.SIGCONT) }()
 	claude := hosts[0]
-	// The daemon's own limit is 5 s, and its message another.
+	// Other calls wait longer for the daemon, and have another message.
 	claude.denies(t, s.Sh(claude.ask("ls")), "no verdict came in time")
 	for _, h := range hosts {
 		h.denies(t, s.Sh(h.ask("ls", "--timeout=100ms")), "no verdict came in time")
