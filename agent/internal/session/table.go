@@ -272,8 +272,9 @@ func (t *Table) Children(parent *Session) []*Session {
 // Find returns the sessions with an id, a name or a unique prefix of an id.
 // It looks among those that have ended only if ended is set.
 func (t *Table) Find(name string, ended bool) ([]*Session, error) {
+	all := t.where(func(s *Session) bool { return name != "" && (ended || s.Err() == nil) })
 	matching := func(match func(*Session) bool) []*Session {
-		return t.where(func(s *Session) bool { return name != "" && (ended || s.Err() == nil) && match(s) })
+		return slices.DeleteFunc(slices.Clone(all), func(s *Session) bool { return !match(s) })
 	}
 	exact := matching(func(s *Session) bool { return s.ID == name })
 	// A child chooses its own name, and must not catch what is meant for another's id.
