@@ -51,13 +51,14 @@ package-%: build
 		ARCH=$* VERSION=$(RELEASE) MAINTAINER='$(MAINTAINER)' $(NFPM) package -p $$format -t ../dist/ || exit; done
 
 # Without CLAWAGENT_PROGRAMS, each package of tests would link the programs anew.
+# The cache of `go test` does not know when they have changed, hence -count=1.
 PROGRAMS = CLAWAGENT_PROGRAMS=$(abspath $(BUILD))
 test: build
 	@test/setup.sh test
-	$(PROGRAMS) go test -vet=off -p 3 -parallel 4 ./...
+	$(PROGRAMS) go test -vet=off -count=1 -p 3 -parallel 4 ./...
 
 # The tests that need more than Debian's packages, or much time. Real cloud clients get no network but loopback.
-HEAVY = go test -vet=off -tags heavy -p 2 -parallel 3 -timeout 20m
+HEAVY = go test -vet=off -count=1 -tags heavy -p 2 -parallel 3 -timeout 20m
 test-heavy: build
 	@test/heavy/setup.sh
 	$(PROGRAMS) $(HEAVY) ./test/heavy/compat ./test/heavy/packages

@@ -84,14 +84,7 @@ func install(bin string) error {
 	if err := build.Run(); err != nil || built == "" {
 		return err
 	}
-	programs := []string{built + "/clawagent", built + "/claw-run", built + "/claw-shim"}
-	for _, program := range programs {
-		// This look also tells `go test` that a cached result holds only for these very programs.
-		if _, err := os.Stat(program); err != nil {
-			return err
-		}
-	}
-	copying := exec.Command("install", append(programs, bin)...)
+	copying := exec.Command("install", built+"/clawagent", built+"/claw-run", built+"/claw-shim", bin)
 	copying.Stderr = os.Stderr
 	return copying.Run()
 }
