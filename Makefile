@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 # The same for building, testing and linting, so that each package is compiled once.
 export CGO_ENABLED = 0
 export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath
-GOBUILD = go build -ldflags '-s -w -X clawagent/agent.Version=$(VERSION)'
+GOBUILD = go build -ldflags '-s -w -X clawagent/agent/daemon/instance.Version=$(VERSION)'
 
 # claw-shim starts for every call, and ends before it collects any garbage. Under the older collector, which a later
 # Go may not have, it touches fewer pages on the way.
@@ -72,7 +72,7 @@ race:
 bench: build
 	@test/setup.sh test
 	$(PROGRAMS) go test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 40m
-	go test ./agent/internal/growth -run '^$$' -bench Growth -benchtime 200ms
+	go test ./test/growth -run '^$$' -bench Growth -benchtime 200ms
 
 test-hosts:
 	@test/setup.sh test

@@ -1,22 +1,13 @@
 // Package contrib holds the files that clawagent carries inside itself.
 package contrib
 
-import (
-	"embed"
-	"io/fs"
-)
+import "embed"
 
-//go:embed completions presets systemd/clawagent.service systemd/clawagent.socket
+//go:embed completions systemd/clawagent.service systemd/clawagent.socket
 var files embed.FS
 
 // Read returns a file's text, or "" if there is no such file.
 func Read(path string) string {
 	text, _ := files.ReadFile(path)
 	return string(text)
-}
-
-// List returns the paths that match a pattern.
-func List(pattern string) []string {
-	paths, _ := fs.Glob(files, pattern)
-	return paths
 }

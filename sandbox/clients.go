@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"clawagent/proto"
-	"clawagent/sandbox/internal/clients"
+	"clawagent/sandbox/run/clients"
 )
 
 // setUpClients adds to the daemon's layout what depends on the user's variables and files, which only claw-run knows.

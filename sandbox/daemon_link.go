@@ -13,9 +13,9 @@ import (
 	"syscall"
 	"time"
 
+	"clawagent/internal/peer"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
-	"clawagent/sandbox/peer"
 	"clawagent/sandbox/stage"
 )
 

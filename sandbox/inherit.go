@@ -10,7 +10,7 @@ import (
 	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
-	"clawagent/sandbox/internal/inherit"
+	"clawagent/sandbox/inherit"
 )
 
 // gitDir holds the session's global git config and the files that it names.

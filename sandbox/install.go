@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"clawagent/sandbox/guard"
-	"clawagent/sandbox/internal/inherit"
+	"clawagent/sandbox/inherit"
 )
 
 // An Install is what a program needs, outside the system folders, in order to run.

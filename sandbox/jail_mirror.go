@@ -7,9 +7,9 @@ import (
 	"os"
 	"slices"
 
+	"clawagent/internal/peer"
 	"clawagent/sandbox/guard"
-	"clawagent/sandbox/internal/inherit"
-	"clawagent/sandbox/peer"
+	"clawagent/sandbox/inherit"
 
 	"golang.org/x/sys/unix"
 )

@@ -15,7 +15,7 @@ import (
 	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
-	"clawagent/sandbox/internal/launcher"
+	"clawagent/sandbox/launcher"
 
 	"golang.org/x/sys/unix"
 )

@@ -10,7 +10,7 @@ import (
 	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
-	"clawagent/sandbox/internal/inherit"
+	"clawagent/sandbox/inherit"
 	"clawagent/sandbox/stage"
 )
 

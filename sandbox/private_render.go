@@ -12,7 +12,7 @@ import (
 	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
-	"clawagent/sandbox/internal/launcher"
+	"clawagent/sandbox/launcher"
 )
 
 // defaultSandbox has bubblewrap show the private view.

@@ -13,12 +13,12 @@ import (
 	"sync"
 	"time"
 
+	"clawagent/internal/peer"
 	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
-	"clawagent/sandbox/peer"
 	"clawagent/sandbox/stage"
-	"clawagent/sandbox/tty"
+	"clawagent/sandbox/terminal/tty"
 
 	"golang.org/x/sys/unix"
 )

@@ -3,8 +3,8 @@ package sandbox
 import (
 	"io"
 
-	"clawagent/sandbox/internal/console"
-	"clawagent/sandbox/tty"
+	"clawagent/sandbox/terminal/console"
+	"clawagent/sandbox/terminal/tty"
 )
 
 // A screen joins the caller's terminal, if there is one, to the command's pty.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"clawagent/agent/printable"
+	"clawagent/internal/printable"
 )
 
 // Every request waits for its record, so records are encoded by appending. The result is

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"clawagent/agent/printable"
+	"clawagent/internal/printable"
 )
 
 // Every field is filled, so that one which is added later is tried too.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"clawagent/agent/printable"
+	"clawagent/internal/printable"
 )
 
 // A Kind says what a record is about.

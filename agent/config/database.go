@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"clawagent/agent/internal/rule"
+	"clawagent/agent/policy/rule"
 	"clawagent/internal/userdir"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"clawagent/agent/printable"
+	"clawagent/internal/printable"
 
 	"go.yaml.in/yaml/v3"
 )

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"clawagent/agent/internal/rule"
+	"clawagent/agent/policy/rule"
 )
 
 // HTTPSPort is the port of a route or a credential's host that names none.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/internal/rule"
+	"clawagent/agent/policy/rule"
 )
 
 // maxLineage bounds a chain of extends, since each link copies the lists before it.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/internal/gate/class"
+	"clawagent/agent/gate"
 )
 
 // Gate configures the checks on agent hooks.
@@ -28,14 +28,14 @@ type GateRule struct {
 
 // GateWhen holds a rule's conditions. All that are set must hold.
 type GateWhen struct {
-	Classes []class.Class `yaml:"classes"`
-	Taint   string        `yaml:"taint"`
-	Tools   []string      `yaml:"tools"`
-	Pattern Pattern       `yaml:"pattern"`
+	Classes []gate.Class `yaml:"classes"`
+	Taint   string       `yaml:"taint"`
+	Tools   []string     `yaml:"tools"`
+	Pattern Pattern      `yaml:"pattern"`
 }
 
 // Matches reports whether the conditions hold for one finding in a call of tool.
-func (w GateWhen) Matches(tool string, f class.Finding, tainted bool) bool {
+func (w GateWhen) Matches(tool string, f gate.Finding, tainted bool) bool {
 	return (len(w.Classes) == 0 || slices.Contains(w.Classes, f.Class)) &&
 		(w.Taint != "suspect" || tainted) && (w.Taint != "none" || !tainted) &&
 		(len(w.Tools) == 0 || slices.ContainsFunc(w.Tools, func(name string) bool { return namesTool(name, tool) })) &&
@@ -69,8 +69,8 @@ func (c *Config) checkGate(d *decoder) {
 			d.fail(key+".when", "an empty list would match every call; fill it in or remove it")
 		}
 		for j, name := range r.When.Classes {
-			if at := item(key+".when.classes", j); !slices.Contains(class.All, name) {
-				nearest := slices.MinFunc(class.All, func(a, b class.Class) int {
+			if at := item(key+".when.classes", j); !slices.Contains(gate.All, name) {
+				nearest := slices.MinFunc(gate.All, func(a, b gate.Class) int {
 					return distance(string(name), string(a)) - distance(string(name), string(b))
 				})
 				d.fail(at, "%q is not a class; did you mean %q?", name, nearest)

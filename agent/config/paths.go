@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/internal/rule"
+	"clawagent/agent/policy/rule"
 )
 
 // Judge is JudgePath for a workspace with no remote.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/internal/rule"
+	"clawagent/agent/policy/rule"
 )
 
 // Binding is the part of a credential that says where it may be sent.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/internal/rule"
+	"clawagent/agent/policy/rule"
 )
 
 // Places lists where, other than in headers, all the bindings let the credential go.

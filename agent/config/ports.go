@@ -3,7 +3,7 @@ package config
 import (
 	"fmt"
 
-	"clawagent/agent/internal/rule"
+	"clawagent/agent/policy/rule"
 )
 
 // canonical checks a list of ports, and rewrites each in the one spelling that rights are compared in.

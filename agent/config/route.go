@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/internal/rule"
+	"clawagent/agent/policy/rule"
 
 	"golang.org/x/net/http/httpguts"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"clawagent/agent/internal/rule"
+	"clawagent/agent/policy/rule"
 )
 
 func routeWith(t testing.TB, rules string) *Route {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/internal/rule"
+	"clawagent/agent/policy/rule"
 )
 
 // Rules is a block of rules on the operations of one protocol.

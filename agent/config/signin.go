@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/internal/rule"
+	"clawagent/agent/policy/rule"
 )
 
 // SignIn is the part of a route that says how the proxy and the server know each other.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"clawagent/agent/config"
-	"clawagent/agent/hosts"
+	"clawagent/agent/setup/hosts"
 	"clawagent/internal/userdir"
 
 	"go.yaml.in/yaml/v3"

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"clawagent/agent/config"
-	"clawagent/agent/hosts"
+	"clawagent/agent/setup/hosts"
 	"clawagent/internal/userdir"
 	"clawagent/proto"
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"clawagent/agent/config"
+	"clawagent/agent/setup/presets"
 )
 
 const wanted = "tools:\n  # why\n  b: {binary: /b}\nprofiles:\n  default:\n    tools: [b]\n"
@@ -96,8 +97,8 @@ func furnish(t *testing.T) {
 func TestAnyTwoPresetsLoadWithoutWarnings(t *testing.T) {
 	o := Options{Config: t.TempDir() + "/config.yaml", Profile: config.DefaultProfile}
 	furnish(t)
-	for i, first := range Presets() {
-		for _, second := range Presets()[i:] {
+	for i, first := range presets.Names() {
+		for _, second := range presets.Names()[i:] {
 			presets, err := findPresets([]string{first, second})
 			if err != nil {
 				t.Fatal(err)

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"text/template"
 
-	"clawagent/contrib"
+	"clawagent/agent/setup/presets"
 	"clawagent/internal/userdir"
 	"clawagent/sandbox/guard"
 
@@ -18,10 +18,10 @@ import (
 	"mvdan.cc/sh/v3/shell"
 )
 
-// A preset is a piece of config in contrib/presets. These fields are under its key x-preset.
+// A preset is a piece of config from package presets. These fields are under its key x-preset.
 // Those in survey.go are templates, which are filled in with what is found on this machine.
 type preset struct {
-	Needs   []string          // the parts in contrib/presets/parts to add first
+	Needs   []string          // the parts to add first
 	Exact   bool              // it keeps its promise only if none of it is left out
 	Secrets map[string]string // for each name in the store, the command that stores it
 	Notes   []string          // for the user
@@ -31,21 +31,12 @@ type preset struct {
 	config *yaml.Node
 }
 
-// Presets lists the presets' names.
-func Presets() (names []string) {
-	for _, file := range contrib.List("presets/*.yaml") {
-		names = append(names, strings.TrimSuffix(filepath.Base(file), ".yaml"))
-	}
-	slices.Sort(names)
-	return names
-}
-
 // findPresets returns the presets that are named as NAME or NAME=ARGUMENT, each after the parts that it needs.
 func findPresets(names []string) (found []preset, err error) {
 	for _, name := range names {
 		name, argument, _ := strings.Cut(name, "=")
-		if !slices.Contains(Presets(), name) {
-			return nil, fmt.Errorf("%q is not a preset; choose from %s", name, strings.Join(Presets(), ", "))
+		if !slices.Contains(presets.Names(), name) {
+			return nil, fmt.Errorf("%q is not a preset; choose from %s", name, strings.Join(presets.Names(), ", "))
 		}
 		values, err := survey(name, argument)
 		if err != nil {
@@ -65,7 +56,7 @@ func readPreset(name string, values values) preset {
 	p := preset{name: name}
 	form := template.New(name).Delims("<%", "%>").Option("missingkey=zero").Funcs(template.FuncMap{"quote": quote})
 	var text strings.Builder
-	_ = template.Must(form.Parse(contrib.Read("presets/"+name+".yaml"))).Execute(&text, values)
+	_ = template.Must(form.Parse(presets.Read(name))).Execute(&text, values)
 	p.config, _ = parse(text.String())
 	_ = p.config.Content[1].Decode(&p)
 	p.config.Content = p.config.Content[2:]

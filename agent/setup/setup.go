@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"clawagent/agent/config"
-	"clawagent/agent/hosts"
-	"clawagent/agent/printable"
+	"clawagent/agent/setup/hosts"
+	"clawagent/internal/printable"
 	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox"

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"clawagent/agent/config"
-	"clawagent/agent/printable"
+	"clawagent/internal/printable"
 	"clawagent/internal/userdir"
 
 	"gopkg.in/ini.v1"

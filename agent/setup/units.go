@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"clawagent/agent"
 	"clawagent/agent/config"
+	"clawagent/agent/daemon/instance"
 	"clawagent/contrib"
 	"clawagent/internal/userdir"
 	"clawagent/proto"
@@ -155,8 +155,8 @@ func (m *Manager) enable(programs string, c *config.Config) (changed bool, err e
 	}
 	_, _ = systemctl("reset-failed", socketUnit, serviceUnit)
 	_, err = systemctl("enable", "--now", socketUnit)
-	if agent.SessionsWaiting() {
-		err = errors.Join(err, agent.Start(c.Path))
+	if instance.SessionsWaiting() {
+		err = errors.Join(err, instance.Start(c.Path))
 	}
 	return true, err
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	gate "clawagent/sandbox/hook"
+	gate "clawagent/sandbox/shim/hook"
 )
 
 const hookUsage = `Usage: claw-shim hook claude|codex|openclaw|cursor|copilot|gemini [FLAGS]

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"clawagent/agent/printable"
 	"clawagent/agent/setup"
+	"clawagent/internal/printable"
 	"clawagent/proto"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"clawagent/agent/printable"
+	"clawagent/internal/printable"
 	"clawagent/proto"
 )
 

@@ -9,8 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"clawagent/agent"
-	"clawagent/agent/printable"
+	"clawagent/agent/daemon"
+	"clawagent/agent/daemon/instance"
+	"clawagent/internal/printable"
 	"clawagent/proto"
 
 	"github.com/rs/zerolog"
@@ -26,19 +27,19 @@ func (c serveCmd) Run(g *globals) error {
 		return errors.New("a session cannot start a daemon; run this in a terminal of your own")
 	}
 	if c.Detach {
-		return agent.Start(g.Config)
+		return instance.Start(g.Config)
 	}
 	log := zerolog.New(os.Stderr)
 	if term.IsTerminal(2) {
 		log = zerolog.New(zerolog.ConsoleWriter{Out: os.Stderr, TimeFormat: time.TimeOnly})
 	}
-	return agent.Serve(g.Config, log.With().Timestamp().Logger())
+	return daemon.Serve(g.Config, log.With().Timestamp().Logger())
 }
 
 type stopCmd struct{}
 
 func (stopCmd) Run() error {
-	client, err := agent.DialRunning()
+	client, err := instance.Dial()
 	if err = explain(err); errors.Is(err, proto.ErrNoDaemon) {
 		fmt.Println("the daemon is not running")
 		return nil
@@ -55,7 +56,7 @@ func (stopCmd) Run() error {
 type statusCmd struct{ jsonFlag }
 
 func (c statusCmd) Run() error {
-	client, err := agent.DialRunning()
+	client, err := instance.Dial()
 	if err != nil {
 		return explain(err)
 	}
@@ -97,6 +98,6 @@ func (reloadCmd) Run(g *globals) error {
 type versionCmd struct{}
 
 func (versionCmd) Run() error {
-	_, err := fmt.Println("clawagent", agent.Version)
+	_, err := fmt.Println("clawagent", instance.Version)
 	return err
 }

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent"
 	"clawagent/agent/config"
-	"clawagent/agent/printable"
+	"clawagent/agent/gate/trial"
+	"clawagent/internal/printable"
 )
 
 type gateCmds struct {
@@ -39,17 +39,17 @@ func (c policyTestCmd) Run(g *globals) error {
 			c.Command[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 		}
 	}
-	trial, err := agent.Try(cfg, c.Tool, strings.Join(c.Command, " "), c.Tainted)
+	tried, err := trial.Try(cfg, c.Tool, strings.Join(c.Command, " "), c.Tainted)
 	if err != nil {
 		return err
 	} else if c.JSON {
-		return printJSON(trial)
+		return printJSON(tried)
 	}
-	fmt.Println(trial.Effect)
+	fmt.Println(tried.Effect)
 	rows := [][]string{
-		{"rule:", trial.Rule},
-		{"reason:", trial.Reason},
-		{"classes:", strings.Join(trial.Classes, ", ")},
+		{"rule:", tried.Rule},
+		{"reason:", tried.Reason},
+		{"classes:", strings.Join(tried.Classes, ", ")},
 	}
 	if cfg.Gate.Observes() {
 		rows = append(rows, []string{"note:", observing})
@@ -67,11 +67,11 @@ func (c attackCmd) Run(g *globals) error {
 	if err != nil {
 		return err
 	}
-	trials, err := agent.Attack(cfg)
+	trials, err := trial.Attack(cfg)
 	if err != nil {
 		return err
 	}
-	trials = slices.DeleteFunc(trials, func(t agent.Trial) bool { return !strings.Contains(t.Name, c.Only) })
+	trials = slices.DeleteFunc(trials, func(t trial.Trial) bool { return !strings.Contains(t.Name, c.Only) })
 	if len(trials) == 0 {
 		return fmt.Errorf("no scenario has %s in its name; leave out --only to see them all", printable.Command(c.Only))
 	}

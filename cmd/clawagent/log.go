@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"clawagent/agent/audit"
-	"clawagent/agent/printable"
+	"clawagent/internal/printable"
 
 	"golang.org/x/term"
 )

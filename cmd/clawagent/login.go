@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"clawagent/agent"
 	"clawagent/agent/config"
-	"clawagent/agent/printable"
+	"clawagent/agent/door/egress"
 	"clawagent/backends"
+	"clawagent/internal/printable"
 )
 
 const loginTimeout = 15 * time.Minute
@@ -33,7 +33,7 @@ func (c loginCmd) Run(g *globals) error {
 		ctx, cancel := context.WithTimeoutCause(ctx, loginTimeout, errors.New("nobody signed in; run this again"))
 		defer cancel()
 		store.Passphrase = sync.OnceValues(store.Passphrase)
-		err = agent.Login(ctx, conf, c.Credential, backends.Login{
+		err = logIn(ctx, conf, c.Credential, backends.Login{
 			Store:  store,
 			Device: c.Device,
 			Remote: os.Getenv("SSH_CONNECTION") != "",
@@ -58,4 +58,15 @@ func showSignIn(address, code string) {
 		browser := exec.Command(cmp.Or(program, "xdg-open"), address)
 		go func() { _ = browser.Run() }()
 	}
+}
+
+// logIn gets a credential its first refresh token. Its requests take the config's way out.
+func logIn(ctx context.Context, c *config.Config, name string, login backends.Login) error {
+	credential, ok := c.Credentials[name]
+	if !ok {
+		return fmt.Errorf("the config has no credential %q; add it, or name one of: %s",
+			name, strings.Join(config.Names(c.Credentials), ", "))
+	}
+	login.Transport = egress.Own(func() *config.Config { return c })
+	return login.Run(ctx, credential.Backend)
 }

@@ -7,11 +7,11 @@ import (
 	"os"
 	"strings"
 
-	"clawagent/agent"
-	"clawagent/agent/hosts"
-	"clawagent/agent/printable"
-	"clawagent/agent/setup"
+	"clawagent/agent/daemon/control"
+	"clawagent/agent/setup/hosts"
+	"clawagent/agent/setup/presets"
 	"clawagent/cmd/internal/manual"
+	"clawagent/internal/printable"
 	"clawagent/proto"
 
 	"github.com/alecthomas/kong"
@@ -56,7 +56,7 @@ type cli struct {
 func newParser(c *cli) *kong.Kong {
 	return kong.Must(c, kong.Name("clawagent"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.PostBuild(addExamples),
-		kong.Vars{"presets": strings.Join(setup.Presets(), ", "), "agents": strings.Join(hosts.Names(), ", ")},
+		kong.Vars{"presets": strings.Join(presets.Names(), ", "), "agents": strings.Join(hosts.Names(), ", ")},
 		kong.Description("Hold secrets, and let sandboxed agents use them under rules. Start a session with claw-run."))
 }
 
@@ -84,7 +84,7 @@ func main() {
 }
 
 func (g *globals) dial() (*proto.Client, error) {
-	client, err := agent.Dial(g.Config)
+	client, err := control.Dial(g.Config)
 	return client, explain(err)
 }
 

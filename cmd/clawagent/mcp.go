@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"os"
 
-	"clawagent/agent/printable"
 	"clawagent/agent/setup"
 	"clawagent/backends"
+	"clawagent/internal/printable"
 	"clawagent/proto"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"clawagent/agent"
-	"clawagent/agent/printable"
+	"clawagent/agent/setup/doctor"
+	"clawagent/internal/printable"
 
 	"golang.org/x/term"
 )
@@ -44,7 +44,7 @@ func printTable(rows [][]string) error {
 	return err
 }
 
-var levelColours = map[agent.Level]string{agent.OK: "32", agent.Note: "36", agent.Warning: "33", agent.Failure: "1;31"}
+var levelColours = map[doctor.Level]string{doctor.OK: "32", doctor.Note: "36", doctor.Warning: "33", doctor.Failure: "1;31"}
 
 // colour makes a heading bold and colours findings' levels. It comes after the
 // layout, which would count the escapes as width.
@@ -53,7 +53,7 @@ func colour(lines []string, rows [][]string) {
 	for i, row := range rows {
 		if i == 0 && lines[0] == strings.ToUpper(lines[0]) {
 			lines[0] = paint("1", lines[0])
-		} else if code, ok := levelColours[agent.Level(row[0])]; ok {
+		} else if code, ok := levelColours[doctor.Level(row[0])]; ok {
 			lines[i] = paint(code, row[0]) + lines[i][len(row[0]):]
 		}
 	}

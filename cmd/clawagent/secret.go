@@ -9,8 +9,9 @@ import (
 	"syscall"
 	"time"
 
-	"clawagent/agent"
 	"clawagent/agent/config"
+	"clawagent/agent/daemon/control"
+	"clawagent/agent/daemon/instance"
 	"clawagent/backends"
 	"clawagent/proto"
 )
@@ -162,7 +163,7 @@ func (c lockCmd) Run(g *globals) error {
 				return err
 			}
 		}
-		if err := agent.Lock(g.Config, request); err != nil {
+		if err := control.Lock(g.Config, request); err != nil {
 			return err
 		}
 		fmt.Println("locked")
@@ -175,7 +176,7 @@ type unlockCmd struct{}
 func (unlockCmd) Run(g *globals) error {
 	return withStore(func(ctx context.Context, store backends.Store) (err error) {
 		var request proto.Unlock
-		needsPassword := agent.LockHasPassword()
+		needsPassword := control.LockHasPassword()
 		if needsPassword {
 			request.Password, err = readSecret(ctx, "Lock password")
 		} else {
@@ -194,7 +195,7 @@ func (unlockCmd) Run(g *globals) error {
 
 // tell starts a daemon if there is none, since the next session must find it in this state.
 func (g *globals) tell(request proto.Message, done string) error {
-	err := agent.Start(g.Config)
+	err := instance.Start(g.Config)
 	if err == nil {
 		err = g.call(request, &proto.Done{})
 	}

@@ -7,9 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"clawagent/agent"
 	"clawagent/agent/config"
-	"clawagent/agent/printable"
+	"clawagent/agent/daemon/control"
+	"clawagent/agent/workspace/receipt"
+	"clawagent/internal/printable"
 	"clawagent/proto"
 )
 
@@ -24,10 +25,10 @@ func (c sessionsCmd) Run(g *globals) error {
 		return err
 	}
 	if c.JSON {
-		return printJSON(agent.WithReceipts(sessions, c.All))
+		return printJSON(receipt.UserBook().List(sessions, c.All))
 	}
 	if c.All {
-		return printAllSessions(agent.WithReceipts(sessions, true))
+		return printAllSessions(receipt.UserBook().List(sessions, true))
 	}
 	if len(sessions) == 0 {
 		fmt.Println("no live sessions")
@@ -60,7 +61,7 @@ func (c sessionsCmd) Run(g *globals) error {
 	return printTable(rows)
 }
 
-func printAllSessions(sessions []agent.ListedSession) error {
+func printAllSessions(sessions []receipt.ListedSession) error {
 	if len(sessions) == 0 {
 		fmt.Println("there has been no session yet")
 		return nil
@@ -100,7 +101,7 @@ func (c revokeCmd) Run(g *globals) error {
 	if c.All == (len(c.Sessions) > 0) {
 		return errors.New("name the sessions to revoke, or pass --all")
 	}
-	revoked, err := agent.Revoke(g.Config, proto.Revoke{Sessions: c.Sessions, All: c.All, Kill: c.Kill})
+	revoked, err := control.Revoke(g.Config, proto.Revoke{Sessions: c.Sessions, All: c.All, Kill: c.Kill})
 	err = explain(err)
 	if err != nil && (!c.All || !errors.Is(err, proto.ErrNoDaemon)) {
 		return err

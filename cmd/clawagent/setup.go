@@ -6,10 +6,9 @@ import (
 	"os"
 	"slices"
 
-	"clawagent/agent"
-	"clawagent/agent/doctor"
-	"clawagent/agent/printable"
 	"clawagent/agent/setup"
+	"clawagent/agent/setup/doctor"
+	"clawagent/internal/printable"
 	"clawagent/proto"
 )
 
@@ -94,7 +93,7 @@ func (c doctorCmd) Run(g *globals) error {
 		}
 		err = printTable(rows)
 	}
-	if slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Level == agent.Failure }) {
+	if slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Level == doctor.Failure }) {
 		return errChecks
 	}
 	return err

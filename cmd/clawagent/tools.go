@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent"
 	"clawagent/agent/config"
+	"clawagent/agent/setup/doctor"
 	"clawagent/proto"
 	"clawagent/sandbox"
 )
@@ -55,13 +55,13 @@ func (c checkCmd) Run(g *globals) error {
 	if err != nil {
 		return err
 	}
-	return c.report(agent.Check(context.Background(), cfg))
+	return c.report(doctor.Check(context.Background(), cfg))
 }
 
 var errChecks = errors.New("some checks failed")
 
 // report prints findings, and fails if any did.
-func (f jsonFlag) report(findings []agent.Finding) (err error) {
+func (f jsonFlag) report(findings []doctor.Finding) (err error) {
 	if f.JSON {
 		err = printJSON(findings)
 	} else {
@@ -71,7 +71,7 @@ func (f jsonFlag) report(findings []agent.Finding) (err error) {
 		}
 		err = printTable(rows)
 	}
-	if slices.ContainsFunc(findings, func(f agent.Finding) bool { return f.Level == agent.Failure }) {
+	if slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Level == doctor.Failure }) {
 		return errChecks
 	}
 	return err
@@ -90,7 +90,7 @@ func (c pinCmd) Run(g *globals) error {
 	if !ok {
 		return fmt.Errorf("there is no tool %q in %s; `clawagent list` shows them", c.Tool, cfg.Path)
 	}
-	sum, err := agent.HashFile(string(tool.Binary))
+	sum, err := doctor.HashFile(string(tool.Binary))
 	if err != nil {
 		return err
 	}

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"clawagent/agent"
-	"clawagent/agent/printable"
+	"clawagent/agent/daemon/instance"
+	"clawagent/internal/printable"
 	"clawagent/proto"
 
 	"golang.org/x/sys/unix"
@@ -29,7 +29,7 @@ type watcher struct {
 func watch(g *globals, asJSON bool) error {
 	client, err := g.dial()
 	if errors.Is(err, proto.ErrNoDaemon) {
-		if err = agent.Start(g.Config); err == nil {
+		if err = instance.Start(g.Config); err == nil {
 			client, err = g.dial()
 		}
 	}

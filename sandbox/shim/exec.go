@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 
 	"clawagent/proto"
-	"clawagent/sandbox/tty"
+	"clawagent/sandbox/terminal/tty"
 
 	"golang.org/x/sys/unix"
 )

@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"clawagent/internal/peer"
 	"clawagent/proto"
-	"clawagent/sandbox/peer"
 
 	"golang.org/x/sys/unix"
 )

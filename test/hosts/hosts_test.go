@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"clawagent/agent/audit"
-	"clawagent/agent/hosts"
+	"clawagent/agent/setup/hosts"
 	"clawagent/test/internal/rig"
 )
 

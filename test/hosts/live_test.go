@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"clawagent/agent/audit"
-	"clawagent/agent/hosts"
+	"clawagent/agent/setup/hosts"
 	"clawagent/proto"
 	"clawagent/test/internal/rig"
 )

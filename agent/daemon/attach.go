@@ -1,0 +1,232 @@
+package daemon
+
+import (
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+
+	"clawagent/agent/audit"
+	"clawagent/agent/config"
+	"clawagent/agent/daemon/lifecycle"
+	"clawagent/agent/door/exec"
+	"clawagent/agent/door/hook"
+	httpdoor "clawagent/agent/door/http"
+	"clawagent/agent/door/port"
+	"clawagent/agent/door/ssh"
+	"clawagent/agent/session"
+	"clawagent/agent/setup/hosts"
+	"clawagent/internal/peer"
+	"clawagent/proto"
+	"clawagent/sandbox"
+	"clawagent/sandbox/guard"
+	"clawagent/sandbox/stage"
+	"clawagent/sandbox/stage/remote"
+)
+
+// An attachment is the daemon's side of a running sandbox: each door's state for that session.
+type attachment struct {
+	exec      *exec.Attachment
+	proxy     *httpdoor.Attachment
+	ports     *port.Attachment
+	gate      *hook.Attachment
+	lifecycle *lifecycle.Runner
+
+	lastCaller atomic.Pointer[peer.Peer] // that was found to be inside
+
+	layout   proto.Layout
+	contents []*os.File // of layout.Files; each door closes its own, since some are shared
+	closers  []func()
+}
+
+func (a *attachment) close() {
+	for _, closer := range a.closers {
+		closer()
+	}
+}
+
+// attach starts serving a sandbox. The files are those of proto.Attach. A child gives its
+// parent's attachment; its files come from inside a sandbox, and may be anything.
+func (d *daemon) attach(
+	s *session.Session, parent *attachment, token proto.Token, m proto.Attach, files []*os.File,
+) (_ *attachment, err error) {
+	dir := m.Dir
+	var channel *os.File
+	if m.Requests && len(files) > 0 {
+		channel = files[len(files)-1]
+		files = files[:len(files)-1]
+	}
+	if len(files) < 4 || !filepath.IsAbs(dir) {
+		return nil, errors.New("malformed attach request")
+	}
+	box := &session.Sandbox{Token: token, Dir: dir, Root: files[0], Stage: files[1], Remote: remote.New(channel)}
+	if parent == nil {
+		parent = new(attachment)
+	} else if !hasOwnProcesses(s, box) {
+		return nil, proto.Refusal("a child session needs a PID namespace of its own; use the default sandbox for it")
+	}
+	resumed := s.WasAttached()
+	s.Attach(box)
+	a := &attachment{closers: []func(){func() { s.End(session.Closed) }}}
+	defer func() {
+		if err != nil {
+			a.close()
+		}
+	}()
+	if !resumed {
+		if err := d.logLaunchGrants(s); err != nil {
+			return nil, err
+		}
+	}
+	a.layout.Env = vars(s.View())
+	d.watchRemotes(a, s, resumed)
+	linkNewTools(s)
+	if err := d.attachPorts(a, s, resumed); err != nil {
+		return nil, err
+	}
+	var tmp string
+	if isPrivate(s.Root()) {
+		tmp = d.tmpDir(s.Root())
+	}
+	if a.exec, err = d.exec.Attach(s, parent.exec, tmp, exec.Network{Proxy: a.connectTool, Ports: a.ports.ForCall}); err != nil {
+		return nil, err
+	}
+	a.closers = append(a.closers, a.exec.Close)
+	a.gate = d.gate.Attach(s, parent.gate)
+	a.gate.CatchUp() // before any door opens again
+	a.lifecycle = lifecycle.New(s, a.exec, a.gate, d.log)
+	if err := d.attachProxy(a, s, files[3]); err != nil {
+		return nil, err
+	}
+	if err := d.attachDatabases(a, s); err != nil {
+		return nil, err
+	}
+
+	if len(files) > 4 {
+		if err := d.attachSSH(a, s, files[4]); err != nil {
+			return nil, err
+		}
+	}
+	a.layout.Env = append(a.layout.Env, hosts.Env(dir+"/"+stage.BinDir)...)
+	return a, d.attachShims(a, s, files[2])
+}
+
+func hasOwnProcesses(s *session.Session, box *session.Sandbox) bool {
+	outer, outerErr := peer.Depth(s.Owner.PID)
+	inner, innerErr := peer.DepthOf(box.Stage)
+	return outerErr == nil && innerErr == nil && inner > outer
+}
+
+// attachShims serves the session's own socket.
+func (d *daemon) attachShims(a *attachment, s *session.Session, f *os.File) error {
+	listener, err := listenerOf[*net.UnixListener](a, f)
+	if err != nil {
+		return err
+	}
+	go d.accept(listener, func(conn *proto.Conn) {
+		release, err := admit(s, conn, s.View().Limits.MaxConnections+spareConnections)
+		if err != nil {
+			d.answer(conn, nil, err)
+			return
+		}
+		defer release()
+		d.serveSession(s, a, conn)
+	})
+	return nil
+}
+
+// attachProxy serves the proxy's listener, and tells the sandbox how to use it.
+func (d *daemon) attachProxy(a *attachment, s *session.Session, f *os.File) error {
+	listener, err := listenerOf[*net.TCPListener](a, f)
+	if err != nil {
+		return err
+	}
+	if a.proxy, err = d.proxy.Attach(s, listener); err != nil {
+		return err
+	}
+	a.closers = append(a.closers, a.proxy.Close)
+	env := a.proxy.Env(s.Sandbox().Dir)
+	for name, credential := range s.View().Scope.Placeholders() {
+		env[name] = a.proxy.Placeholders[credential]
+	}
+	if err := a.addNpmrc(env, s.Sandbox().Dir); err != nil {
+		return err
+	}
+	for _, name := range config.Names(env) {
+		a.layout.Env = append(a.layout.Env, name+"="+env[name])
+	}
+	a.layout.Files = append(a.layout.Files, httpdoor.BundleFile)
+	a.contents = append(a.contents, a.proxy.Bundle)
+	return attachOpenProxy(a, s)
+}
+
+// connectTool serves the proxy's listener of one call of a tool.
+func (a *attachment) connectTool(process *sandbox.Process, tool string, credentials []string) (*exec.Link, error) {
+	listener, err := net.FileListener(process.Proxy)
+	if err != nil {
+		return nil, err
+	}
+	call, err := a.proxy.ForCall(listener.(*net.TCPListener), tool, credentials)
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return &exec.Link{
+		Env:          call.Env(process.Dir),
+		Placeholders: call.Placeholders,
+		BundleName:   httpdoor.BundleFile,
+		Bundle:       call.Bundle,
+		Close:        call.Close,
+	}, nil
+}
+
+// attachSSH serves the listener that a session with keys has.
+func (d *daemon) attachSSH(a *attachment, s *session.Session, f *os.File) error {
+	listener, err := listenerOf[*net.UnixListener](a, f)
+	if err != nil {
+		return err
+	}
+	contents, err := ssh.SetUpClient(&a.layout, s.Sandbox().Dir)
+	a.contents = append(a.contents, contents...)
+	a.closers = append(a.closers, func() { proto.CloseFiles(contents) })
+	if err != nil {
+		return err
+	}
+	keys := &ssh.Attachment{Policy: d.policy, Session: s, UserAgent: d.userAgent(s), Locked: d.lock.Locked}
+	go d.accept(listener, func(conn *proto.Conn) {
+		p, err := d.inside(s, a, conn)
+		if err != nil {
+			record := audit.Record{Kind: audit.SSH, Summary: "SSH agent connection", Rule: "token", CallerPID: p.PID}
+			_ = d.policy.Refuse(s, record, err)
+			return
+		}
+		keys.Serve(conn.Socket.(*net.UnixConn), p.PID)
+	})
+	return nil
+}
+
+// userAgent returns the socket of claw-run's ssh-agent, or else of the daemon's.
+// A child's guards come from inside a sandbox, so they have no say.
+func (d *daemon) userAgent(s *session.Session) string {
+	for _, g := range slices.Concat(s.Root().Guards, d.hostGuards) {
+		if g.What == guard.OwnAgent {
+			return guard.Real(g.Path) // the socket that was hidden, wherever a link to it points later
+		}
+	}
+	return ""
+}
+
+// listenerOf turns a descriptor into a listener that closes with the attachment.
+func listenerOf[L net.Listener](a *attachment, f *os.File) (typed L, err error) {
+	listener, err := net.FileListener(f)
+	if err != nil {
+		return typed, err
+	}
+	a.closers = append(a.closers, func() { _ = listener.Close() })
+	typed, ok := listener.(L)
+	if !ok {
+		return typed, errors.New("the sandbox passed the wrong kind of listener")
+	}
+	return typed, nil
+}

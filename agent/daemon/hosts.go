@@ -1,0 +1,83 @@
+package daemon
+
+import (
+	"fmt"
+	"slices"
+
+	"clawagent/agent/session"
+	"clawagent/agent/setup/hosts"
+	"clawagent/internal/printable"
+	"clawagent/proto"
+)
+
+// hasOwnHome reports whether a session's agent hosts get folders of their own.
+func hasOwnHome(s *session.Session) bool { return isPrivate(s) && s.View().Home() == proto.HomePrivate }
+
+// planHosts gets the agent hosts ready for a launch, and adds them to its plan.
+func (d *daemon) planHosts(s *session.Session, m proto.Open, g *proto.Grant) error {
+	if s.Parent != nil { // it has its parent's home, and its claw-run finds the parent's plan
+		return nil
+	}
+	launch := hosts.Launch{
+		Profile: s.Profile, Private: hasOwnHome(s), Programs: d.programs, Workspace: s.Workspace,
+		Read: g.Read, Write: g.Write, Variables: m.HostVariables,
+	}
+	for _, guard := range g.Guards {
+		if guard.Hide {
+			launch.Hidden = append(launch.Hidden, guard.Path)
+		}
+	}
+	plan, err := launch.Prepare()
+	if err != nil {
+		return err
+	}
+	for i, note := range plan.Notes {
+		plan.Notes[i] = printable.Text(note)
+	}
+	for i, guard := range g.Guards {
+		if slices.Contains(plan.Own, guard.HooksOf) {
+			g.Guards[i].HooksOf = "" // it is meant not to see the user's settings
+		}
+	}
+	g.Hosts = &plan
+	return nil
+}
+
+// startHost answers the shim that stands in front of an agent host.
+func (d *daemon) startHost(r request, m proto.HostStart) (proto.Message, error) {
+	s := r.session
+	host, known := hosts.ByProgram(m.Program)
+	if !known || !host.HasOwnFolder() {
+		return nil, fmt.Errorf("%.40q is not a known agent host", m.Program)
+	}
+	done, err := s.Begin("start of an agent host", 16)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	r.doors.gate.HostStarts(host.Name)
+	var options proto.HostOptions
+	if m.Own && hasOwnHome(s.Root()) {
+		if options, err = host.Enforce(s.Root().Profile, d.programs); err != nil {
+			return nil, fmt.Errorf("its hooks cannot be put in the profile's home: %w", err)
+		}
+	}
+	reasons := []string{host.SkippedBy(m.Flags)}
+	if options.Args == nil && options.Settings == nil { // these outrank any file that might silence the hooks
+		sight := hosts.Sight{
+			Root: s.Sandbox().Root, Dir: m.Dir, Workspace: s.Workspace, Args: m.Flags, Variables: m.Variables,
+		}
+		reasons = slices.Concat(reasons, host.Silenced(sight), []string{host.Misplaced(sight)})
+	}
+	for _, reason := range reasons {
+		if reason != "" {
+			options.Warnings = append(options.Warnings,
+				printable.Text(host.Title+"'s tool calls will not be checked: "+reason))
+		}
+	}
+	return options, nil
+}
+
+func (*daemon) hostAnswer(r request, m proto.HostAnswer) (proto.Message, error) {
+	return r.doors.gate.Answered(r.peer.PID, m)
+}

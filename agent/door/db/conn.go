@@ -1,0 +1,254 @@
+package db
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"clawagent/agent/audit"
+	"clawagent/agent/door/egress"
+	"clawagent/agent/policy"
+	"clawagent/agent/policy/authority"
+	"clawagent/agent/policy/rule"
+	"clawagent/agent/session"
+	"clawagent/internal/redact"
+)
+
+const (
+	// MaxLogin bounds each message of a client that has not logged in.
+	MaxLogin = 16 << 10
+	// MaxLogged bounds what the log keeps of a statement, before masking.
+	MaxLogged = 2 << 10
+
+	// maxStatement bounds a statement or command, which is held whole while it is checked.
+	// maxHeld bounds all those of a session and its children.
+	maxStatement = 64 << 20
+	maxHeld      = 128 << 20
+	bufferSize   = 8 << 10
+
+	loginTimeout  = 30 * time.Second
+	cancelTimeout = 2 * time.Second
+)
+
+// ErrWrongPassword refuses a client that does not have the placeholder.
+var ErrWrongPassword = errors.New(
+	"that is not this session's password for the database; use the whole URL in its variable, as it is now")
+
+// A Conn is one client's connection.
+type Conn struct {
+	FromClient *bufio.Reader
+	ToClient   *bufio.Writer
+
+	listener   *listener
+	client     *egress.Socket
+	source     flushFirst      // of FromClient
+	ctx        context.Context // ends when the connection must
+	cancel     context.CancelFunc
+	asking     context.Context // also ends when the server has gone, which withdraws a question to a person
+	stopAsking context.CancelFunc
+	refused    error // why nothing is served on it
+	permit     *policy.Permit
+	secrets    *redact.Set
+	refusals   refusals
+	held       int
+}
+
+func newConn(ctx context.Context, l *listener, tcp *net.TCPConn, refused error) *Conn {
+	c := &Conn{listener: l, refused: refused}
+	c.ctx, c.cancel = context.WithCancel(ctx)
+	c.client = egress.NewSocket(c.ctx, tcp, func() {})
+	c.ToClient = bufio.NewWriterSize(c.client, bufferSize)
+	c.source = flushFirst{c.client, c.ToClient}
+	c.FromClient = bufio.NewReaderSize(&c.source, bufferSize)
+	c.asking, c.stopAsking = context.WithCancel(c.ctx)
+	_ = c.client.SetDeadline(time.Now().Add(loginTimeout))
+	return c
+}
+
+func (c *Conn) close() {
+	_ = c.ToClient.Flush()
+	_ = c.client.Close()
+	c.cancel()
+	c.Drop()
+	if c.permit != nil {
+		c.permit.Release()
+	}
+}
+
+// Context ends when the connection must.
+func (c *Conn) Context() context.Context { return c.ctx }
+
+// Placeholder returns the password that the client must give.
+func (c *Conn) Placeholder() string { return c.listener.placeholder }
+
+// Session returns the session that the client is in.
+func (c *Conn) Session() *session.Session { return c.listener.session }
+
+// Server returns where the connection leads, or why the session may not go there. It holds no secret.
+func (c *Conn) Server() (Server, error) {
+	l := c.listener
+	if c.permit != nil {
+		return serverIn(c.permit.View(), l.name), nil
+	}
+	if c.refused != nil {
+		return Server{}, c.Refuse(c.refused)
+	}
+	view := l.session.View()
+	if missing := view.Decide(c.act(), false); missing.Missing != nil {
+		record := c.record("connect")
+		record.Rule = missing.Rule
+		record.Missing = missing.Missing.String()
+		return Server{}, l.door.Policy.Refuse(l.session, record, &policy.Denial{Decision: missing})
+	}
+	return serverIn(view, l.name), nil
+}
+
+func (c *Conn) act() authority.DatabaseLogin {
+	return authority.DatabaseLogin{Tool: c.listener.tool, Database: c.listener.name}
+}
+
+func (c *Conn) record(summary string) audit.Record {
+	return audit.Record{Kind: audit.DB, Name: c.listener.name, Tool: c.listener.tool, Summary: summary}
+}
+
+// Refuse logs a login that is turned down before Admit, and returns the error for the client.
+func (c *Conn) Refuse(cause error) error {
+	record := c.record("connect")
+	record.Rule = "login"
+	return c.listener.door.Policy.Refuse(c.Session(), record, cause)
+}
+
+// Admit gets the permit for a client that has shown the placeholder, and returns the real password.
+func (c *Conn) Admit() (Server, string, error) {
+	l := c.listener
+	_ = c.client.SetDeadline(time.Time{})
+	request := policy.Request{Act: c.act(), Record: c.record("connect")}
+	request.Record.Event = "connect"
+	request.Record.User = l.database.User
+	request.Record.Host = l.database.Address
+	permit, err := l.door.Policy.Check(c.ctx, l.session, request)
+	if err != nil {
+		return Server{}, "", err
+	}
+	c.permit = permit
+	context.AfterFunc(permit.Context(), c.cancel)
+	server := serverIn(permit.View(), l.name)
+	password := permit.Secrets[server.Password]
+	c.secrets = l.door.Policy.KnownOf(permit.Credentials)
+	return server, password, nil
+}
+
+// Failed logs that the server could not be reached or did not let us in, and returns the error for the client.
+func (c *Conn) Failed(cause error) error {
+	name := c.listener.name
+	message := c.listener.door.Policy.Printable(fmt.Sprintf(
+		"cannot log in to the database %s: %v; the user can check databases.%[1]s with `clawagent doctor`", name, cause))
+	if c.permit == nil {
+		return c.Refuse(errors.New(message))
+	}
+	record := c.record("connect")
+	record.Event = "failed"
+	record.Reason = message
+	c.permit.Done(record)
+	return errors.New(message)
+}
+
+// A Statement is one thing that a client asks of the server.
+type Statement struct {
+	// Text is for the log and for a person. It holds no parameter's value.
+	Text string
+	// Ops are judged by the rules, and Logged are those of them that the log may have.
+	Ops, Logged []rule.Op
+	// Unsafe says why it is refused unless a rule names it, and Forbidden why it always is.
+	Unsafe, Forbidden string
+}
+
+// Check logs a statement. If it is refused, Check returns a word to send to the server in its place. The
+// server answers that with an error at the right point, also in a pipeline or transaction; see Explain.
+func (c *Conn) Check(s Statement) (standIn string) {
+	l := c.listener
+	request := policy.Request{
+		Act: authority.DatabaseStatement{
+			Tool:      l.tool,
+			Database:  l.name,
+			Ops:       s.Ops,
+			Unsafe:    s.Unsafe,
+			Forbidden: s.Forbidden,
+		},
+		Record: c.record(c.Shorten(s.Text)),
+		Exact:  l.name + ": " + s.Text,
+	}
+	for _, op := range s.Logged[:min(len(s.Logged), 32)] {
+		request.Record.Ops = append(request.Record.Ops, op.String())
+	}
+	permit, err := l.door.Policy.Check(c.asking, l.session, request)
+	if err != nil {
+		return c.refusals.add(err.Error())
+	}
+	permit.Release()
+	return ""
+}
+
+// Shorten cuts a statement for the log. Masking comes first, since a cut could leave half of a secret.
+func (c *Conn) Shorten(text string) string {
+	if strings.TrimSpace(text) == "" {
+		return "(an empty statement)"
+	}
+	if len(text) <= MaxLogged {
+		return text
+	}
+	masked := c.listener.door.Policy.Known().Text(text)
+	start := strings.ToValidUTF8(masked[:min(len(masked), MaxLogged-32)], "")
+	return fmt.Sprintf("%s[%d more bytes]", start, len(masked)-len(start))
+}
+
+// Explain returns our reason, if a server's error is its answer to a word from Check.
+func (c *Conn) Explain(serverError []byte) (reason string, ours bool) {
+	return c.refusals.find(serverError)
+}
+
+// Hold counts size more bytes of a statement against the limits, until Drop.
+func (c *Conn) Hold(size int) error {
+	if size > maxStatement-c.held {
+		return c.refuseLarge(fmt.Errorf("a statement may have %d MiB; send less at a time", maxStatement>>20))
+	}
+	if !c.Session().Take("database statements", size, maxHeld) {
+		const format = "%w: the session has %d MiB of statements under way; try again when some have finished"
+		return c.refuseLarge(fmt.Errorf(format, session.ErrBusy, maxHeld>>20))
+	}
+	c.held += size
+	return nil
+}
+
+func (c *Conn) refuseLarge(cause error) error {
+	record := c.record("a large statement")
+	record.Rule = "limit"
+	return c.listener.door.Policy.Refuse(c.Session(), record, cause)
+}
+
+// Drop undoes Hold.
+func (c *Conn) Drop() {
+	c.Session().Release("database statements", c.held)
+	c.held = 0
+}
+
+// ReadWhole reads size more bytes of a statement, which count until Drop.
+func (c *Conn) ReadWhole(size int) ([]byte, error) {
+	if err := c.Hold(size); err != nil {
+		return nil, err
+	}
+	text := make([]byte, size)
+	_, err := io.ReadFull(c.FromClient, text)
+	return text, err
+}
+
+// Scrubbed returns a server's text without the password.
+func (c *Conn) Scrubbed(text string) string { return c.secrets.Text(text) }
+
+// Hurry gives a client that has been refused only a moment for its next message.
+func (c *Conn) Hurry() { _ = c.client.SetDeadline(time.Now().Add(time.Second)) }

@@ -1,0 +1,134 @@
+// Package exec is the door through which sessions run tools.
+package exec
+
+import (
+	"context"
+	"os"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"clawagent/agent/config"
+	"clawagent/agent/policy"
+	"clawagent/agent/policy/authority"
+	"clawagent/agent/session"
+	"clawagent/internal/peer"
+	"clawagent/internal/userdir"
+	"clawagent/proto"
+	"clawagent/sandbox"
+	"clawagent/sandbox/guard"
+)
+
+// A Door runs tools.
+type Door struct {
+	Policy *policy.Policy
+	Stage  *os.File                               // the sealed copy of claw-shim
+	Guards func(s *session.Session) []proto.Guard // what no jail may reach
+	Dir    string                                 // for the private folders of unconfined tools
+	// Databases serves one call its databases, until stop is called, and returns their variables.
+	Databases func(s *session.Session, process *sandbox.Process, tool string) (env map[string]string, stop func(), err error)
+
+	pins       pins
+	shims      sync.Map // the stamp of each file known to be claw-shim
+	unconfined sync.Map // the peer.ID of each stage that runs on the bare host
+}
+
+// Owns reports whether a process descends from a tool that runs unconfined.
+func (d *Door) Owns(p peer.Peer) bool {
+	return slices.ContainsFunc(p.Ancestors, func(id peer.ID) bool {
+		_, ok := d.unconfined.Load(id)
+		return ok
+	})
+}
+
+// An Attachment is the door's state for one session.
+type Attachment struct {
+	door    *Door
+	session *session.Session
+	jail    *sandbox.Jail
+	network Network
+	warming *time.Timer
+
+	mu      sync.Mutex
+	view    *authority.View // that the jail last followed
+	paths   jailPaths
+	granted map[string]string // for each tool that a grant defines, the one that the jail has followed
+	rules   []guard.Rule      // nil until a call needs them
+}
+
+// jailPaths are what the jails of a session show beside the workspace.
+type jailPaths struct {
+	profile sandbox.Paths
+	tools   map[string]sandbox.Paths
+}
+
+// Attach starts serving a session. A child gives its parent's attachment.
+// tmp is the host folder that the sandbox has as /tmp, if there is one.
+func (d *Door) Attach(s *session.Session, parent *Attachment, tmp string, network Network) (*Attachment, error) {
+	a := &Attachment{door: d, session: s, network: network, granted: map[string]string{}, view: s.View()}
+	a.paths = pathsOf(a.view, s.Workspace)
+	spec := sandbox.JailSpec{
+		View:        sandbox.View{Root: s.Sandbox().Root},
+		Stage:       s.Sandbox().Stage,
+		Git:         slices.Contains(a.view.Inherit(), proto.InheritGit),
+		Workspace:   s.Workspace,
+		WorkspaceAt: s.WorkspaceAt,
+		Tmp:         tmp,
+		Paths:       a.paths.profile,
+		Tools:       a.paths.tools,
+		Binaries:    a.view.Binaries(),
+	}
+	if parent != nil {
+		spec.Parent = parent.jail
+	}
+	var err error
+	if a.jail, err = sandbox.NewJail(spec); err != nil {
+		return nil, err
+	}
+	context.AfterFunc(s.Context(), a.jail.Rest)
+	a.warming = time.AfterFunc(warmDelay, a.warm)
+	return a, nil
+}
+
+// Close lets go of the jail. The session must have ended.
+func (a *Attachment) Close() {
+	a.warming.Stop()
+	a.jail.Close()
+}
+
+// follow narrows the jail to the session's view, and returns the guards that hold in it.
+func (a *Attachment) follow() []guard.Rule {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if view := a.session.View(); view != a.view {
+		a.view = view
+		a.rules = nil
+		if paths := pathsOf(view, a.session.Workspace); !reflect.DeepEqual(paths, a.paths) {
+			a.paths = paths
+			a.jail.Narrow(paths.profile, paths.tools)
+		}
+	}
+	if a.rules == nil {
+		a.rules = a.jail.Rules(a.door.Guards(a.session))
+	}
+	return a.rules
+}
+
+func pathsOf(view *authority.View, workspace string) jailPaths {
+	scope := view.Scope
+	paths := jailPaths{sandbox.Paths{Read: scope.Read, Write: scope.Write}, map[string]sandbox.Paths{}}
+	for _, name := range scope.Tools {
+		tool, _ := view.Tool(name)
+		own := sandbox.Paths{Read: config.Strings(tool.Read), Write: config.Strings(tool.Write)}
+		if dir := string(tool.WorkingDir); dir != "" {
+			// The jail has its own home and /tmp, and must not get the host's by the way.
+			replaced := dir == "/tmp" || guard.Within(guard.Real(userdir.Home()), guard.Real(dir))
+			if !replaced && !guard.WithinAny(dir, slices.Concat([]string{workspace}, scope.Write, own.Write)) {
+				own.Read = append(own.Read, dir)
+			}
+		}
+		paths.tools[name] = own
+	}
+	return paths
+}

@@ -1,0 +1,103 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"clawagent/agent/audit"
+	"clawagent/backends"
+	"clawagent/internal/printable"
+	"clawagent/internal/redact"
+)
+
+// maxText bounds each text in a record, and all its arguments together.
+const maxText = 8 << 10
+
+// A Recorder writes audit records with no secret in them.
+type Recorder struct {
+	log     *audit.Log
+	secrets redact.Ledger
+}
+
+// newRecorder masks whatever the cache sees.
+func newRecorder(log *audit.Log, cache *backends.Cache) *Recorder {
+	r := &Recorder{log: log}
+	cache.Watch(r.secrets.Add)
+	return r
+}
+
+// Known returns a set that finds every secret the daemon has seen, or sees later.
+func (r *Recorder) Known() *redact.Set { return r.secrets.All() }
+
+// KnownOf is Known for some credentials.
+func (r *Recorder) KnownOf(credentials []string) *redact.Set { return r.secrets.Of(credentials) }
+
+// Conceal treats a value that was derived from a credential, such as a minted token, as one of the credential's
+// own: it is masked in the log, and scrubbed from the replies of the credential's hosts, open ones too.
+// That lasts until after it expires, or for good if expires is zero. Call it before the value is sent.
+func (r *Recorder) Conceal(credential, value string, expires time.Time) {
+	r.secrets.Add(credential, value, expires)
+}
+
+// Printable returns a text with no secret in it, and nothing that a terminal would act on.
+func (r *Recorder) Printable(text string) string { return printable.Text(r.Known().Text(text)) }
+
+// Write masks and logs a record, and returns its seq.
+func (r *Recorder) Write(record audit.Record) (uint64, error) {
+	r.clean(&record)
+	return r.log.Write(record)
+}
+
+// clean masks and cuts a record's texts. The caller's lists stay as they are.
+func (r *Recorder) clean(record *audit.Record) {
+	known := r.Known()
+	record.Args = cleanList(known, shortenArgs(record.Args))
+	record.Ops = cleanList(known, record.Ops)
+	for _, text := range record.TextFields() {
+		guess := redact.Guess
+		if text == &record.Path {
+			guess = redact.GuessInPath
+		}
+		*text = cleanText(known, *text, guess)
+	}
+}
+
+// shortenArgs leaves out what follows a secret's option, and the arguments past maxText.
+func shortenArgs(args []string) (kept []string) {
+	size := 0
+	for i, arg := range args {
+		if size > maxText {
+			return append(kept, fmt.Sprintf("[%d more arguments]", len(args)-i))
+		}
+		if i > 0 && strings.HasPrefix(args[i-1], "-") && redact.IsSecretAfter(args[i-1], arg) {
+			arg = redact.Marker
+		}
+		kept = append(kept, arg)
+		size += len(arg) + 3
+	}
+	return kept
+}
+
+func cleanList(known *redact.Set, texts []string) (cleaned []string) {
+	for _, text := range texts {
+		cleaned = append(cleaned, cleanText(known, text, redact.Guess))
+	}
+	return cleaned
+}
+
+func cleanText(known *redact.Set, text string, guess func(string) string) string {
+	if len(text) < redact.MinLength {
+		return text
+	}
+	// Masking comes first: a cut could leave half of a secret.
+	masked := known.Text(text)
+	text = masked[:min(len(masked), maxText)]
+	if redact.Suspect(text) {
+		text = guess(text)
+	}
+	if len(masked) > maxText {
+		text += fmt.Sprintf("[%d more bytes]", len(masked)-maxText)
+	}
+	return text
+}

@@ -1,0 +1,278 @@
+// Package session keeps the sessions: their view, lifetime and taint, and the
+// work that must stop when they end or lose a right.
+//
+// Locks are taken in this order: Table.swapping, Table.mu, Session.saving,
+// Session.mu. No session's mu is held with another's. Every request and every
+// revoke needs Table.mu and Session.mu, so no file is written under either.
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"clawagent/agent/config"
+	"clawagent/agent/policy/authority"
+	"clawagent/internal/peer"
+	"clawagent/proto"
+	"clawagent/sandbox/stage/remote"
+)
+
+// Facts are what never changes about a session.
+type Facts struct {
+	ID        string         `json:"id"`
+	Name      string         `json:"name"`
+	Profile   string         `json:"profile"`
+	ParentID  string         `json:"parent"`
+	Owner     peer.ID        `json:"owner"` // its claw-run
+	Launcher  proto.Launcher `json:"launcher"`
+	Workspace string         `json:"workspace"`
+	Guards    []proto.Guard  `json:"guards"` // from claw-run's environment
+	TTL       time.Duration  `json:"ttl"`
+	Renew     bool           `json:"renew"`
+	Proof     []byte         `json:"proof"` // recognises the token after a restart
+
+	WorkspaceAt string `json:"workspace_at,omitempty"` // as in proto.Open
+	SharesNet   bool   `json:"shares_net,omitempty"`   // it has no network of its own
+	// LastingPlaceholders is false for a session that an older daemon opened, whose placeholders come from its token.
+	LastingPlaceholders bool `json:"lasting_placeholders,omitempty"`
+}
+
+// A Session is one run of claw-run.
+type Session struct {
+	Facts
+	Parent *Session
+	// ExitStatus is the command's, once claw-run has told it.
+	ExitStatus atomic.Pointer[int]
+
+	opened *config.Config // the config that it started under
+	view   atomic.Pointer[authority.View]
+	table  *Table
+	family *tally
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	ended  chan struct{} // closed when all its work has stopped
+	work   sync.WaitGroup
+
+	saving sync.Mutex // keeps saves in order
+
+	mu        sync.Mutex
+	grants    []Grant
+	followers []Follower
+	holds     map[*Hold]struct{}
+	state     state
+	sandbox   *Sandbox
+	claimed   bool // a claw-run is connected
+	ending    bool
+	forgotten bool // its saved state is removed
+	busy      map[string]int
+	timer     *os.File
+}
+
+// A Sandbox is what the daemon holds of a running sandbox.
+type Sandbox struct {
+	Token proto.Token
+	Dir   string   // its private folder, as it sees it
+	Stage *os.File // a pidfd
+	Root  *os.File // its root folder
+	// Remote makes listeners, connections and shims inside.
+	Remote *remote.Stage
+}
+
+// Context ends when the session does. Its cause says why.
+func (s *Session) Context() context.Context { return s.ctx }
+
+// Ended is closed once the session is over and all its work has stopped.
+func (s *Session) Ended() <-chan struct{} { return s.ended }
+
+// Err returns why the session is over, or nil while it is live.
+func (s *Session) Err() error {
+	// The timer may lag, as right after a suspend.
+	if s.ctx.Err() == nil {
+		if s.remaining() > 0 {
+			return nil
+		}
+		s.cancel(s.cause(Expired))
+	}
+	return context.Cause(s.ctx)
+}
+
+// Sandbox returns nil until the sandbox is attached.
+func (s *Session) Sandbox() *Sandbox {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.sandbox
+}
+
+// WasAttached reports whether this daemon, or an earlier one, has served the session's sandbox.
+func (s *Session) WasAttached() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state.Dir != ""
+}
+
+// Attach records the running sandbox.
+func (s *Session) Attach(box *Sandbox) {
+	s.change(func(st *state) {
+		s.sandbox = box
+		st.Dir = box.Dir
+	})
+}
+
+// Root returns the outermost session of the family.
+func (s *Session) Root() *Session {
+	for s.Parent != nil {
+		s = s.Parent
+	}
+	return s
+}
+
+// Tainted reports whether the session, or any of its family, has read suspect input.
+func (s *Session) Tainted() bool {
+	root := s.Root()
+	root.mu.Lock()
+	defer root.mu.Unlock()
+	return root.state.Tainted
+}
+
+// SetTainted sets the whole family's taint.
+func (s *Session) SetTainted(tainted bool) {
+	s.Root().change(func(st *state) { st.Tainted = tainted })
+}
+
+// Use notes that the session was given credentials.
+func (s *Session) Use(names []string) {
+	s.mu.Lock()
+	known := len(s.state.Used)
+	for _, name := range names {
+		if !slices.Contains(s.state.Used, name) {
+			s.state.Used = append(s.state.Used, name)
+		}
+	}
+	changed := len(s.state.Used) > known
+	s.mu.Unlock()
+	if changed {
+		s.save()
+	}
+}
+
+// Begin registers work that End waits for, such as a "tool" or a "connection".
+// The work must stop promptly when Context ends, and then call done. A session
+// may have limit of one sort at a time.
+func (s *Session) Begin(what string, limit int) (done func(), err error) {
+	if err := s.Err(); err != nil {
+		return nil, err
+	}
+	if err := Room(); err != nil {
+		return nil, err
+	}
+	limit = Share(limit)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ending {
+		return nil, context.Cause(s.ctx)
+	}
+	if s.busy[what] >= limit {
+		return nil, busy(what, limit)
+	}
+	s.busy[what]++
+	s.work.Add(1)
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.busy[what]--
+		if s.busy[what] == 0 {
+			delete(s.busy, what)
+		}
+		s.work.Done()
+	}, nil
+}
+
+// A Reason is why a session ended.
+type Reason string
+
+// The reasons.
+const (
+	Revoked Reason = "was revoked"
+	Expired Reason = "has expired"
+	Closed  Reason = "has ended"
+	Exposed Reason = "was ended, because the daemon's runtime folder was replaced and its sandbox shows the new one"
+)
+
+func (r Reason) Error() string { return string(r) }
+
+func (s *Session) cause(reason Reason) error {
+	return &EndError{s.ID, reason}
+}
+
+// An EndError is why a session is over. For a child, it may be about a parent.
+type EndError struct {
+	id     string
+	reason Reason
+}
+
+// Summary leaves out the cure.
+func (e *EndError) Summary() string { return fmt.Sprintf("session %s %s", e.id, e.reason) }
+
+func (e *EndError) Error() string { return e.Summary() + "; start a new one with claw-run" }
+
+func (e *EndError) Unwrap() error { return e.reason }
+
+// Report describes what ending the session now would stop.
+func (s *Session) Report() proto.Revocation {
+	info := s.Info()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return proto.Revocation{
+		Session:     info,
+		Stopped:     maps.Clone(s.busy),
+		Credentials: slices.Sorted(slices.Values(s.state.Used)),
+	}
+}
+
+// End ends the session and its children, and returns when all their work has stopped.
+func (s *Session) End(reason Reason) {
+	s.cancel(s.cause(reason))
+	<-s.ended
+	if reason == Revoked { // even if the daemon had just left it for the next one
+		s.forget()
+	}
+}
+
+// finish runs once, when the context has ended.
+func (s *Session) finish() {
+	over := !errors.Is(context.Cause(s.ctx), ErrLeaving)
+	s.mu.Lock()
+	s.ending = true
+	_ = s.timer.Close()
+	s.mu.Unlock()
+	if over {
+		s.forget()
+	}
+	for _, child := range s.table.Children(s) {
+		<-child.ended
+	}
+	s.Refresh()
+	s.work.Wait()
+	if over {
+		s.table.onEnd(s)
+	}
+	close(s.ended)
+}
+
+// Info describes the session.
+func (s *Session) Info() proto.Session {
+	scope := s.View().Scope
+	return proto.Session{
+		ID: s.ID, Name: s.Name, Profile: s.Profile, Parent: s.ParentID, Workspace: s.Workspace, Renew: s.Renew,
+		ExpiresAt: time.Now().Add(s.remaining()).Round(time.Second), Tainted: s.Tainted(),
+		Ports: scope.Ports, Publish: scope.Publish,
+		Tools: scope.Tools, Routes: scope.Routes, Egress: scope.Egress, SSH: config.DescribeSSH(scope.SSH),
+	}
+}

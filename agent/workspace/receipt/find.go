@@ -1,0 +1,116 @@
+package receipt
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"slices"
+	"strings"
+
+	"clawagent/agent/audit"
+)
+
+// find returns a session's receipt, up to date. The session is an id, a name (its latest
+// bearer), the unique start of an id, or "" for the latest.
+func (b *Book) find(session string) (*Receipt, error) {
+	f, err := b.findFolder(session)
+	if err != nil {
+		return nil, err
+	}
+	if f != "" {
+		return b.current(f)
+	}
+	for r := range b.logged() {
+		if r.Name == session || strings.HasPrefix(r.ID, session) {
+			return r, b.catchUp(r)
+		}
+	}
+	if session == "" {
+		return nil, errors.New("there has been no session yet; start one with claw-run")
+	}
+	return nil, fmt.Errorf("no session is called %q; `clawagent sessions --all` lists them", session)
+}
+
+// findFolder returns "" if no receipt fits.
+func (b *Book) findFolder(session string) (folder, error) {
+	all := b.folders()
+	if i := slices.IndexFunc(all, func(f folder) bool { return f.id() == session }); i >= 0 {
+		return all[i], nil
+	}
+	for _, f := range all {
+		r, err := f.load()
+		if !errors.Is(err, fs.ErrNotExist) && r.Undoes == "" && (session == "" || r.Name == session) {
+			return f, err
+		}
+	}
+	all = slices.DeleteFunc(all, func(f folder) bool { return session == "" || !strings.HasPrefix(f.id(), session) })
+	switch len(all) {
+	case 0:
+		return "", nil
+	case 1:
+		return all[0], nil
+	}
+	return "", fmt.Errorf("%d sessions start with %q; give more of the id", len(all), session)
+}
+
+// current loads a receipt. One whose claw-run has died is finished first, as no daemon may be there to do it.
+func (b *Book) current(f folder) (*Receipt, error) {
+	r, err := f.load()
+	switch {
+	case err != nil, r.finished():
+		return r, err
+	case !r.Owner.Alive():
+		awaitStragglers()
+		r, _, err = b.finish(f, nil, nil)
+		return r, err
+	}
+	return r, b.catchUp(r)
+}
+
+// logged yields, newest first, the sessions that the log still has. It stands in for the receipts
+// that children do not have, that an older release did not write, or that have been pruned.
+func (b *Book) logged() iter.Seq[*Receipt] {
+	return func(yield func(*Receipt) bool) {
+		ends := map[string]*audit.Record{}
+		for line := range b.log.Latest() {
+			record := new(audit.Record)
+			if !bytes.Contains(line, []byte(`"kind":"session"`)) || json.Unmarshal(line, record) != nil {
+				continue
+			}
+			if record.Event == "end" {
+				ends[record.Session] = record
+			}
+			if record.Event == "open" && record.Decision == "" && !yield(opening(record, ends[record.Session])) {
+				return
+			}
+		}
+	}
+}
+
+// opening returns what two records tell of a session. end may be nil.
+func opening(open, end *audit.Record) *Receipt {
+	r := &Receipt{
+		ID:         open.Session,
+		Name:       open.Name,
+		Profile:    open.Profile,
+		Parent:     open.Parent,
+		Workspace:  open.Cwd,
+		Started:    open.Time,
+		Acts:       Acts{Seq: open.Seq - 1},
+		NoSnapshot: "only the audit log knows this session",
+	}
+	if open.Program != "" {
+		r.Command = []string{open.Program}
+	}
+	if open.Parent != "" {
+		r.NoSnapshot = "its changes are in the receipt of the session around it, " + open.Parent
+	}
+	if end != nil {
+		r.Finished = end.Time
+		r.Status = exitOf(end.ExitCode)
+	}
+	return r
+}

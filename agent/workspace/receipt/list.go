@@ -1,0 +1,72 @@
+package receipt
+
+import (
+	"slices"
+	"time"
+
+	"clawagent/proto"
+)
+
+// A ListedSession is a session with what its receipt adds.
+type ListedSession struct {
+	proto.Session
+	Command    []string   `json:"command"`
+	StartedAt  time.Time  `json:"started_at,omitzero"`
+	EndedAt    *time.Time `json:"ended_at"`
+	ExitStatus *int       `json:"exit_status"`
+}
+
+// List describes the live sessions and, if all is set, every other on record, oldest first.
+func (b *Book) List(live proto.Sessions, all bool) []ListedSession {
+	list := []ListedSession{}
+	at := map[string]int{}
+	for _, r := range b.sessions(all) {
+		at[r.ID] = len(list)
+		list = append(list, ListedSession{
+			Session: proto.Session{
+				ID: r.ID, Name: r.Name, Profile: r.Profile, Parent: r.Parent, Workspace: r.Workspace,
+				Tainted: r.Acts.Tainted, Tools: []string{}, Routes: []string{}, Egress: []string{},
+			},
+			Command:    append([]string{}, r.Command...),
+			StartedAt:  r.Started,
+			EndedAt:    r.EndedAt(),
+			ExitStatus: r.Status.Pointer(),
+		})
+	}
+	current := []ListedSession{}
+	for _, s := range live {
+		if _, known := at[s.ID]; !known {
+			at[s.ID] = len(list)
+			list = append(list, ListedSession{Command: []string{}})
+		}
+		list[at[s.ID]].Session = s
+		current = append(current, list[at[s.ID]])
+	}
+	if all {
+		return list
+	}
+	return current
+}
+
+// sessions returns the unfinished receipts or, if all is set, every session that is on record, oldest first.
+func (b *Book) sessions(all bool) (list []*Receipt) {
+	kept := map[string]bool{}
+	for _, f := range b.folders() {
+		if !all && !f.isOpen() {
+			continue
+		}
+		if r, err := f.load(); err == nil && r.Undoes == "" {
+			list = append(list, r)
+			kept[r.ID] = true
+		}
+	}
+	if all {
+		for r := range b.logged() {
+			if !kept[r.ID] {
+				list = append(list, r)
+			}
+		}
+	}
+	slices.SortFunc(list, func(a, b *Receipt) int { return a.Started.Compare(b.Started) })
+	return list
+}

@@ -1,0 +1,147 @@
+package receipt
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"clawagent/agent/workspace/hold"
+	"clawagent/agent/workspace/snapshot"
+)
+
+// A Report is a receipt as `clawagent report --json` prints it. No list in it is null.
+type Report struct {
+	Session    string     `json:"session"`
+	Name       string     `json:"name"`
+	Profile    string     `json:"profile"`
+	Workspace  string     `json:"workspace"`
+	Command    []string   `json:"command"`
+	StartedAt  time.Time  `json:"started_at"`
+	EndedAt    *time.Time `json:"ended_at"`
+	End        string     `json:"end,omitempty"`
+	ExitStatus *int       `json:"exit_status"`
+
+	Files      []File              `json:"files"`
+	NoSnapshot string              `json:"no_snapshot,omitempty"`
+	LeftOut    []snapshot.Omission `json:"left_out"`
+	SharedWith []string            `json:"shared_with"`
+	Held       []Planted           `json:"held"`
+	MayRun     []Planted           `json:"may_run"`
+
+	Pushes      []string `json:"pushes"`
+	Writes      []string `json:"writes"`
+	Failed      []string `json:"failed"`
+	Hosts       []string `json:"hosts"`
+	Tools       []string `json:"tools"`
+	Credentials []string `json:"credentials"`
+	Refused     []string `json:"refused"`
+	Approvals   []string `json:"approvals"`
+	Tainted     bool     `json:"tainted"`
+
+	receipt *Receipt
+}
+
+// A File is a path in the workspace that is not as it was.
+type File struct {
+	Path   string `json:"path"`
+	Change string `json:"change"`
+}
+
+// Planted is something that a session left to run outside.
+type Planted struct {
+	Path string `json:"path"`
+	Key  string `json:"key,omitempty"`
+	What string `json:"what"`
+}
+
+// Report returns a session's report.
+func (b *Book) Report(session string) (*Report, error) {
+	r, err := b.find(session)
+	if err != nil {
+		return nil, err
+	}
+	report := &Report{
+		Session:    r.ID,
+		Name:       r.Name,
+		Profile:    r.Profile,
+		Workspace:  r.Workspace,
+		Command:    orEmpty(r.Command),
+		StartedAt:  r.Started,
+		EndedAt:    r.EndedAt(),
+		End:        r.Acts.End,
+		ExitStatus: r.Status.Pointer(),
+
+		Files:      []File{},
+		NoSnapshot: r.NoSnapshot,
+		LeftOut:    orEmpty(r.LeftOut),
+		SharedWith: orEmpty(r.Shared),
+		Held:       r.planted(r.waiting()),
+		MayRun:     r.planted(r.named()),
+
+		Pushes:      r.Acts.Pushes.names(),
+		Writes:      r.Acts.Writes.names(),
+		Failed:      r.Acts.Failed.names(),
+		Hosts:       r.Acts.Hosts.names(),
+		Tools:       r.Acts.Tools.names(),
+		Credentials: r.Acts.Credentials.names(),
+		Refused:     r.Acts.Refused.names(),
+		Approvals:   r.Acts.Approvals.names(),
+		Tainted:     r.Acts.Tainted,
+
+		receipt: r,
+	}
+	if r.Snapshot {
+		changes, err := b.snapshots.Changes(r.ID, r.Workspace)
+		if err != nil {
+			report.NoSnapshot = err.Error()
+		}
+		for _, c := range changes.Listed() {
+			report.Files = append(report.Files, File{c.Shown(), c.Kind()})
+		}
+	}
+	return report, nil
+}
+
+// EndedAt returns when the session lost its rights, or nil if it has not.
+func (r *Receipt) EndedAt() *time.Time {
+	if ended := cmp.Or(r.Acts.Ended, r.Finished); !ended.IsZero() {
+		return &ended
+	}
+	return nil
+}
+
+func (r *Receipt) waiting() []hold.Finding {
+	if r.Hold == nil {
+		return nil
+	}
+	return r.Hold.Waiting()
+}
+
+// named returns what is left in place. The daemon does not sweep a running session that holds nothing.
+func (r *Receipt) named() []hold.Finding {
+	if r.Hold == nil {
+		return nil
+	}
+	if !r.finished() {
+		copied := *r.Hold
+		copied.Hold = false
+		copied.Sweep(copied.Survey())
+		return copied.Named
+	}
+	return r.Hold.Named
+}
+
+func (r *Receipt) planted(findings []hold.Finding) []Planted {
+	list := []Planted{}
+	for _, f := range findings {
+		if p := (Planted{r.relative(f.Path), f.Key, f.What}); !slices.Contains(list, p) {
+			list = append(list, p)
+		}
+	}
+	return list
+}
+
+func (c Counts) names() []string { return orEmpty(slices.Sorted(maps.Keys(c))) }
+
+func orEmpty[T any](list []T) []T { return append([]T{}, list...) }

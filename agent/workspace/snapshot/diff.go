@@ -1,0 +1,63 @@
+package snapshot
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"clawagent/internal/printable"
+
+	"github.com/rogpeppe/go-internal/diff"
+)
+
+// maxCompared is the size of the largest file whose lines are compared.
+const maxCompared = 8 << 20
+
+// Diff shows a change in the unified format, with nothing in it that a terminal would act on.
+func (s Store) Diff(c Change) (string, error) {
+	path := printable.Text(c.Shown())
+	text := fmt.Sprintf("diff --git a/%s b/%[1]s\n", path)
+	from, to := "a/"+path, "b/"+path
+	switch {
+	case c.Before.Mode == 0:
+		text += fmt.Sprintf("new file mode %06o\n", c.After.Mode)
+		from = "/dev/null"
+	case c.After.Mode == 0:
+		text += fmt.Sprintf("deleted file mode %06o\n", c.Before.Mode)
+		to = "/dev/null"
+	case c.Before.Mode != c.After.Mode:
+		text += fmt.Sprintf("old mode %06o\nnew mode %06o\n", c.Before.Mode, c.After.Mode)
+	}
+	switch {
+	case c.Left() != "":
+		return text + "Not in the snapshot: " + c.Left() + "\n", nil
+	case c.Before.Data == c.After.Data:
+		return text, nil
+	case max(c.Before.Size, c.After.Size) > maxCompared:
+		return text + fmt.Sprintf("Large files %s and %s differ\n", from, to), nil
+	}
+	before, err := s.content(c.Before)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	after, err := s.content(c.After)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	if bytes.IndexByte(before, 0) >= 0 || bytes.IndexByte(after, 0) >= 0 {
+		return text + fmt.Sprintf("Binary files %s and %s differ\n", from, to), nil
+	}
+	_, hunks, _ := strings.Cut(string(diff.Diff(from, before, to, after)), "\n") // the first line repeats ours
+	cells := strings.Split(hunks, "\t")
+	for i := range cells {
+		cells[i] = printable.Lines(cells[i])
+	}
+	return text + strings.Join(cells, "\t"), nil
+}
+
+func (s Store) content(e Entry) ([]byte, error) {
+	if e.Mode.IsFile() {
+		return s.blobs().Read(e.Data)
+	}
+	return []byte(e.Data), nil
+}

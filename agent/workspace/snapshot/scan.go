@@ -1,0 +1,269 @@
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"clawagent/internal/safefs"
+	"clawagent/internal/userdir"
+
+	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+)
+
+const workers = 4
+
+// A scan lists a workspace. It reads no file but the ignore rules.
+type scan struct {
+	ctx  context.Context
+	root string
+	own  []string
+	base *manifest // has the sums of the files that have not changed
+	// again is set after a session. The scan then covers what base does, whatever was done to the ignore rules.
+	again bool
+
+	group   errgroup.Group
+	entries atomic.Int64
+	bytes   atomic.Int64
+
+	mu     sync.Mutex
+	found  *manifest
+	unread []unread
+	err    error // why the workspace itself cannot be listed
+}
+
+// An unread is a file whose sum is not known yet.
+type unread struct {
+	path  string
+	entry *Entry
+}
+
+// A folder is one that is to be listed.
+type folder struct {
+	path      string
+	entry     *Entry // in its parent's list
+	rules     []gitignore.Pattern
+	whole     bool // it is ignored but small, so all in it is covered
+	knownOnly bool // it is ignored and has grown, so what is new in it is not
+}
+
+func (s Store) scan(ctx context.Context, root string, base *manifest, again bool) *scan {
+	c := &scan{ctx: ctx, root: root, own: s.Own, base: base, again: again}
+	c.found = &manifest{Taken: time.Now().UnixNano(), Folders: map[string][]Entry{}, Ignores: map[string]string{}}
+	c.group.SetLimit(workers - 1)
+	c.visit(folder{entry: new(Entry)})
+	_ = c.group.Wait()
+	return c
+}
+
+func (c *scan) full() bool {
+	if c.again {
+		return c.entries.Load() > 2*maxEntries
+	}
+	return c.entries.Load() > maxEntries || c.bytes.Load() > maxBytes
+}
+
+// fits returns why no snapshot can be made of what was found.
+func (c *scan) fits() error {
+	if c.full() {
+		return fmt.Errorf("the workspace holds more than %d GiB or %d files; list its large ones in .gitignore",
+			maxBytes>>30, maxEntries)
+	}
+	if c.err != nil {
+		return c.err
+	}
+	return c.ctx.Err()
+}
+
+func (c *scan) visit(f folder) {
+	if c.ctx.Err() != nil || !c.again && c.full() {
+		return
+	}
+	dir := filepath.Join(c.root, f.path)
+	entries, err := list(dir, -1)
+	if err != nil {
+		f.entry.Left = leftUnread
+		if f.path == "" {
+			c.err = err
+		}
+		return
+	}
+	known := c.base.Folders[f.path]
+	if f.knownOnly {
+		entries = slices.DeleteFunc(entries, func(e Entry) bool { return find(known, e.Name).Mode == 0 })
+	}
+	c.entries.Add(int64(len(entries)))
+	ignores := c.ignores(f.path, entries)
+	f.rules = withRules(f.rules, f.path, ignores)
+
+	var files []unread
+	var size int64
+	for i := range entries {
+		e := &entries[i]
+		was := find(known, e.Name)
+		switch {
+		case e.Mode.IsDir():
+			c.enter(f, e, was)
+		case e.Mode.IsLink():
+			if e.Data, err = safefs.Readlink(dir + "/" + e.Name); err != nil {
+				e.Left = leftUnread
+			}
+		case c.again && was.Mode.IsFile() && was.Left != "":
+			e.Left = was.Left
+		case e.Size > maxIgnoredFile && !f.whole && !c.covered(was) && f.ignores(e):
+			e.Left = leftIgnored
+		case e.Stamp == was.Stamp && c.base.vouchesFor(was):
+			e.Data = was.Data
+			size += e.Size
+		default:
+			files = append(files, unread{dir + "/" + e.Name, e})
+			size += e.Size
+		}
+	}
+	c.bytes.Add(size)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.found.Folders[f.path] = entries
+	if ignores != "" {
+		c.found.Ignores[f.path] = ignores
+	}
+	c.unread = append(c.unread, files...)
+}
+
+// covered reports whether an entry is in the snapshot that this scan is to be compared with.
+func (c *scan) covered(was Entry) bool { return c.again && was.Mode != 0 && was.Left == "" }
+
+// enter visits a subfolder, or says why not.
+func (c *scan) enter(parent folder, e *Entry, was Entry) {
+	e.Stamp = safefs.Stamp{Mode: e.Mode} // the rest changes with its contents
+	f := parent
+	f.path = join(parent.path, e.Name)
+	f.entry = e
+	dir := c.root + "/" + f.path
+	switch {
+	case e.Name == ".git":
+		e.Left = leftRepository
+	case slices.Contains(c.own, dir):
+		e.Left = leftOwn
+	case c.again && was.Mode.IsDir() && was.Left != "":
+		e.Left = was.Left
+	case !c.covered(was) && c.full():
+		e.Left = leftLarge
+	case parent.whole, parent.knownOnly, !parent.ignores(e):
+	case (&allowance{maxIgnoredEntries, maxIgnoredBytes}).covers(dir):
+		f.whole = true
+	case c.covered(was):
+		f.knownOnly = true
+	default:
+		e.Left = leftIgnored
+	}
+	if e.Left != "" {
+		return
+	}
+	if f.knownOnly && !parent.knownOnly {
+		e.Left = leftGrown
+	}
+	visit := func() error { c.visit(f); return nil }
+	if !c.group.TryGo(visit) {
+		_ = visit()
+	}
+}
+
+// list returns a folder's files, links and folders. With a limit above zero, it stops after that many names.
+func list(path string, limit int) ([]Entry, error) {
+	dir, err := safefs.OpenDir(path)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(limit)
+	if err != nil && limit <= 0 {
+		return nil, err
+	}
+	slices.Sort(names)
+	entries := make([]Entry, 0, len(names))
+	fd := int(dir.Fd())
+	var st unix.Stat_t
+	for _, name := range names {
+		if err := unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW); err == unix.ENOENT {
+			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		if stamp := safefs.StampOf(&st); stamp.Mode.IsFile() || stamp.Mode.IsDir() || stamp.Mode.IsLink() {
+			entries = append(entries, Entry{Stamp: stamp, Name: name})
+		}
+	}
+	return entries, nil
+}
+
+// An allowance is what an ignored folder may still hold and be covered.
+type allowance struct {
+	entries int
+	bytes   int64
+}
+
+func (a *allowance) covers(dir string) bool {
+	entries, _ := list(dir, a.entries+1)
+	a.entries -= len(entries)
+	for _, e := range entries {
+		a.bytes -= e.Size
+		if a.entries < 0 || a.bytes < 0 || e.Mode.IsDir() && !a.covers(dir+"/"+e.Name) {
+			return false
+		}
+	}
+	return true
+}
+
+// ignores returns the text of a folder's ignore rules.
+func (c *scan) ignores(path string, entries []Entry) string {
+	if _, known := c.base.Folders[path]; known && c.again {
+		return c.base.Ignores[path]
+	}
+	dir := filepath.Join(c.root, path)
+	var files []string
+	if path == "" {
+		global, _ := filepath.EvalSymlinks(userdir.Config() + "/git/ignore")
+		files = append(files, global)
+	}
+	if find(entries, ".git").Mode.IsDir() {
+		files = append(files, dir+"/.git/info/exclude")
+	}
+	if find(entries, ".gitignore").Mode.IsFile() {
+		files = append(files, dir+"/.gitignore")
+	}
+	var text strings.Builder
+	for _, file := range files {
+		if content, err := safefs.ReadFile(file, 1<<20); err == nil {
+			text.WriteString(strings.TrimPrefix(string(content), "\ufeff") + "\n")
+		}
+	}
+	return text.String()
+}
+
+func withRules(rules []gitignore.Pattern, path, text string) []gitignore.Pattern {
+	var domain []string
+	if path != "" && text != "" {
+		domain = strings.Split(path, "/")
+	}
+	rules = slices.Clip(rules)
+	for line := range strings.Lines(text) {
+		line = strings.TrimRight(line, "\r\n")
+		if strings.TrimSpace(line) != "" && line[0] != '#' {
+			rules = append(rules, gitignore.ParsePattern(line, domain))
+		}
+	}
+	return rules
+}
+
+func (f folder) ignores(e *Entry) bool {
+	return len(f.rules) > 0 &&
+		gitignore.NewMatcher(f.rules).Match(strings.Split(join(f.path, e.Name), "/"), e.Mode.IsDir())
+}

@@ -1,0 +1,61 @@
+package snapshot
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+
+	"clawagent/agent/workspace/blob"
+	"clawagent/agent/workspace/stored"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	manifestFormat stored.Format[manifest] = "clawagent-manifest 1"
+	changesFormat  stored.Format[Changes]  = "clawagent-changes 1"
+)
+
+// A Store is the folder of all snapshots. Its lists name the blobs, which they share.
+type Store struct {
+	Dir string
+	Own []string // folders that no snapshot enters
+}
+
+// The kinds of list, as the ends of their names.
+const (
+	beforeList  = ".before"  // the manifest of a session that has not finished
+	changesList = ".changes" // the Changes of one that has
+	lastList    = ".last"    // the latest manifest of a workspace
+)
+
+func (s Store) blobs() blob.Store            { return blob.Store(s.Dir + "/blobs") }
+func (s Store) lists() string                { return s.Dir + "/lists/" }
+func (s Store) beforePath(id string) string  { return s.lists() + id + beforeList }
+func (s Store) changesPath(id string) string { return s.lists() + id + changesList }
+
+func (s Store) lastPath(workspace string) string {
+	return fmt.Sprintf("%s%x%s", s.lists(), sha256.Sum256([]byte(workspace)), lastList)
+}
+
+// remember makes a manifest the workspace's latest. If that fails, the next snapshot only takes longer.
+func (s Store) remember(workspace, path string) {
+	_ = os.Remove(s.lastPath(workspace))
+	_ = os.Link(path, s.lastPath(workspace))
+}
+
+// lock keeps pruning away from blobs that no list names yet.
+func (s Store) lock(how int) (unlock func(), err error) {
+	if err := os.MkdirAll(s.lists(), 0o700); err != nil {
+		return nil, err
+	}
+	dir, err := os.Open(s.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(dir.Fd()), how); err != nil {
+		_ = dir.Close()
+		return nil, err
+	}
+	return func() { _ = dir.Close() }, nil
+}

@@ -1,0 +1,52 @@
+package redact
+
+import "regexp"
+
+const (
+	secretWord = `(?i:token|secret|password|passwd|api[-_]?key)`
+	headerName = `(?i:(?:(?:proxy-)?authorization|x-api-key): *(?:\w+ +)?|bearer +)`
+)
+
+var (
+	shaped = regexp.MustCompile(
+		`\b(?:claw_[0-9a-f]+_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abpr]-|npm_|hvs\.|AKIA|AGE-SECRET-KEY-)[\w-]{16,}`,
+	)
+	named = regexp.MustCompile(
+		`(` + secretWord + `=)` + inert + `|(://[^/@:\s]*:)[\w+=.~:,!*%^-]+(@)`,
+	)
+	// A header's value follows a space, as the next word of a command does. So it is hidden only where
+	// the header starts the text or is quoted, or where the value is too long for an ordinary word.
+	header = regexp.MustCompile(
+		`(^` + headerName + `)` + inert + `|([\s=]["']` + headerName + `)` + inert + `(["'](?:$|[^"']))|` +
+			`(` + headerName + `)[\w+=-]{20,}(?:\.[\w-]{8,})*`,
+	)
+	inPath = regexp.MustCompile(`(` + secretWord + `=)[\w+=~:,-]+(?:\.[\w+=~:,-]+)*`)
+	flag   = regexp.MustCompile(`^--?[\w-]*` + secretWord + `$`)
+	// switches take no value. operands are flags, paths, URLs and scripts.
+	switches = regexp.MustCompile(`^--(no|with|show|print|ask|use)-`)
+	operands = regexp.MustCompile(`^(-|\.{0,2}/|~/|\w+://)|\$[{(]|\s.*[;|&/]|[;|&/].*\s`)
+)
+
+// inert is all that a guess may hide. The text is a session's, which must not be able to blank its own record.
+// So it is one word with nothing that a shell acts on, no @ before a host, and no way to a path: no .. and no leading /.
+const inert = `[\w+=-][\w+=/~:,!*%^-]*(?:\.[\w+=~:,!*%^-][\w+=/~:,!*%^-]*)*`
+
+// Guess masks what only looks like a secret, for the log: a caller may hold
+// secrets that the daemon has never seen.
+func Guess(text string) string {
+	if len(text) < len("token=x") {
+		return text
+	}
+	text = named.ReplaceAllString(shaped.ReplaceAllString(text, Marker), "${1}${2}"+Marker+"${3}")
+	return header.ReplaceAllString(text, "${1}${2}${4}"+Marker+"${3}")
+}
+
+// GuessInPath is Guess for the path of a URL, where it hides no slash and no escape.
+func GuessInPath(path string) string {
+	return inPath.ReplaceAllString(shaped.ReplaceAllString(path, Marker), "${1}"+Marker)
+}
+
+// IsSecretAfter reports whether an argument is likely a secret, going by the one before it.
+func IsSecretAfter(before, arg string) bool {
+	return flag.MatchString(before) && !switches.MatchString(before) && !operands.MatchString(arg)
+}
