@@ -4,11 +4,6 @@ export CGO_ENABLED = 0
 export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath
 GOBUILD = go build -ldflags '-s -w -X clawagent/agent/daemon/instance.Version=$(VERSION)'
 
-# claw-shim starts for every call, and ends before it collects any garbage. Under the older collector, which a later
-# Go may not have, it touches fewer pages on the way.
-SHIM_EXPERIMENT := $(shell GOEXPERIMENT=nogreenteagc go env GOEXPERIMENT 2>/dev/null)
-programs = $(GOBUILD) -o $(1)/ ./cmd/clawagent ./cmd/claw-run && GOEXPERIMENT=$(SHIM_EXPERIMENT) $(GOBUILD) -o $(1)/ ./cmd/claw-shim
-
 BUILD ?= build
 PREFIX ?= /usr/local
 ARCHES ?= amd64 arm64
@@ -19,7 +14,7 @@ NFPM ?= $(or $(shell command -v nfpm),go run github.com/goreleaser/nfpm/v2/cmd/n
 .PHONY: build install uninstall package test test-heavy race bench demo test-hosts docs lint clean
 
 build:
-	$(call programs,$(BUILD))
+	$(GOBUILD) -o $(BUILD)/ ./cmd/...
 
 # A shell such as dash leaves the ~ in PREFIX=~/.local.
 prefix = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
@@ -42,7 +37,7 @@ package: $(ARCHES:%=package-%)
 package-%: name = clawagent-$(RELEASE)-linux-$*
 package-%: build
 	rm -rf $(BUILD)/$* && mkdir -p $(BUILD)/dist
-	export GOOS=linux GOARCH=$* && $(call programs,$(BUILD)/$*/bin)
+	GOOS=linux GOARCH=$* $(GOBUILD) -o $(BUILD)/$*/bin/ ./cmd/...
 	contrib/packaging/install.sh $(BUILD)/$*/tar /usr/local $(BUILD)/$*/bin $(BUILD)
 	tar -C $(BUILD)/$*/tar/usr --owner=0 --group=0 --transform 's/^local/$(name)/' -czf $(BUILD)/dist/$(name).tar.gz local
 	contrib/packaging/install.sh $(BUILD)/$*/root /usr $(BUILD)/$*/bin $(BUILD)
@@ -65,7 +60,7 @@ test-heavy: build
 	test/loopback.sh env $(PROGRAMS) $(HEAVY) ./test/heavy/databases ./test/heavy/servers
 
 # The unit tests, and the end-to-end tests with the most going on at once. agent/setup does one thing at a time.
-RACY = $(shell go list ./agent/... ./backends/... ./internal/... ./proto/... ./sandbox/... | grep -v agent/setup)
+RACY = $(shell go list ./agent/... ./backends/... ./internal/... ./proto/... ./sandbox/... | grep -v 'agent/setup$$')
 race:
 	CGO_ENABLED=1 go test -race -vet=off -count=1 -p 3 -parallel 4 $(RACY) ./test/faults ./test/proxy ./test/approvals
 
@@ -89,6 +84,7 @@ docs: build
 
 lint:
 	go vet -tags heavy ./...
+	GOOS=darwin go build ./proto ./agent/config ./agent/policy/... ./agent/gate/...
 	golangci-lint run
 	tsc --allowJs --checkJs --strict --noEmit --skipLibCheck --module nodenext --target es2022 $(NODE_TYPES:%=--typeRoots %) contrib/openclaw/*.js
 

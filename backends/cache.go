@@ -18,15 +18,10 @@ const (
 	remembered = 4
 )
 
-// Vault is another name for Cache.
-type Vault = Cache
-
 // A Cache fetches secrets, and keeps each for as long as its source says. The zero value is ready to use.
 type Cache struct {
 	// Scratch is a folder for helper programs' state, which sandboxes cannot reach.
 	Scratch string
-	// Reuse is how long a value from a local file serves, so that a burst of requests reads it once.
-	Reuse time.Duration
 	// Transport makes the requests for tokens. If it is nil, net/http's own does.
 	Transport http.RoundTripper
 
@@ -141,10 +136,8 @@ func (v *Cache) get(ctx context.Context, name string, source Source, c call) (_ 
 	}
 	var got secret
 	switch {
-	case c.quiet:
+	case c.quiet, e.source.local:
 		got, err = e.source.fetch(ctx, c)
-	case e.source.local:
-		got, err = v.reread(ctx, c, e)
 	default:
 		got, err = e.fetches.join(
 			ctx,
@@ -160,24 +153,6 @@ func (v *Cache) get(ctx context.Context, name string, source Source, c call) (_ 
 		return "", context.Cause(c.life)
 	}
 	return got.value, err
-}
-
-func (v *Cache) reread(ctx context.Context, c call, e *entry) (secret, error) {
-	now := time.Now()
-	v.mu.Lock()
-	cached, fresh := e.cached, e.fresh
-	v.mu.Unlock()
-	if now.Before(fresh) {
-		return cached, nil
-	}
-	got, err := e.source.fetch(ctx, c)
-	if err == nil {
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		e.cached = got
-		e.fresh = now.Add(v.Reuse)
-	}
-	return got, err
 }
 
 // refresh fetches a value unless the cached one will do. Times are the wall

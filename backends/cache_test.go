@@ -160,25 +160,6 @@ func TestStoreOfVersion1(t *testing.T) {
 	}
 }
 
-func TestALocalValueIsReusedOnlyBriefly(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		v, a, _ := fakeCache(time.Hour)
-		v.Reuse = time.Millisecond
-		v.Configure(map[string]Source{"a": {key: "a", from: a, ttl: time.Hour, local: true}})
-		a.answers <- secret{value: "one"}
-		gives(t, v, "a", "one")
-		a.answers <- secret{value: "two"}
-		gives(t, v, "a", "one")
-		time.Sleep(v.Reuse)
-		gives(t, v, "a", "two")
-
-		v.Lock(errors.New("locked"))
-		v.Unlock("")
-		a.answers <- secret{value: "three"}
-		gives(t, v, "a", "three")
-	})
-}
-
 func TestTheCacheIsKeyedBySourceAndOutlivesAReload(t *testing.T) {
 	program, dir := script(t, "cat value")
 	source := func(arguments string) Source {

@@ -1,6 +1,9 @@
 package proto
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // ListApprovals asks for the requests that await a person. The answer is one
 // Approval for each, then Done. With Watch the caller counts as a person who is
@@ -81,3 +84,64 @@ func (Answer) Kind() string         { return "answer" }
 func (ListGrants) Kind() string     { return "list-grants" }
 func (ApprovalGrants) Kind() string { return "grants" }
 func (Withdraw) Kind() string       { return "withdraw" }
+
+// Attend offers the terminal of the caller's own session as a place to answer. It goes to the control
+// socket, which takes it only from a claw-run that was started outside every session.
+//
+// The answer is Done. The caller then gets an Approval for each request of the session and its children,
+// an Expiring before the session ends, and a Settled when either is over. It may send an Answer to any
+// of them, and gets a Notice if that fails.
+type Attend struct{}
+
+// Expiring warns that a session is about to end. ChooseExtend answers it.
+type Expiring struct {
+	ID string    `json:"id"`
+	At time.Time `json:"at"`
+}
+
+// The choices that answer a warning, and no Approval.
+const (
+	ChooseExtend  Choice = "extend"  // give the session another hour
+	ChooseUntaint Choice = "untaint" // clear its taint
+)
+
+func (Attend) Kind() string   { return "attend" }
+func (Expiring) Kind() string { return "expiring" }
+
+// ChooseAlways is ChooseRule for a new host, which is also saved to the profile. Only a terminal offers it.
+const ChooseAlways Choice = "always"
+
+// Question is what a terminal asks about the request.
+func (a Approval) Question() string {
+	const choices = "allow [o]nce, allow for this [s]ession, [d]eny, or [r]evoke the session? "
+	if a.Host != "" {
+		return "allow [a]lways, " + choices
+	}
+	return choices
+}
+
+// Typed reads the answer to Question. It returns "" for any other line.
+func (a Approval) Typed(line string) Choice {
+	switch strings.ToLower(strings.TrimSpace(line)) {
+	case "o", "once", "y":
+		return ChooseOnce
+	case "s", "session":
+		return ChooseRule
+	case "d", "deny", "n":
+		return ChooseDeny
+	case "r", "revoke":
+		return ChooseRevoke
+	case "a", "always":
+		if a.Host != "" {
+			return ChooseAlways
+		}
+	}
+	return ""
+}
+
+// A Channel is a way to ask a person who is not at this machine: ntfy, telegram or command.
+type Channel struct {
+	Name    string `json:"name"`
+	Up      bool   `json:"up"`
+	Problem string `json:"problem,omitempty"` // why it is down or, if it is up, what is unsafe; safe to print
+}

@@ -1,13 +1,13 @@
 package proto
 
 import (
-	"bytes"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"os"
 	"strconv"
 	"time"
+
+	"clawagent/internal/sys"
 
 	"golang.org/x/sys/unix"
 )
@@ -30,9 +30,7 @@ const (
 type Client struct {
 	*Conn
 	nonce []byte
-	signs bool // it is on a session socket
-	// key signs its requests. Of a pointer in a field, fmt prints only the address.
-	key *[]byte
+	token Token // signs its request; there is none on the control socket
 }
 
 // DialControl connects to the daemon's control socket.
@@ -41,80 +39,34 @@ func DialControl() (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return greeted(dial(dir+"/"+ControlSocket, checkDaemon, asFile))
+	return dial(dir+"/"+ControlSocket, checkDaemon, controlPatience)
 }
-
-func asFile(fd int, path string) Socket { return os.NewFile(uintptr(fd), path) }
 
 // DialSession connects to the session that this process is in. It takes the
 // token from its descriptor or, if that was closed, asks the daemon for it.
-func DialSession() (*Client, error) { return greeted(DialSessionAhead(asFile)) }
-
-// DialSessionAhead is the first half of DialSession, for a caller with work to do while the
-// daemon answers. AwaitHello is the second. wrap takes over the socket, which is non-blocking.
-func DialSessionAhead(wrap func(fd int, path string) Socket) (*Client, error) {
+func DialSession() (*Client, error) {
 	path := os.Getenv(EnvSocket)
 	if path == "" {
 		return nil, ErrNoSession
 	}
-	c, err := dial(path, nil, wrap)
+	c, err := dial(path, nil, sessionPatience)
 	if errors.Is(err, ErrNoDaemon) {
 		return nil, errors.New("the session has ended; start a new one with claw-run")
 	} else if err != nil {
 		return nil, err
 	}
-	c.signs = true
 	fd, err := strconv.Atoi(os.Getenv(EnvTokenFD))
 	if err != nil {
 		fd = TokenFD
 	}
-	_ = c.takeToken(fd) // AwaitHello asks for one that is not there
-	return c, nil
-}
-
-func greeted(c *Client, err error) (*Client, error) {
-	if err != nil {
-		return nil, err
+	if c.token, err = ReadToken(fd); err != nil {
+		err = c.fetchToken()
 	}
-	if err := c.AwaitHello(); err != nil {
+	if err != nil {
 		_ = c.Close()
 		return nil, err
 	}
 	return c, nil
-}
-
-// AwaitHello readies a client from DialSessionAhead for its request.
-func (c *Client) AwaitHello() error {
-	patience := controlPatience
-	if c.signs {
-		patience = sessionPatience
-	}
-	_ = c.SetReadDeadline(time.Now().Add(patience))
-	hello, err := c.expectHello()
-	_ = c.SetReadDeadline(time.Time{})
-	_, refused := errors.AsType[*Error](err)
-	switch {
-	case refused:
-		return err
-	case err != nil:
-		return fmt.Errorf("the daemon does not answer (%w); try again, or look at `clawagent status` outside the sandbox", err)
-	case hello.Version != Version:
-		return fmt.Errorf("the daemon speaks protocol %d and this program %d; restart the daemon with matching programs",
-			hello.Version, Version)
-	}
-	c.nonce = hello.Nonce
-	if c.signs && c.key == nil {
-		return c.fetchToken()
-	}
-	return nil
-}
-
-func (c *Client) takeToken(fd int) error {
-	token, err := readToken(fd)
-	if err == nil {
-		c.key = new(requestKey(token))
-	}
-	return err
 }
 
 func (c *Client) fetchToken() error {
@@ -126,12 +78,13 @@ func (c *Client) fetchToken() error {
 	if len(files) != 1 {
 		return errors.New("the daemon sent no token")
 	}
-	return c.takeToken(Descriptor(files[0]))
+	c.token, err = ReadToken(sys.Descriptor(files[0]))
+	return err
 }
 
-// dial uses system calls because package net would add to every shim's start-up.
-func dial(path string, check func(fd int, path string) error, wrap func(fd int, path string) Socket) (*Client, error) {
-	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+// dial connects and waits for the hello. It uses system calls so that claw-shim need not link package net.
+func dial(path string, check func(fd int, path string) error, patience time.Duration) (*Client, error) {
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|sys.SocketCloseOnExec|sys.SocketNonblocking, 0)
 	if err == nil {
 		if err = unix.Connect(fd, &unix.SockaddrUnix{Name: path}); err != nil {
 			_ = unix.Close(fd)
@@ -157,23 +110,32 @@ func dial(path string, check func(fd int, path string) error, wrap func(fd int, 
 			return nil, err
 		}
 	}
-	return &Client{Conn: NewConn(wrap(fd, path))}, nil
+	c := &Client{Conn: NewConn(os.NewFile(uintptr(fd), path))}
+	if err := c.awaitHello(patience); err != nil {
+		_ = c.Close()
+		return nil, err
+	}
+	return c, nil
 }
 
-// expectHello spares the daemon's own spelling the decoder, whose first use of a struct is slow.
-func (c *Client) expectHello() (hello Hello, err error) {
-	frame, err := c.Receive()
-	if err != nil {
-		return hello, err
+func (c *Client) awaitHello(patience time.Duration) error {
+	var hello Hello
+	_ = c.SetReadDeadline(time.Now().Add(patience))
+	files, err := c.Expect(&hello)
+	CloseFiles(files)
+	_ = c.SetReadDeadline(time.Time{})
+	_, refused := errors.AsType[*Error](err)
+	switch {
+	case refused:
+		return err
+	case err != nil:
+		return fmt.Errorf("the daemon does not answer (%w); try again, or look at `clawagent status` outside the sandbox", err)
+	case hello.Version != Version:
+		return fmt.Errorf("the daemon speaks protocol %d and this program %d; restart the daemon with matching programs",
+			hello.Version, Version)
 	}
-	CloseFiles(frame.Files)
-	rest, starts := bytes.CutPrefix(frame.Body, []byte(`{"version":1,"nonce":"`))
-	encoded, ends := bytes.CutSuffix(rest, []byte(`"}`))
-	if nonce, err := base64.StdEncoding.AppendDecode(nil, encoded); err == nil && starts && ends && frame.Is(hello) {
-		return Hello{Version: 1, Nonce: nonce}, nil
-	}
-	err = frame.Decode(&hello)
-	return hello, err
+	c.nonce = hello.Nonce
+	return nil
 }
 
 // Request sends the connection's request, signed if this is a session socket.
@@ -182,8 +144,8 @@ func (c *Client) Request(m Message, files ...*os.File) error {
 	if err != nil {
 		return err
 	}
-	if c.key != nil {
-		payload = sign(*c.key, c.nonce, payload)
+	if c.token != (Token{}) {
+		payload = c.token.sign(c.nonce, payload)
 	}
 	return c.send(payload, files)
 }

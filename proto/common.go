@@ -2,6 +2,7 @@ package proto
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"strings"
 )
@@ -61,3 +62,17 @@ func (w *Words) UnmarshalText(text []byte) error {
 	*w = words[:len(words)-1]
 	return nil
 }
+
+// Why asks, from inside a session, for its last refusal.
+type Why struct{}
+
+// Explanation answers Why.
+type Explanation struct {
+	// Record is the refusal as the audit log has it, less what is for the user alone. It is left out if there is none.
+	Record json.RawMessage `json:"record,omitempty"`
+	// Ports is a record on connections to local ports that the session lacks, if it has made any.
+	Ports json.RawMessage `json:"ports,omitempty"`
+}
+
+func (Why) Kind() string         { return "why" }
+func (Explanation) Kind() string { return "because" }

@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"time"
 
+	"clawagent/internal/sys"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -112,7 +114,7 @@ func (c *Conn) send(payload []byte, files []*os.File) error {
 	if len(files) > 0 {
 		fds := make([]int, len(files))
 		for i, f := range files {
-			fds[i] = Descriptor(f)
+			fds[i] = sys.Descriptor(f)
 		}
 		rights = unix.UnixRights(fds...)
 	}
@@ -139,16 +141,6 @@ func (c *Conn) send(payload []byte, files []*os.File) error {
 		return waitErr
 	}
 	return err
-}
-
-// Descriptor returns f's number, or -1 if it is closed. Unlike f.Fd, it never
-// makes the file blocking.
-func Descriptor(f syscall.Conn) int {
-	n := -1
-	if raw, err := f.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { n = int(fd) })
-	}
-	return n
 }
 
 // Receive reads the next frame. It returns io.EOF when the peer has hung up.
@@ -209,7 +201,7 @@ func (c *Conn) fill(p []byte, files *[]*os.File) error {
 		var n, oobn, flags int
 		if waitErr := raw.Read(func(fd uintptr) bool {
 			for err = unix.EINTR; err == unix.EINTR; {
-				n, oobn, flags, _, err = unix.Recvmsg(int(fd), p, oob, unix.MSG_CMSG_CLOEXEC)
+				n, oobn, flags, _, err = unix.Recvmsg(int(fd), p, oob, sys.ReceiveFlags)
 			}
 			return err != unix.EAGAIN
 		}); waitErr != nil {
@@ -238,7 +230,7 @@ func (c *Conn) fill(p []byte, files *[]*os.File) error {
 
 // Pair returns a connection, and its other end to give to a child process.
 func Pair() (*Conn, *os.File, error) {
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|sys.SocketCloseOnExec|sys.SocketNonblocking, 0)
 	if err != nil {
 		return nil, nil, os.NewSyscallError("socketpair", err)
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"clawagent/internal/sys"
 )
 
 func pair(t *testing.T) (a, b *Conn) {
@@ -66,13 +68,13 @@ func TestToken(t *testing.T) {
 	}
 	sealed, _ := token.File()
 	defer sealed.Close()
-	if got, err := ReadToken(Descriptor(sealed)); err != nil || got != token || got.Session() != "abc" {
+	if got, err := ReadToken(sys.Descriptor(sealed)); err != nil || got != token || got.Session() != "abc" {
 		t.Errorf("the token did not come back: %v", err)
 	}
 	plain, _ := os.Create(t.TempDir() + "/token")
 	defer plain.Close()
 	_, _ = plain.WriteString(token.text())
-	if _, err := ReadToken(Descriptor(plain)); err == nil {
+	if _, err := ReadToken(sys.Descriptor(plain)); err == nil {
 		t.Error("a plain file was read as a token")
 	}
 }
@@ -80,7 +82,7 @@ func TestToken(t *testing.T) {
 func FuzzReceive(f *testing.F) {
 	token, nonce := NewToken("abc", [32]byte{}), []byte("nonce")
 	const honest = "exec\n{\"tool\":\"gh\",\"args\":\"YQA=\"}"
-	for _, payload := range [][]byte{[]byte(honest), sign(requestKey(token.text()), nonce, []byte(honest)), []byte("signed\nshort"), []byte("error\n{}"), nil} {
+	for _, payload := range [][]byte{[]byte(honest), token.sign(nonce, []byte(honest)), []byte("signed\nshort"), []byte("error\n{}"), nil} {
 		f.Add(append(binary.BigEndian.AppendUint32(nil, uint32(len(payload))), payload...))
 	}
 	f.Add([]byte("\xff\xff\xff\xff"))

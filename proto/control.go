@@ -78,3 +78,73 @@ func (Reloaded) Kind() string  { return "reloaded" }
 func (Stop) Kind() string      { return "stop" }
 func (GetStatus) Kind() string { return "get-status" }
 func (Status) Kind() string    { return "status" }
+
+// Allow adds rights to a live session: all of them, or none. The answer is Allowed.
+type Allow struct {
+	Session string        `json:"session"` // its id, the start of its id, or its name
+	Egress  []string      `json:"egress,omitempty"`
+	Routes  []string      `json:"routes,omitempty"`
+	Tools   []string      `json:"tools,omitempty"`
+	Ports   []string      `json:"ports,omitempty"`
+	Publish []string      `json:"publish,omitempty"`
+	For     time.Duration `json:"for,omitempty"` // zero is the rest of the session
+}
+
+// Allowed answers Allow, with one grant for each right. Withdraw ends one.
+type Allowed struct {
+	Session Session        `json:"session"`
+	Grants  ApprovalGrants `json:"grants"`
+}
+
+// Explain has the daemon log the dead ends that no door saw, such as a closed port inside. The answer is Done.
+type Explain struct{}
+
+func (Allow) Kind() string   { return "allow" }
+func (Allowed) Kind() string { return "allowed" }
+func (Explain) Kind() string { return "explain" }
+
+// Lock has the daemon drop its secrets and refuse them until Unlock. It answers Done.
+type Lock struct {
+	Password string `json:"password,omitempty"` // if set, Unlock must give it
+}
+
+// Unlock undoes Lock. It answers Done.
+type Unlock struct {
+	Password string `json:"password,omitempty"`
+	StoreKey string `json:"store_key,omitempty"` // of a store that has a passphrase
+}
+
+// StoreChanged tells the daemon of a change to the store, for it to log and to
+// mask the new value from now on. It answers Done.
+type StoreChanged struct {
+	Summary string `json:"summary"`
+}
+
+func (Lock) Kind() string         { return "lock" }
+func (Unlock) Kind() string       { return "unlock" }
+func (StoreChanged) Kind() string { return "store-changed" }
+
+// Diagnose asks the daemon to try, with its own environment, what requests would need.
+type Diagnose struct{}
+
+// Diagnosis answers Diagnose. Each result is an error's text, or "" if the thing works.
+type Diagnosis struct {
+	Programs    string            `json:"programs"` // the daemon's folder
+	State       string            `json:"state"`    // the folder of its audit log
+	Jail        string            `json:"jail"`
+	Buttons     bool              `json:"buttons"` // it reaches a notification server that has them
+	Tools       map[string]string `json:"tools"`
+	Credentials map[string]string `json:"credentials"`
+
+	Databases map[string]DatabaseLogin `json:"databases,omitempty"`
+	Channels  []Channel                `json:"channels,omitempty"` // each has been sent a test
+}
+
+func (Diagnose) Kind() string  { return "diagnose" }
+func (Diagnosis) Kind() string { return "diagnosis" }
+
+// A DatabaseLogin is what came of the daemon's try to log in to a database.
+type DatabaseLogin struct {
+	Problem string `json:"problem,omitempty"` // "" if it got in
+	Admin   bool   `json:"admin,omitempty"`   // the user can do anything on the server
+}

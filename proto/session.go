@@ -75,6 +75,10 @@ type Guard struct {
 	HooksOf string `json:"hooks_of,omitempty"`
 }
 
+// LaunchRevision counts the changes to what claw-run, the stage and the daemon expect of each other.
+// A session is opened only by programs that agree on it.
+const LaunchRevision = 2
+
 // Grant answers Open with what the sandbox needs. It carries the token.
 type Grant struct {
 	Session Session           `json:"session"`
@@ -94,18 +98,17 @@ type Grant struct {
 	Git      GitAccess `json:"git,omitzero"`
 	// UpstreamProxy is set if the daemon's own connections go through a proxy.
 	UpstreamProxy bool `json:"upstream_proxy,omitempty"`
-	// Requests is set by a daemon that takes the stage's channel for requests.
-	Requests bool `json:"requests,omitempty"`
-	// Receipt is set if the daemon keeps one for the session, and so expects Finish.
-	Receipt bool `json:"receipt,omitempty"`
+	// Revision is the daemon's LaunchRevision.
+	Revision int `json:"revision"`
 }
 
 // Attach follows Grant once the sandbox is up. It carries the stage's root
-// folder, its pidfd, the shim listener, the proxy listener and, if granted, the SSH listener.
+// folder, its pidfd, the shim listener, the proxy listener, the SSH listener if that is granted,
+// and last the channel on which the stage takes requests.
 type Attach struct {
 	Dir string `json:"dir"` // the session's private folder, as the sandbox sees it
-	// Requests says that one more descriptor comes last: the channel on which the stage takes requests.
-	Requests bool `json:"requests,omitempty"`
+	// Revision is claw-run's LaunchRevision.
+	Revision int `json:"revision"`
 }
 
 // Layout answers Attach with what to put in the sandbox. It carries the contents of Files.
@@ -118,9 +121,7 @@ type Layout struct {
 
 // Resume hands a running session to a restarted daemon, which answers Done.
 // It carries the token, then the descriptors of Attach.
-type Resume struct {
-	Requests bool `json:"requests,omitempty"` // as in Attach
-}
+type Resume struct{}
 
 // Close ends the session from its claw-run. The answer is Ended.
 type Close struct {
@@ -145,3 +146,19 @@ func (Resume) Kind() string   { return "resume" }
 func (Close) Kind() string    { return "close" }
 func (Ended) Kind() string    { return "ended" }
 func (Stopping) Kind() string { return "stopping" }
+
+// Finish completes a session's receipt. Its claw-run sends it to the control socket once the sandbox is gone.
+type Finish struct {
+	Session string `json:"session"`
+	Status  *int   `json:"status,omitempty"` // the command's, if it ran
+}
+
+// Finished answers Finish. Its texts are safe to print.
+type Finished struct {
+	Summary string `json:"summary"`
+	// Warning names what the session left to run outside, if anything.
+	Warning string `json:"warning,omitempty"`
+}
+
+func (Finish) Kind() string   { return "finish" }
+func (Finished) Kind() string { return "finished" }

@@ -13,16 +13,15 @@ import (
 	"strings"
 	"unique"
 
+	"clawagent/internal/sys"
+
 	"golang.org/x/sys/unix"
 )
 
 // TokenFD is the descriptor on which a session's command inherits its token.
 const TokenFD = 200
 
-const (
-	tokenPrefix = "claw_"
-	allSeals    = unix.F_SEAL_SEAL | unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_WRITE
-)
+const tokenPrefix = "claw_"
 
 // A Token is a session's secret. It formats as a mask, so it cannot be logged by accident.
 type Token struct {
@@ -54,10 +53,8 @@ func (t Token) Session() string {
 }
 
 // Derive returns 32 bytes for one purpose. They cannot be turned back into the token.
-func (t Token) Derive(purpose string) []byte { return derive(t.text(), purpose) }
-
-func derive(token, purpose string) []byte {
-	key, err := hkdf.Key(sha256.New, []byte(token), nil, "clawagent "+purpose, sha256.Size)
+func (t Token) Derive(purpose string) []byte {
+	key, err := hkdf.Key(sha256.New, []byte(t.text()), nil, "clawagent "+purpose, sha256.Size)
 	if err != nil {
 		panic(err) // only for a length that is out of range
 	}
@@ -65,65 +62,37 @@ func derive(token, purpose string) []byte {
 }
 
 // File returns the token in a sealed memory file.
-func (t Token) File() (*os.File, error) { return Seal("claw-token", strings.NewReader(t.text())) }
+func (t Token) File() (*os.File, error) { return sys.Seal("claw-token", strings.NewReader(t.text())) }
 
 // ReadToken reads a token from a descriptor. Hosts reuse descriptor numbers,
 // so anything but a sealed memory file is left unread.
 func ReadToken(fd int) (Token, error) {
-	text, err := readToken(fd)
-	if err != nil {
-		return Token{}, err
-	}
-	return Token{unique.Make(text)}, nil
-}
-
-func readToken(fd int) (string, error) {
-	if seals, err := unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0); err == nil && seals&allSeals == allSeals {
+	if sys.IsSealed(fd) {
 		var buf [128]byte
 		if n, err := unix.Pread(fd, buf[:], 0); err == nil && strings.HasPrefix(string(buf[:n]), tokenPrefix) {
-			return string(buf[:n]), nil
+			return Token{unique.Make(string(buf[:n]))}, nil
 		}
 	}
-	return "", errors.New("the descriptor holds no token")
-}
-
-// Seal copies r to a memory file that nobody can change, not even through /proc.
-func Seal(name string, r io.Reader) (*os.File, error) {
-	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
-	if err != nil {
-		return nil, os.NewSyscallError("memfd_create", err)
-	}
-	f := os.NewFile(uintptr(fd), name)
-	if _, err = io.Copy(f, r); err == nil {
-		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, allSeals)
-	}
-	if err != nil {
-		_ = f.Close()
-		return nil, err
-	}
-	return f, nil
+	return Token{}, errors.New("the descriptor holds no token")
 }
 
 const signedKind = "signed"
 
-// requestKey returns what a token's requests are signed with.
-func requestKey(token string) []byte { return derive(token, "request") }
-
-func proof(key, nonce, payload []byte) []byte {
-	mac := hmac.New(sha256.New, key)
+func (t Token) proof(nonce, payload []byte) []byte {
+	mac := hmac.New(sha256.New, t.Derive("request"))
 	mac.Write(nonce)
 	mac.Write(payload)
 	return mac.Sum(nil)
 }
 
-func sign(key, nonce, payload []byte) []byte {
-	return slices.Concat([]byte(signedKind+"\n"), proof(key, nonce, payload), payload)
+func (t Token) sign(nonce, payload []byte) []byte {
+	return slices.Concat([]byte(signedKind+"\n"), t.proof(nonce, payload), payload)
 }
 
 // Verify returns the request inside a signed frame, if t signed it for this nonce.
 func (t Token) Verify(nonce []byte, f Frame) (Frame, error) {
 	if f.Kind != signedKind || len(f.Body) < sha256.Size ||
-		!hmac.Equal(f.Body[:sha256.Size], proof(requestKey(t.text()), nonce, f.Body[sha256.Size:])) {
+		!hmac.Equal(f.Body[:sha256.Size], t.proof(nonce, f.Body[sha256.Size:])) {
 		return Frame{}, ErrBadProof
 	}
 	inner, err := split(f.Body[sha256.Size:])

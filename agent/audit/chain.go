@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"clawagent/agent/config"
+	"clawagent/internal/atomicfile"
 )
 
 const version = 1
@@ -70,7 +71,7 @@ func (f Files) loadKey() (key, error) {
 	}
 	secret := make([]byte, sha256.Size)
 	_, _ = rand.Read(secret)
-	return newKey(secret), config.Replace(f.Key, fmt.Appendf(nil, keyFormat, secret))
+	return newKey(secret), atomicfile.Write(f.Key, fmt.Appendf(nil, keyFormat, secret))
 }
 
 // A link is a place in the chain: a record's number and MAC. The zero link comes before the first.

@@ -1,14 +1,18 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"log/syslog"
 	"os"
+	"os/user"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"clawagent/agent/config"
+	"clawagent/agent/policy/rule"
 
 	"github.com/coreos/go-systemd/v22/journal"
 	"golang.org/x/sys/unix"
@@ -101,7 +105,7 @@ func appendTo(path string, line []byte) error {
 
 func toJournal(e entry) error {
 	priority := journal.PriInfo
-	if e.Decision == config.Deny.String() {
+	if e.Decision == rule.Deny.String() {
 		priority = journal.PriNotice
 	}
 	return journal.Send(strings.TrimSpace(string(e.line)), priority, map[string]string{
@@ -130,3 +134,12 @@ func stop(all []copier) {
 		}
 	}
 }
+
+// origin names the user and the machine, for a collector that gets the records of many.
+var origin = sync.OnceValues(func() (account, machine string) {
+	if u, err := user.Current(); err == nil {
+		account = u.Username
+	}
+	machine, _ = os.Hostname()
+	return cmp.Or(account, strconv.Itoa(os.Getuid())), machine
+})

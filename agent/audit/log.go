@@ -9,21 +9,13 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"clawagent/agent/config"
-	"clawagent/agent/internal/batch"
 )
 
 // A Log is open for writing, by one daemon at a time.
 type Log struct {
 	files Files
-
-	queuing sync.Mutex // may be taken with mu held
-	queued  []*pending
-	timed   atomic.Bool // a timer will catch up
-	burst   burst
-	sharing batch.Gauge
 
 	mu       sync.Mutex
 	key      key
@@ -36,10 +28,8 @@ type Log struct {
 	keep     int
 	copiers  []copier
 	observer func(*Record)
-	buffer   []byte
-	written  []*pending // the last batch, whose room the one after next takes
 	closed   bool
-	headLags bool
+	headLags bool // its last write failed
 
 	// The disk has space for the log up to reserved, of which reserveSize was set aside last.
 	reserved, reserveSize int64
@@ -143,7 +133,6 @@ func (l *Log) writeHead() error {
 
 // Close closes the log. Later writes fail.
 func (l *Log) Close() {
-	l.catchUp()
 	l.Configure(config.Audit{}, nil)
 	l.background.Wait()
 	l.mu.Lock()
@@ -153,4 +142,11 @@ func (l *Log) Close() {
 	l.closed = true
 	_ = l.headFile.Sync()
 	_ = l.headFile.Close()
+}
+
+// Observe has each record shown to a function, in order, once it is written. The log waits for it.
+func (l *Log) Observe(observer func(*Record)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.observer = observer
 }

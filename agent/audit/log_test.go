@@ -100,26 +100,6 @@ func TestCrashAtEveryByteOfAWrite(t *testing.T) {
 	}
 }
 
-func TestQueuedRecordsKeepTheirOrderAndOutliveALostHead(t *testing.T) {
-	f := scratch(t)
-	l, err := Open(f)
-	check(t, err)
-	head, _ := os.ReadFile(f.Head)
-	for range 99 {
-		l.Queue(Record{Kind: HTTP})
-	}
-	if seq, err := l.Write(Record{Kind: Exec}); seq != 100 || err != nil {
-		t.Fatalf("got %d, %v; want 100", seq, err)
-	}
-	l.Close()
-	check(t, os.WriteFile(f.Head, head, 0o600))
-	l, err = Open(f)
-	check(t, err)
-	l.Queue(Record{Kind: HTTP})
-	l.Close()
-	verifies(t, f, Report{Records: 101})
-}
-
 func TestRecoveryNeedsNoRoom(t *testing.T) {
 	l, err := Open(scratch(t))
 	check(t, err)

@@ -81,35 +81,11 @@ type Record struct {
 	Hint        string `json:"hint,omitempty"` // for the user, who unlike the session may know the host's files
 }
 
-// Texts returns the fields that can hold text from a sandbox or server.
-func (r *Record) Texts() []*string {
-	fields := r.TextFields()
-	texts := fields[:]
-	for i := range r.Args {
-		texts = append(texts, &r.Args[i])
-	}
-	for i := range r.Ops {
-		texts = append(texts, &r.Ops[i])
-	}
-	return texts
-}
-
-// TextFields is Texts without Args and Ops. Unlike Texts, it does not move the record to the heap.
-func (r *Record) TextFields() [13]*string {
-	return [...]*string{
-		&r.Program,
-		&r.Reason,
-		&r.Missing,
-		&r.Summary,
-		&r.Tool,
-		&r.Cwd,
-		&r.CallerExe,
-		&r.Hint,
-		&r.Method,
-		&r.Host,
-		&r.Path,
-		&r.User,
-		&r.Agent,
+// TextFields returns the fields that can hold text from a sandbox or server, but for the lists Args and Ops.
+func (r *Record) TextFields() []*string {
+	return []*string{
+		&r.Program, &r.Reason, &r.Missing, &r.Summary, &r.Tool, &r.Cwd, &r.CallerExe,
+		&r.Hint, &r.Method, &r.Host, &r.Path, &r.User, &r.Agent,
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"clawagent/agent/policy/rule"
 	"clawagent/internal/userdir"
 )
 
@@ -54,7 +55,7 @@ func (id *ChatID) UnmarshalText(text []byte) error {
 // A ChannelURL is where the daemon reaches a service that asks a person. It has no final slash.
 type ChannelURL struct {
 	URL      url.URL
-	Endpoint Endpoint
+	Endpoint rule.Endpoint
 }
 
 // UnmarshalText implements encoding.TextUnmarshaler. Its errors leave the text out, which may hold a token.
@@ -66,12 +67,12 @@ func (c *ChannelURL) UnmarshalText(text []byte) error {
 	if u.User != nil || u.RawQuery != "" || u.Fragment != "" {
 		return errors.New("may have no user, password or query; name a credential under token")
 	}
-	port := HTTPSPort
+	port := rule.HTTPSPort
 	if u.Scheme == "http" {
 		port = 80
 	}
 	c.URL = *u
-	if c.Endpoint, err = ParseEndpoint(u.Host, port); err != nil {
+	if c.Endpoint, err = rule.ParseEndpoint(u.Host, port); err != nil {
 		return err
 	}
 	if u.Scheme == "http" && !c.Loopback() {

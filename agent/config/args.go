@@ -6,6 +6,8 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+
+	"clawagent/agent/policy/rule"
 )
 
 // An ArgRule matches a tool's arguments.
@@ -25,40 +27,37 @@ func (r ArgRule) matches(args []string) bool {
 }
 
 // Judge applies the tool's rules to a call.
-func (t Tool) Judge(args []string) Verdict {
-	key := "tools." + t.Name
-	matches := func(r ArgRule) bool { return r.matches(args) }
-	if i := slices.IndexFunc(t.BlockedArgs, matches); i >= 0 {
-		return Verdict{
-			Effect: Deny,
-			Rule:   item(key+".blocked_args", i),
-			Reason: "blocked: " + cmp.Or(t.BlockedArgs[i].Message, "operation blocked by security policy"),
+func (t Tool) Judge(args []string) rule.Verdict {
+	return t.args.Judge(func(entry rule.Rule[ArgRule]) rule.Fit {
+		fit := rule.ListsIf(entry.Pattern.matches(args))
+		if entry.Effect == rule.Ask { // to ask about a command does not put it on the allowlist
+			fit = min(fit, rule.Touches)
 		}
+		return fit
+	}, t.unlisted)
+}
+
+// listArgRules follows checkArgRules.
+func (t *Tool) listArgRules(key string) {
+	for i, r := range t.BlockedArgs {
+		reason := "blocked: " + cmp.Or(r.Message, "operation blocked by security policy")
+		verdict := rule.Verdict{Effect: rule.Deny, Rule: item(key+".blocked_args", i), Reason: reason}
+		t.args = append(t.args, rule.Rule[ArgRule]{Pattern: r, Verdict: verdict})
 	}
-	if t.Mode == "allowlist" && !slices.ContainsFunc(t.AllowedArgs, matches) {
-		message := ""
-		for _, r := range t.AllowedArgs {
-			message = cmp.Or(message, r.Message)
-		}
-		return Verdict{
-			Effect: Deny,
-			Rule:   key + ".allowed_args",
-			Reason: "blocked: " + cmp.Or(message, "operation not in allowlist"),
-		}
-	}
-	var verdict Verdict
 	for i, r := range t.AskArgs {
-		if matches(r) {
-			verdict = verdict.Worst(
-				Verdict{
-					Effect: Ask,
-					Rule:   item(key+".ask_args", i),
-					Reason: cmp.Or(r.Message, "this command needs approval"),
-				},
-			)
-		}
+		reason := cmp.Or(r.Message, "this command needs approval")
+		verdict := rule.Verdict{Effect: rule.Ask, Rule: item(key+".ask_args", i), Reason: reason}
+		t.args = append(t.args, rule.Rule[ArgRule]{Pattern: r, Verdict: verdict})
 	}
-	return verdict
+	var message string
+	for _, r := range t.AllowedArgs {
+		message = cmp.Or(message, r.Message)
+		t.args = append(t.args, rule.Rule[ArgRule]{Pattern: r})
+	}
+	if t.Mode == "allowlist" {
+		reason := "blocked: " + cmp.Or(message, "operation not in allowlist")
+		t.unlisted = rule.Verdict{Effect: rule.Deny, Rule: key + ".allowed_args", Reason: reason}
+	}
 }
 
 func (t *Tool) checkArgRules(d *decoder, key string) {

@@ -43,8 +43,7 @@ type Config struct {
 	Lifecycle   []Lifecycle           `yaml:"lifecycle,strict" reload:"narrows"`
 	Webhook     *Webhook              `yaml:"webhook,strict" reload:"follows"`
 
-	// DenyUnverifiedCallerExe is the key of Security, where claw-wrap's README puts it. Parse carries it over.
-	DenyUnverifiedCallerExe bool `yaml:"deny_unverified_caller_exe,vital" reload:"adds"`
+	clawWrapTop
 
 	Path     string
 	Text     []byte   // as it was read
@@ -100,6 +99,7 @@ func Parse(path string, text []byte) (*Config, error) {
 	}
 	c.Empty = len(d.lines) == 0
 	if len(d.errs) == 0 {
+		c.normaliseClawWrap(d)
 		c.checkSettings(d)
 		c.checkCredentials(d)
 		c.checkTools(d)

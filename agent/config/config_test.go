@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf16"
+
+	"clawagent/agent/policy/rule"
 )
 
 const sample = `credentials:
@@ -83,7 +85,7 @@ func TestErrorsGiveLineCauseAndCure(t *testing.T) {
 
 func TestBlockRuleWithNoMatchIsTriedBothWays(t *testing.T) {
 	tool := mustParse(t, "tools: {gh: {binary: /x, blocked_args: [{pattern: 'repo\\s+delete'}, {pattern: '^-f$'}, {pattern: 'a b', match: arg}]}}").Tools["gh"]
-	for line, want := range map[string]Effect{"repo|delete": Deny, "push|-f|x": Deny, "a b": Deny, "a|b": Allow, "repo|view": Allow} {
+	for line, want := range map[string]rule.Effect{"repo|delete": rule.Deny, "push|-f|x": rule.Deny, "a b": rule.Deny, "a|b": rule.Allow, "repo|view": rule.Allow} {
 		if got := tool.Judge(strings.Split(line, "|")).Effect; got != want {
 			t.Errorf("%s: got %s", line, got)
 		}

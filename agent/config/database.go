@@ -31,8 +31,8 @@ type Database struct {
 	CA       Path   `yaml:"ca" reload:"follows"`
 	Env      string `yaml:"env" reload:"fixed"`
 
-	WhenTainted Effect `yaml:"when_tainted" reload:"judged"`
-	Redis       *Rules `yaml:"redis" reload:"judged"`
+	WhenTainted rule.Effect `yaml:"when_tainted" reload:"judged"`
+	Redis       *Rules      `yaml:"redis" reload:"judged"`
 }
 
 // IsSocket reports whether the address is the path of a socket.
@@ -99,7 +99,7 @@ func (db *Database) checkAddress(d *decoder, key string) {
 		return
 	}
 	// The error leaves the text out, since it may be a pasted URL with a password.
-	to, err := ParseEndpoint(db.Address, databasePorts[db.Type])
+	to, err := rule.ParseEndpoint(db.Address, databasePorts[db.Type])
 	if err != nil {
 		d.fail(key+".address", "must be a host and port or a socket's path; write it like db.example.com:5432")
 		return

@@ -38,7 +38,7 @@ func (c *Config) finishProfiles(d *decoder) {
 }
 
 func (p Profile) checkOwn(d *decoder, key string) {
-	d.oneOf(key+".unlisted_hosts", p.UnlistedHosts, Ask.String(), Deny.String())
+	d.oneOf(key+".unlisted_hosts", p.UnlistedHosts, rule.Ask.String(), rule.Deny.String())
 	for _, name := range Names(p.Vars) {
 		_, placeholder := p.Env[name]
 		switch at := key + ".vars." + name; {

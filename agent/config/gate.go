@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"clawagent/agent/gate"
+	"clawagent/agent/policy/rule"
 )
 
 // Gate configures the checks on agent hooks.
@@ -13,6 +14,9 @@ type Gate struct {
 	Rules     []GateRule `yaml:"rules"`
 	AskPaths  []Path     `yaml:"ask_paths"`
 	DenyPaths []Path     `yaml:"deny_paths"`
+
+	classes rule.List[GateWhen]
+	files   rule.List[Path]
 }
 
 // Observes reports whether the gate only logs what it would do.
@@ -20,10 +24,10 @@ func (g Gate) Observes() bool { return g.Mode == "observe" }
 
 // A GateRule decides on the parts of a tool call that it matches.
 type GateRule struct {
-	ID     string   `yaml:"id"`
-	Effect Effect   `yaml:"effect"`
-	Reason string   `yaml:"reason"`
-	When   GateWhen `yaml:"when"`
+	ID     string      `yaml:"id"`
+	Effect rule.Effect `yaml:"effect"`
+	Reason string      `yaml:"reason"`
+	When   GateWhen    `yaml:"when"`
 }
 
 // GateWhen holds a rule's conditions. All that are set must hold.
@@ -53,6 +57,7 @@ func (c *Config) checkGate(d *decoder) {
 	if c.Gate.Observes() {
 		d.warn("gate.mode", "observe only logs what the gate would stop; write enforce once the log looks right")
 	}
+	c.Gate.listRules()
 	seen := map[string]bool{}
 	for i, r := range c.Gate.Rules {
 		key := item("gate.rules", i)
@@ -60,7 +65,7 @@ func (c *Config) checkGate(d *decoder) {
 			d.fail(key+".id", "each rule needs an id of its own, made of letters, digits and . _ -; name it")
 		}
 		seen[r.ID] = true
-		if r.Effect == Allow && !d.has(key+".effect") {
+		if r.Effect == rule.Allow && !d.has(key+".effect") {
 			d.fail(key, "has no effect; add `effect: allow`, ask or deny")
 		}
 		d.oneOf(key+".when.taint", r.When.Taint, "any", "none", "suspect")
@@ -74,7 +79,7 @@ func (c *Config) checkGate(d *decoder) {
 					return distance(string(name), string(a)) - distance(string(name), string(b))
 				})
 				d.fail(at, "%q is not a class; did you mean %q?", name, nearest)
-			} else if name.Fixed() && r.Effect != Deny {
+			} else if name.Fixed() && r.Effect != rule.Deny {
 				d.fail(at, "%s is always denied; take it out of this rule, and make such changes yourself", name)
 			}
 		}

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
+
+	"clawagent/agent/policy/rule"
 )
 
 // HTTPProxy configures the proxy that every session has.
@@ -21,11 +23,9 @@ type HTTPProxy struct {
 	ConnectTo            map[string]string `yaml:"connect_to" reload:"narrows"`
 	AllowPrivate         []string          `yaml:"allow_private" reload:"narrows"`
 
-	// Each session has its own listener and password.
-	Listen      string `yaml:"listen,unused" reload:"follows"`
-	RequireAuth bool   `yaml:"require_auth,unused" reload:"follows"`
+	clawWrapProxy
 
-	Redirects map[Endpoint]Endpoint // ConnectTo, parsed
+	Redirects map[rule.Endpoint]rule.Endpoint // ConnectTo, parsed
 
 	profile string // the one whose routes decide, or ""
 	later   []laterRoute
@@ -56,9 +56,9 @@ func (p *ProxyURL) UnmarshalText(text []byte) error {
 	}
 	u, err := url.Parse(string(text))
 	if err == nil {
-		var e Endpoint
-		usual := map[string]int{"http": 80, "https": HTTPSPort}[u.Scheme]
-		if e, err = ParseEndpoint(u.Host, usual); err == nil && usual != 0 {
+		var e rule.Endpoint
+		usual := map[string]int{"http": 80, "https": rule.HTTPSPort}[u.Scheme]
+		if e, err = rule.ParseEndpoint(u.Host, usual); err == nil && usual != 0 {
 			p.URL = &url.URL{Scheme: u.Scheme, User: u.User, Host: e.String()}
 			return nil
 		}
@@ -72,10 +72,10 @@ func (c *Config) checkHTTPProxy(d *decoder) {
 	p.CA.check(d, key+".ca")
 	d.hostPatterns(key+".allow_private", p.AllowPrivate, 0, false)
 	d.hostPatterns(key+".upstream_bypass", p.UpstreamBypass, 0, true)
-	p.Redirects = map[Endpoint]Endpoint{}
+	p.Redirects = map[rule.Endpoint]rule.Endpoint{}
 	for _, name := range Names(p.ConnectTo) {
-		from, err1 := ParseEndpoint(name, HTTPSPort)
-		to, err2 := ParseEndpoint(p.ConnectTo[name], from.Port)
+		from, err1 := rule.ParseEndpoint(name, rule.HTTPSPort)
+		to, err2 := rule.ParseEndpoint(p.ConnectTo[name], from.Port)
 		if err := cmp.Or(err1, err2); err != nil {
 			d.fail(key+".connect_to."+name, "%v", err)
 		}
@@ -133,4 +133,22 @@ func (c *Config) routeHosts() (hosts []string) {
 		}
 	}
 	return hosts
+}
+
+// hostPatterns checks a list of hosts. Only where open is set may it have "*".
+func (d *decoder) hostPatterns(key string, list []string, usual int, open bool) (hosts rule.Hosts) {
+	for i, text := range list {
+		hosts = append(hosts, d.hostPattern(item(key, i), text, usual, open))
+	}
+	return hosts
+}
+
+func (d *decoder) hostPattern(key, text string, usual int, open bool) rule.HostPattern {
+	p, err := rule.ParseHostPattern(text, usual)
+	if err != nil {
+		d.fail(key, "%v", err)
+	} else if p.AnyHost() && !open {
+		d.fail(key, "* would be any host at all; name the hosts")
+	}
+	return p
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"clawagent/internal/atomicfile"
+
 	"go.yaml.in/yaml/v3"
 )
 
@@ -22,7 +24,7 @@ func (c *Config) Pin(tool, sum string) error {
 		slices.ContainsFunc(after.Changes(c), func(change string) bool { return change != "tools."+tool+" changed" }) {
 		return fmt.Errorf("cannot edit %s safely; add this line under tools.%s yourself: sha256: %s", c.Path, tool, sum)
 	}
-	return Replace(c.Path, []byte(edited))
+	return atomicfile.Write(c.Path, []byte(edited))
 }
 
 func pinText(text, tool, sum string) (string, bool) {

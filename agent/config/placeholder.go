@@ -15,7 +15,7 @@ type Binding struct {
 	Services []string `yaml:"services" reload:"narrows"`
 
 	patterns rule.Hosts
-	places   []rule.Place // other than headers
+	places   []rule.Slot // other than headers
 }
 
 // authHeaders are where a placeholder is swapped, unless its credential lists others.
@@ -39,8 +39,8 @@ func Bound(credential string, configs ...*Config) (all Bindings) {
 	return all
 }
 
-// Cover reports whether the credential is bound, and to this endpoint.
-func (all Bindings) Cover(e Endpoint) bool {
+// Covers reports whether the credential is bound, and to this endpoint.
+func (all Bindings) Covers(e rule.Endpoint) bool {
 	return len(all) > 0 && !slices.ContainsFunc(all, func(b Binding) bool {
 		return !b.patterns.Match(e)
 	})
@@ -60,7 +60,7 @@ func (c *Config) checkPlaceholders(d *decoder) {
 	}
 	for _, route := range c.HTTPProxy.Routes {
 		for _, name := range route.Credentials {
-			if hosts := c.Credentials[name].patterns; len(hosts) > 0 && !hosts.Cover(route.pattern) {
+			if hosts := c.Credentials[name].patterns; len(hosts) > 0 && !hosts.Covers(route.pattern) {
 				d.fail(route.Key+".inject.value", "%s may not be sent to %s; add that to credentials.%[1]s.hosts",
 					name, route.Host)
 			}
@@ -85,7 +85,7 @@ func (c *Config) checkPlaceholders(d *decoder) {
 }
 
 func (b *Binding) checkBinding(d *decoder, key string) {
-	b.patterns = d.hostPatterns(key+".hosts", b.Hosts, HTTPSPort, false)
+	b.patterns = d.hostPatterns(key+".hosts", b.Hosts, rule.HTTPSPort, false)
 	d.headerNames(key+".headers", b.Headers)
 	if len(b.Hosts) == 0 && (d.has(key+".hosts") || len(b.Headers) > 0) {
 		d.fail(key+".hosts",

@@ -2,7 +2,16 @@ package config
 
 import (
 	"cmp"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 	"time"
+
+	"clawagent/agent/policy/rule"
+	"clawagent/internal/userdir"
+	"clawagent/proto"
 )
 
 // DefaultProfile is the profile of a session that names none.
@@ -69,5 +78,74 @@ func (c *Config) checkProfiles(d *decoder) {
 		}
 		p.checkHome(d, key)
 		c.Profiles[name] = p
+	}
+}
+
+// Inheritable lists the words that a profile's inherit may hold.
+func Inheritable() []string {
+	return []string{proto.InheritToolchains, proto.InheritGit, proto.InheritPackages}
+}
+
+func (p Profile) checkHome(d *decoder, key string) {
+	d.oneOf(key+".home", p.Home, proto.HomePrivate, proto.HomeShared)
+	for i, word := range p.Inherit {
+		if !slices.Contains(Inheritable(), word) {
+			d.fail(item(key+".inherit", i), "%q is not known; write toolchains, git or packages", word)
+		}
+	}
+}
+
+// hideKey matches an item of a profile's hide, the one list of paths that may be relative.
+var hideKey = regexp.MustCompile(`^profiles\..+\.hide\.\d+$`)
+
+var alternatives = regexp.MustCompile(`\{.*,.*\}`)
+
+// hidden reads such an item. What would match nothing without a word is refused.
+func (d *decoder) hidden(key, text string) string {
+	path := filepath.Clean(userdir.Expand(text))
+	if filepath.IsAbs(path) && !strings.ContainsAny(path, "*?\x00") {
+		return path // a name may hold brackets and braces
+	}
+	_, err := filepath.Match(path, "")
+	switch {
+	case text == "":
+		return ""
+	case err != nil || strings.Contains(path, "\x00"):
+		d.fail(key, "%q is not a pattern; close each [ with ]", text)
+	case path == "." || path == "**":
+		d.fail(key, "%q would hide the whole workspace; name what is in it", text)
+	case strings.ContainsRune("~$!", rune(text[0])) && !filepath.IsAbs(path):
+		d.fail(key, "%q would hide nothing; start it with / or ~/, or with a name in the workspace", text)
+	case alternatives.MatchString(path):
+		d.fail(key, "%q has braces, which are not expanded; list each path", text)
+	}
+	return path
+}
+
+// canonical checks a list of ports, and rewrites each in the one spelling that rights are compared in.
+func canonical[T fmt.Stringer](d *decoder, key string, list []string, parse func(string) (T, error)) {
+	for i, text := range list {
+		port, err := parse(text)
+		if err != nil {
+			d.fail(item(key, i), "%v", err)
+			continue
+		}
+		list[i] = port.String()
+	}
+}
+
+// checkPorts comes before profiles are extended, while each entry still has its own line.
+func (c *Config) checkPorts(d *decoder) {
+	for _, name := range Names(c.Profiles) {
+		key := "profiles." + name
+		canonical(d, key+".ports", c.Profiles[name].Ports, rule.ParseForward)
+		canonical(d, key+".publish", c.Profiles[name].Publish, rule.ParsePublication)
+	}
+	for _, name := range Names(c.Tools) {
+		key := "tools." + name + ".ports"
+		canonical(d, key, c.Tools[name].Ports, rule.ParseForward)
+		if err := rule.CheckPorts(c.Tools[name].Ports, nil); err != nil {
+			d.fail(key, "%v", err)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding/base64"
+	"fmt"
 	"net/textproto"
 	"slices"
 	"strings"
@@ -13,14 +14,14 @@ import (
 
 // A Route is a host whose requests the proxy opens.
 type Route struct {
-	Host        string     `yaml:"host" reload:"narrows"`
-	Profiles    []string   `yaml:"profiles" reload:"narrows"`
-	Inject      *Injection `yaml:"inject" reload:"narrows"`
-	Allow       []string   `yaml:"allow" reload:"judged"`
-	Deny        []string   `yaml:"deny" reload:"judged"`
-	Ask         []string   `yaml:"ask" reload:"judged"`
-	Otherwise   *Effect    `yaml:"otherwise" reload:"judged"`
-	WhenTainted Effect     `yaml:"when_tainted" reload:"judged"`
+	Host        string       `yaml:"host" reload:"narrows"`
+	Profiles    []string     `yaml:"profiles" reload:"narrows"`
+	Inject      *Injection   `yaml:"inject" reload:"narrows"`
+	Allow       []string     `yaml:"allow" reload:"judged"`
+	Deny        []string     `yaml:"deny" reload:"judged"`
+	Ask         []string     `yaml:"ask" reload:"judged"`
+	Otherwise   *rule.Effect `yaml:"otherwise" reload:"judged"`
+	WhenTainted rule.Effect  `yaml:"when_tainted" reload:"judged"`
 
 	Git        *GitRules     `yaml:"git" reload:"judged"`
 	GraphQL    *GraphQLRules `yaml:"graphql" reload:"judged"`
@@ -34,9 +35,10 @@ type Route struct {
 	Key         string   // such as http_proxy.routes.0
 	Credentials []string // all that Inject and ClientCert use
 
-	pattern          rule.HostPattern
-	allow, deny, ask []rule.PathRule
-	blocks           []Block
+	pattern  rule.HostPattern
+	paths    rule.List[rule.PathRule]
+	unlisted rule.Verdict // its reason still lacks the request
+	blocks   []Block
 }
 
 // An Injection is a header that a route sets on each request.
@@ -60,10 +62,8 @@ func (r *Route) check(c *Config, d *decoder, key string) {
 		d.fail(key, "has no host; add one")
 		return
 	}
-	r.pattern = d.hostPattern(key+".host", r.Host, HTTPSPort, false)
-	r.allow = d.pathRules(key+".allow", r.Allow)
-	r.deny = d.pathRules(key+".deny", r.Deny)
-	r.ask = d.pathRules(key+".ask", r.Ask)
+	r.pattern = d.hostPattern(key+".host", r.Host, rule.HTTPSPort, false)
+	r.checkPaths(d)
 	r.checkBlocks(d)
 	r.checkInject(c, d)
 	r.checkSignIn(c, d)
@@ -83,17 +83,47 @@ func (r *Route) checkInject(c *Config, d *decoder) {
 	c.referCredential(d, key+".inject.value", r.Credentials...)
 }
 
-func (d *decoder) pathRules(key string, texts []string) (rules []rule.PathRule) {
-	for i, text := range texts {
-		p, err := rule.ParsePathRule(text)
-		if err != nil {
-			d.fail(item(key, i), "%v", err)
-		} else if strings.Contains(text, "?") {
-			d.warn(item(key, i), "rules see the path without its query, and ? is no wildcard; remove that part")
-		}
-		rules = append(rules, p)
+func (r *Route) checkPaths(d *decoder) {
+	owner := "the route " + r.Host
+	r.paths = readRules(d, r.Key, owner, r.Deny, r.Ask, r.Allow, rule.ParsePathRule)
+	r.unlisted = unlisted(r.Key, owner, r.Otherwise, len(r.Allow) > 0)
+	for i, text := range slices.Concat(r.Deny, r.Ask) {
+		r.paths[i].Reason += "'" + text + "'"
 	}
-	return rules
+	for key, texts := range map[string][]string{".allow": r.Allow, ".deny": r.Deny, ".ask": r.Ask} {
+		for i, text := range texts {
+			if strings.Contains(text, "?") {
+				d.warn(item(r.Key+key, i), "rules see the path without its query, and ? is no wildcard; remove that part")
+			}
+		}
+	}
+}
+
+// JudgePath applies the route's path rules to a request. Servers differ on what a path means, so a rule that denies
+// or asks holds if it catches any reading of it, and the request is listed only if each normal reading is.
+func (r *Route) JudgePath(method, path string, remotes []string) rule.Verdict {
+	method = strings.ToUpper(method)
+	left, all := rule.PathReadings(path)
+	left = slices.Clone(left)
+	verdict := r.paths.Judge(func(entry rule.Rule[rule.PathRule]) rule.Fit {
+		catches := func(path string) bool { return entry.Pattern.Catches(method, path, remotes) }
+		switch {
+		case entry.Effect == rule.Allow:
+			left = slices.DeleteFunc(left, func(path string) bool { return entry.Pattern.Matches(method, path, remotes...) })
+		case !slices.ContainsFunc(all, catches):
+			return rule.Misses
+		case r.Otherwise != nil: // without that key, asking only adds a question to what the allow list lets through
+			left = slices.DeleteFunc(left, func(path string) bool { return catches(path) || catches(strings.TrimSuffix(path, "/")) })
+		}
+		if len(left) > 0 {
+			return rule.Touches
+		}
+		return rule.Lists
+	}, r.unlisted)
+	if verdict.Effect != rule.Allow && verdict.Reason == r.unlisted.Reason {
+		verdict.Reason += fmt.Sprintf("%.20s %.200q", method, left[0])
+	}
+	return verdict
 }
 
 func (d *decoder) headerName(key, name string) string {

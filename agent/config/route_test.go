@@ -16,23 +16,23 @@ func routeWith(t testing.TB, rules string) *Route {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return c.HTTPProxy.Route(Endpoint{"api.test", HTTPSPort})
+	return c.HTTPProxy.Route(rule.Endpoint{Host: "api.test", Port: rule.HTTPSPort})
 }
 
 func TestRouteRules(t *testing.T) {
-	for rules, cases := range map[string]map[Effect][]string{
+	for rules, cases := range map[string]map[rule.Effect][]string{
 		`deny: ['delete /repos/*', '/admin/**', '/keys', '/p/*/wipe']`: {
-			Deny: {
+			rule.Deny: {
 				"DELETE /repos/a", "dElEtE /repos/a/", "DELETE /repos/a%2Fb", "GET /admin/", "GET /admin/a%0Ab", "GET /admin/%ff", "GET /admin/../x",
 				"GET /Keys", "GET //keys", "GET /keys/", "GET /keys//", "GET /./keys", "GET /keys/.", "GET /../keys", "GET /x//../keys", "GET /x/%2E%2e/keys", "GET /x%2f..%2fkeys",
 				"GET /%6beys", "GET /%256beys", "GET /keys;v=1", "GET /x/..;/keys", `GET /x\..\keys`, "GET /keys%00.png", "GET /a%2Fb/../keys", "GET /p/group%2Fname/wipe",
 			},
-			Allow: {"GET /repos/a", "DELETE /repos/", "DELETE /repos/a/b", "GET /admin", "GET /keys2", "GET /x/keys", "GET /100%"},
+			rule.Allow: {"GET /repos/a", "DELETE /repos/", "DELETE /repos/a/b", "GET /admin", "GET /keys2", "GET /x/keys", "GET /100%"},
 		},
 		`allow: ['GET /public/**', 'POST /p/a%2Fb'], deny: [/public/no], ask: [/public/maybe, /elsewhere]`: {
-			Allow: {"GET /public/", "get /public//a/./b", "GET /x/../public/a", "GET /public/@scope%2fname", "GET /public/a;b", "POST /p/a%2fb"},
-			Ask:   {"GET /public/maybe"},
-			Deny: {
+			rule.Allow: {"GET /public/", "get /public//a/./b", "GET /x/../public/a", "GET /public/@scope%2fname", "GET /public/a;b", "POST /p/a%2fb"},
+			rule.Ask:   {"GET /public/maybe"},
+			rule.Deny: {
 				"HEAD /public/a", "GET /public/no", "GET /elsewhere", "GET /public/../x", "GET /public/%2e%2e/x", "GET /public/..%2fx", "GET /public/..;/x",
 				"GET /public/%252e%252e/x", `GET /public/..\x`, "GET /x/a%2F..%2F..%2Fpublic/b", "GET /public//../x",
 			},
@@ -42,7 +42,7 @@ func TestRouteRules(t *testing.T) {
 		for want, requests := range cases {
 			for _, request := range requests {
 				method, path, _ := strings.Cut(request, " ")
-				if got := route.Judge(method, path); got.Effect != want {
+				if got := route.JudgePath(method, path, nil); got.Effect != want {
 					t.Errorf("%s: %s got %v, want %v", rules, request, got, want)
 				}
 			}
@@ -85,20 +85,20 @@ func TestBadProxyConfig(t *testing.T) {
 
 func FuzzEndpoint(f *testing.F) {
 	for _, text := range []string{"2130706433", "0x7f.1", "0177.0.0.1", "127.1", "1.0X7F", "[fe80::1%eth0]", "::1", "[::1", "a..b", "a:0", "a:65536", "me@a", "a/b", "\u212Aey.test", ""} {
-		if e, err := ParseEndpoint(text, 443); err == nil {
+		if e, err := rule.ParseEndpoint(text, 443); err == nil {
 			f.Errorf("%q was read as %v", text, e)
 		}
 		f.Add(text)
 	}
 	for text, want := range map[string]string{"A.Test.": "a.test:443", "a_b:08": "a_b:8", "[::FFFF:7f00:1]": "127.0.0.1:443", "[0::1]:1": "[::1]:1"} {
-		if e, err := ParseEndpoint(text, 443); err != nil || e.String() != want {
+		if e, err := rule.ParseEndpoint(text, 443); err != nil || e.String() != want {
 			f.Errorf("%q was read as %v, %v", text, e, err)
 		}
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if e, err := ParseEndpoint(text, 443); err == nil {
-			if again, err := ParseEndpoint(e.Authority(443), 443); err != nil || again != e || !HostListed([]string{text}, e) {
+		if e, err := rule.ParseEndpoint(text, 443); err == nil {
+			if again, err := rule.ParseEndpoint(e.Authority(443), 443); err != nil || again != e || !rule.ParseHosts([]string{text}).Match(e) {
 				t.Errorf("%q is %v, and then %v, %v", text, e, again, err)
 			}
 		}

@@ -1,6 +1,10 @@
 package config
 
-import "slices"
+import (
+	"slices"
+
+	"clawagent/agent/policy/rule"
+)
 
 // A laterRoute is a route that a session was given from a later config.
 type laterRoute struct {
@@ -10,7 +14,7 @@ type laterRoute struct {
 
 // Route returns the route that decides for an endpoint, or nil. Unless the config is
 // one profile's, from ForProfile, that is the first for the host, whoever it is for.
-func (p *HTTPProxy) Route(e Endpoint) *Route {
+func (p *HTTPProxy) Route(e rule.Endpoint) *Route {
 	for _, later := range slices.Backward(p.later) {
 		if route := later.from.firstRoute(e, p.profile); route != nil && route.Host == later.host {
 			return route
@@ -19,7 +23,7 @@ func (p *HTTPProxy) Route(e Endpoint) *Route {
 	return p.firstRoute(e, p.profile)
 }
 
-func (p *HTTPProxy) firstRoute(e Endpoint, profile string) *Route {
+func (p *HTTPProxy) firstRoute(e rule.Endpoint, profile string) *Route {
 	for i := range p.Routes {
 		if route := &p.Routes[i]; p.Enabled && route.pattern.Matches(e) && route.Serves(profile) {
 			return route
@@ -34,7 +38,7 @@ func (r *Route) Serves(profile string) bool {
 }
 
 // Matches reports whether the route's host names an endpoint.
-func (r *Route) Matches(e Endpoint) bool { return r.pattern.Matches(e) }
+func (r *Route) Matches(e rule.Endpoint) bool { return r.pattern.Matches(e) }
 
 // shadows reports whether r, if it comes first, leaves nothing for another route to decide.
 func (r *Route) shadows(other *Route) bool {

@@ -4,6 +4,8 @@ import (
 	"encoding"
 	"reflect"
 	"slices"
+
+	"clawagent/agent/policy/rule"
 )
 
 // A Schema is a JSON Schema. It knows keys and the shapes of values; only
@@ -37,8 +39,8 @@ func schemaOf(t reflect.Type) *Schema {
 	}
 	of := func(types ...string) []string { return append(types, "null") }
 	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[Effect]():
-		return &Schema{Enum: effects}
+	case t == reflect.TypeFor[rule.Effect]():
+		return &Schema{Enum: rule.Effects}
 	case t == reflect.TypeFor[Duration]():
 		return &Schema{
 			Type:        of("string", "integer"),

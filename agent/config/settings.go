@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"time"
 
 	"clawagent/backends"
@@ -30,24 +31,16 @@ type Settings struct {
 	VaultCACert        string   `yaml:"vault_cacert"`
 	VaultTokenFile     string   `yaml:"vault_token_file"`
 	VaultSkipVerify    *bool    `yaml:"vault_skip_verify"`
-
-	// Input and output go through pipes, not messages, and every request has its own nonce.
-	InlineThreshold       Size     `yaml:"inline_threshold,unused"`
-	ReadMessageTimeout    Duration `yaml:"read_message_timeout,unused"`
-	MaxStdinMessageSize   Size     `yaml:"max_stdin_message_size,unused"`
-	HMACSecretFile        string   `yaml:"hmac_secret_file,unused"`
-	ReplayCacheTTL        Duration `yaml:"replay_cache_ttl,unused"`
-	ReplayCacheMaxEntries int      `yaml:"replay_cache_max_entries,unused"`
+	clawWrapSettings
 }
 
-// Security is claw-wrap's block of that name.
+// Security holds the checks on a tool's caller.
 type Security struct {
-	DenyUnverifiedCallerExe  bool `yaml:"deny_unverified_caller_exe,vital" reload:"adds"`
-	AllowUnverifiedCallerExe bool `yaml:"allow_unverified_caller_exe,unused" reload:"follows"`
+	DenyUnverifiedCallerExe bool `yaml:"deny_unverified_caller_exe,vital" reload:"adds"`
+	clawWrapSecurity
 }
 
 func (c *Config) checkSettings(d *decoder) {
-	c.Security.DenyUnverifiedCallerExe = c.Security.DenyUnverifiedCallerExe || c.DenyUnverifiedCallerExe
 	s := &c.Proxy
 	for i, event := range s.LockOn {
 		d.oneOf(item("proxy.lock_on", i), event, "screen_lock", "suspend")
@@ -69,14 +62,7 @@ func (c *Config) checkSettings(d *decoder) {
 const opCacheTTL = 5 * time.Minute
 
 func (s Settings) backendOptions(d *decoder) backends.Options {
-	// claw-wrap's files may have relative paths, which it ignores.
-	path := func(key, text string) string {
-		var p Path
-		if err := p.UnmarshalText([]byte(text)); err != nil {
-			d.warn("proxy."+key, "ignored: %v", err)
-		}
-		return string(p)
-	}
+	path := d.lenientPath
 	return backends.Options{
 		StoreDir:        DataDir(),
 		UnlockTimeout:   time.Duration(s.UnlockTimeout),
@@ -95,4 +81,30 @@ func (s Settings) backendOptions(d *decoder) backends.Options {
 		VaultTokenFile:  path("vault_token_file", s.VaultTokenFile),
 		VaultSkipVerify: s.VaultSkipVerify,
 	}
+}
+
+// Audit says what the audit log holds, and where copies of it go.
+type Audit struct {
+	clawWrapAudit
+	File              Path   `yaml:"file"`
+	MaxSize           Size   `yaml:"max_size"`
+	SessionLimit      Size   `yaml:"session_limit"`
+	Keep              int    `yaml:"keep"`
+	Stdout            bool   `yaml:"stdout"`
+	Syslog            bool   `yaml:"syslog"`
+	SyslogFacility    string `yaml:"syslog_facility"`
+	Journal           bool   `yaml:"journal"`
+	IncludeArgs       *bool  `yaml:"include_args"`
+	IncludeOutputHash *bool  `yaml:"include_output_hash"`
+	IncludeDuration   *bool  `yaml:"include_duration"`
+}
+
+func (c *Config) checkAudit(d *decoder) {
+	if d.has("audit.keep") && c.Audit.Keep == 0 {
+		d.fail("audit.keep", "must be at least 1; to keep everything, write a large number")
+	}
+	c.Audit.SessionLimit = cmp.Or(c.Audit.SessionLimit, 512<<20)
+	c.Audit.MaxSize, c.Audit.Keep = cmp.Or(c.Audit.MaxSize, 32<<20), cmp.Or(c.Audit.Keep, 32)
+	d.oneOf("audit.syslog_facility", c.Audit.SyslogFacility, "local0", "local1", "local2", "local3", "local4", "local5",
+		"local6", "local7")
 }

@@ -9,15 +9,17 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"clawagent/agent/policy/rule"
 )
 
 // An SSHKey is a key that a profile's sessions may sign with.
 type SSHKey struct {
-	Key         string    `yaml:"key"`   // a credential, or the fingerprint of a key in the user's agent
-	Hosts       []SSHHost `yaml:"hosts"` // nil if the key may sign anything
-	SignCommits bool      `yaml:"sign_commits"`
-	Ask         bool      `yaml:"ask"`
-	WhenTainted Effect    `yaml:"when_tainted"`
+	Key         string      `yaml:"key"`   // a credential, or the fingerprint of a key in the user's agent
+	Hosts       []SSHHost   `yaml:"hosts"` // nil if the key may sign anything
+	SignCommits bool        `yaml:"sign_commits"`
+	Ask         bool        `yaml:"ask"`
+	WhenTainted rule.Effect `yaml:"when_tainted"`
 }
 
 // An SSHHost is written as [user@]host[:port].

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"clawagent/agent/policy/rule"
 )
 
 // A Tool is a program that sessions run through the daemon.
@@ -21,13 +23,13 @@ type Tool struct {
 	WorkingDir Path                `yaml:"working_dir" reload:"fixed"`
 	UseStdin   *bool               `yaml:"use_stdin" reload:"narrows"`
 	UsePty     *bool               `yaml:"use_pty" reload:"follows"`
-	UseProxy   bool                `yaml:"use_proxy,unused" reload:"follows"`
+	clawWrapTool
 
 	Mode         string      `yaml:"mode" reload:"judged"`
 	BlockedArgs  []ArgRule   `yaml:"blocked_args" reload:"judged"`
 	AllowedArgs  []ArgRule   `yaml:"allowed_args" reload:"judged"`
 	AskArgs      []ArgRule   `yaml:"ask_args" reload:"judged"`
-	WhenTainted  Effect      `yaml:"when_tainted" reload:"judged"`
+	WhenTainted  rule.Effect `yaml:"when_tainted" reload:"judged"`
 	RedactOutput []Redaction `yaml:"redact_output" reload:"adds"`
 	MCP          *Rules      `yaml:"mcp" reload:"judged"` // set if the tool is an MCP server on stdio
 
@@ -41,6 +43,9 @@ type Tool struct {
 
 	Name        string
 	Credentials []string // all that Env and ConfigFile use
+
+	args     rule.List[ArgRule]
+	unlisted rule.Verdict
 }
 
 // A Redaction replaces what a pattern matches in a tool's output.
@@ -111,6 +116,7 @@ func (c *Config) checkTools(d *decoder) {
 		slices.Sort(t.Credentials)
 		t.Credentials = slices.Compact(t.Credentials)
 		t.checkArgRules(d, key)
+		t.listArgRules(key)
 		t.checkRedactions(d, key+".redact_output")
 		c.Tools[name] = t
 	}

@@ -42,7 +42,7 @@ func (d *daemon) allow(r request, m proto.Allow) (proto.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.policy.Desk.ReleaseHosts()
+	d.policy.Approvals.ReleaseHosts()
 	allowed := proto.Allowed{Session: s.Info()}
 	for _, g := range grants {
 		allowed.Grants = append(allowed.Grants, s.Describe(g))
@@ -80,21 +80,10 @@ func (d *daemon) logLaunchGrants(s *session.Session) error {
 func (d *daemon) logWithdrawal(s *session.Session, g session.Grant, why string) {
 	record := grantRecord(s, g, "withdraw")
 	record.Summary += ": " + why
-	d.record(record)
-}
-
-// sessionGrants lists the rights that live sessions have beside their profiles, each with the session that it was for.
-func (d *daemon) sessionGrants() proto.ApprovalGrants {
-	list := proto.ApprovalGrants{}
-	for _, s := range d.sessions.Live() {
-		for _, g := range s.Grants() {
-			if !g.IsFolder() { // which cannot be withdrawn
-				list = slices.DeleteFunc(list, func(parents proto.ApprovalGrant) bool { return parents.ID == g.ID })
-				list = append(list, s.Describe(g))
-			}
-		}
+	if a := g.Approval; a != nil {
+		record.Kind, record.Rule, record.Summary = audit.Approval, a.Rule, a.Subject
 	}
-	return list
+	d.record(record)
 }
 
 // explain has the port door look at each session, which puts on record what was refused inside.

@@ -6,10 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync/atomic"
 
 	"clawagent/agent/audit"
-	"clawagent/agent/config"
 	"clawagent/agent/daemon/lifecycle"
 	"clawagent/agent/door/exec"
 	"clawagent/agent/door/hook"
@@ -20,7 +18,6 @@ import (
 	"clawagent/agent/setup/hosts"
 	"clawagent/internal/peer"
 	"clawagent/proto"
-	"clawagent/sandbox"
 	"clawagent/sandbox/guard"
 	"clawagent/sandbox/stage"
 	"clawagent/sandbox/stage/remote"
@@ -33,8 +30,6 @@ type attachment struct {
 	ports     *port.Attachment
 	gate      *hook.Attachment
 	lifecycle *lifecycle.Runner
-
-	lastCaller atomic.Pointer[peer.Peer] // that was found to be inside
 
 	layout   proto.Layout
 	contents []*os.File // of layout.Files; each door closes its own, since some are shared
@@ -50,17 +45,12 @@ func (a *attachment) close() {
 // attach starts serving a sandbox. The files are those of proto.Attach. A child gives its
 // parent's attachment; its files come from inside a sandbox, and may be anything.
 func (d *daemon) attach(
-	s *session.Session, parent *attachment, token proto.Token, m proto.Attach, files []*os.File,
+	s *session.Session, parent *attachment, token proto.Token, dir string, files []*os.File,
 ) (_ *attachment, err error) {
-	dir := m.Dir
-	var channel *os.File
-	if m.Requests && len(files) > 0 {
-		channel = files[len(files)-1]
-		files = files[:len(files)-1]
-	}
-	if len(files) < 4 || !filepath.IsAbs(dir) {
+	if len(files) < 5 || !filepath.IsAbs(dir) {
 		return nil, errors.New("malformed attach request")
 	}
+	channel, files := files[len(files)-1], files[:len(files)-1]
 	box := &session.Sandbox{Token: token, Dir: dir, Root: files[0], Stage: files[1], Remote: remote.New(channel)}
 	if parent == nil {
 		parent = new(attachment)
@@ -126,7 +116,7 @@ func (d *daemon) attachShims(a *attachment, s *session.Session, f *os.File) erro
 		return err
 	}
 	go d.accept(listener, func(conn *proto.Conn) {
-		release, err := admit(s, conn, s.View().Limits.MaxConnections+spareConnections)
+		release, err := admit(s, conn)
 		if err != nil {
 			d.answer(conn, nil, err)
 			return
@@ -135,50 +125,6 @@ func (d *daemon) attachShims(a *attachment, s *session.Session, f *os.File) erro
 		d.serveSession(s, a, conn)
 	})
 	return nil
-}
-
-// attachProxy serves the proxy's listener, and tells the sandbox how to use it.
-func (d *daemon) attachProxy(a *attachment, s *session.Session, f *os.File) error {
-	listener, err := listenerOf[*net.TCPListener](a, f)
-	if err != nil {
-		return err
-	}
-	if a.proxy, err = d.proxy.Attach(s, listener); err != nil {
-		return err
-	}
-	a.closers = append(a.closers, a.proxy.Close)
-	env := a.proxy.Env(s.Sandbox().Dir)
-	for name, credential := range s.View().Scope.Placeholders() {
-		env[name] = a.proxy.Placeholders[credential]
-	}
-	if err := a.addNpmrc(env, s.Sandbox().Dir); err != nil {
-		return err
-	}
-	for _, name := range config.Names(env) {
-		a.layout.Env = append(a.layout.Env, name+"="+env[name])
-	}
-	a.layout.Files = append(a.layout.Files, httpdoor.BundleFile)
-	a.contents = append(a.contents, a.proxy.Bundle)
-	return attachOpenProxy(a, s)
-}
-
-// connectTool serves the proxy's listener of one call of a tool.
-func (a *attachment) connectTool(process *sandbox.Process, tool string, credentials []string) (*exec.Link, error) {
-	listener, err := net.FileListener(process.Proxy)
-	if err != nil {
-		return nil, err
-	}
-	call, err := a.proxy.ForCall(listener.(*net.TCPListener), tool, credentials)
-	if err != nil {
-		return nil, errors.Join(err, listener.Close())
-	}
-	return &exec.Link{
-		Env:          call.Env(process.Dir),
-		Placeholders: call.Placeholders,
-		BundleName:   httpdoor.BundleFile,
-		Bundle:       call.Bundle,
-		Close:        call.Close,
-	}, nil
 }
 
 // attachSSH serves the listener that a session with keys has.
@@ -195,7 +141,7 @@ func (d *daemon) attachSSH(a *attachment, s *session.Session, f *os.File) error 
 	}
 	keys := &ssh.Attachment{Policy: d.policy, Session: s, UserAgent: d.userAgent(s), Locked: d.lock.Locked}
 	go d.accept(listener, func(conn *proto.Conn) {
-		p, err := d.inside(s, a, conn)
+		p, err := inside(s, conn)
 		if err != nil {
 			record := audit.Record{Kind: audit.SSH, Summary: "SSH agent connection", Rule: "token", CallerPID: p.PID}
 			_ = d.policy.Refuse(s, record, err)

@@ -21,23 +21,23 @@ import (
 	"clawagent/proto"
 )
 
-// A remotePlace asks a person who is not at this machine.
-type remotePlace interface {
+// A remoteChannel asks a person who is not at this machine.
+type remoteChannel interface {
 	notify.Notifier
 	Problem() error
 	Test(context.Context) (warning string, err error)
 }
 
-// channels are the remote places of the config in force.
+// channels are the remote channels of the config in force.
 type channels struct {
 	mu       sync.Mutex
 	life     context.Context
 	settings config.Approvals
-	running  map[notify.Place]runningChannel
+	running  map[notify.Via]runningChannel
 }
 
 type runningChannel struct {
-	remotePlace
+	remoteChannel
 	stop func()
 }
 
@@ -48,31 +48,31 @@ func (d *daemon) configureChannels(c *config.Config) {
 	defer all.mu.Unlock()
 	was, now := all.settings, c.Approvals
 	all.settings = now
-	desk := d.policy.Desk
+	queue := d.policy.Approvals
 	if !reflect.DeepEqual(was.Ntfy, now.Ntfy) {
-		d.replaceChannel(notify.Ntfy, now.Ntfy != nil, func(life context.Context) remotePlace {
-			topic := ntfy.New(life, desk, *now.Ntfy, d.channelAccess(life, now.Ntfy.URL, now.Ntfy.Token))
+		d.replaceChannel(notify.Ntfy, now.Ntfy != nil, func(life context.Context) remoteChannel {
+			topic := ntfy.New(life, queue, *now.Ntfy, d.channelAccess(life, now.Ntfy.URL, now.Ntfy.Token))
 			go topic.Run()
 			return topic
 		})
 	}
 	if !reflect.DeepEqual(was.Telegram, now.Telegram) {
-		d.replaceChannel(notify.Telegram, now.Telegram != nil, func(life context.Context) remotePlace {
-			bot := telegram.New(life, desk, *now.Telegram, d.channelAccess(life, now.Telegram.URL, now.Telegram.Token))
+		d.replaceChannel(notify.Telegram, now.Telegram != nil, func(life context.Context) remoteChannel {
+			bot := telegram.New(life, queue, *now.Telegram, d.channelAccess(life, now.Telegram.URL, now.Telegram.Token))
 			go bot.Run()
 			return bot
 		})
 	}
 	if !reflect.DeepEqual(was.Command, now.Command) {
-		d.replaceChannel(notify.Command, now.Command != nil, func(life context.Context) remotePlace {
+		d.replaceChannel(notify.Command, now.Command != nil, func(life context.Context) remoteChannel {
 			program := command.New(life, *now.Command)
-			desk.Offer(life, program)
+			queue.Offer(life, program)
 			return program
 		})
 	}
 }
 
-func (d *daemon) replaceChannel(name notify.Place, wanted bool, start func(context.Context) remotePlace) {
+func (d *daemon) replaceChannel(name notify.Via, wanted bool, start func(context.Context) remoteChannel) {
 	all := &d.channels
 	if old, ok := all.running[name]; ok {
 		old.stop()
@@ -83,7 +83,7 @@ func (d *daemon) replaceChannel(name notify.Place, wanted bool, start func(conte
 	}
 	life, cancel := context.WithCancel(all.life)
 	place := start(life)
-	detach := d.policy.Desk.Attach(place)
+	detach := d.policy.Approvals.Attach(place)
 	all.running[name] = runningChannel{place, func() {
 		detach()
 		cancel()
@@ -127,7 +127,7 @@ func (d *daemon) channelAccess(life context.Context, server config.ChannelURL, c
 }
 
 // describeChannels has each channel looked at, in the order of their names.
-func (d *daemon) describeChannels(look func(remotePlace) (warning string, err error)) []proto.Channel {
+func (d *daemon) describeChannels(look func(remoteChannel) (warning string, err error)) []proto.Channel {
 	d.channels.mu.Lock()
 	running := maps.Clone(d.channels.running)
 	d.channels.mu.Unlock()
@@ -148,7 +148,7 @@ func (d *daemon) describeChannels(look func(remotePlace) (warning string, err er
 
 // channelStatus returns nil if there are no channels.
 func (d *daemon) channelStatus() *[]proto.Channel {
-	list := d.describeChannels(func(place remotePlace) (string, error) { return "", place.Problem() })
+	list := d.describeChannels(func(place remoteChannel) (string, error) { return "", place.Problem() })
 	if len(list) == 0 {
 		return nil
 	}
@@ -156,5 +156,5 @@ func (d *daemon) channelStatus() *[]proto.Channel {
 }
 
 func (d *daemon) testChannels(ctx context.Context) []proto.Channel {
-	return d.describeChannels(func(place remotePlace) (string, error) { return place.Test(ctx) })
+	return d.describeChannels(func(place remoteChannel) (string, error) { return place.Test(ctx) })
 }

@@ -86,12 +86,13 @@ func (d *daemon) revoke(_ request, m proto.Revoke) (proto.Message, error) {
 	var all sync.WaitGroup
 	for i, s := range family {
 		all.Go(func() {
-			s.End(session.Revoked)
-			revoked[i].Credentials = s.Report().Credentials
-			if m.Kill {
+			s.Cancel(session.Revoked)
+			if m.Kill { // before the wait for the session's work, which a hostile one would like to prolong
 				kill(s)
 				revoked[i].Stopped["sandbox"] = 1
 			}
+			s.End(session.Revoked)
+			revoked[i].Credentials = s.Report().Credentials
 		})
 	}
 	all.Wait()
@@ -139,7 +140,7 @@ func (d *daemon) untaint(_ request, m proto.Untaint) (proto.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := d.policy.Desk.Untaint(s, notify.User(notify.Shell)); err != nil {
+	if err := d.policy.Approvals.Untaint(s, notify.User(notify.Shell)); err != nil {
 		return nil, err
 	}
 	return s.Info(), nil
@@ -170,4 +171,19 @@ func (d *daemon) shutDown(r request, _ proto.Stop) (proto.Message, error) {
 	d.answer(r.conn, proto.Done{}, nil)
 	d.stop()
 	select {} // the caller sees the connection close when the process has exited
+}
+
+func (d *daemon) lockSecrets(_ request, m proto.Lock) (proto.Message, error) {
+	return proto.Done{}, d.lock.Lock(m.Password)
+}
+
+func (d *daemon) unlockSecrets(_ request, m proto.Unlock) (proto.Message, error) {
+	return proto.Done{}, d.lock.Unlock(m.Password, m.StoreKey)
+}
+
+func (d *daemon) storeChanged(_ request, m proto.StoreChanged) (proto.Message, error) {
+	d.secrets.DropMinted()
+	d.secrets.Warm()
+	d.record(audit.Record{Kind: audit.Config, Event: "store", Summary: m.Summary})
+	return proto.Done{}, nil
 }

@@ -27,10 +27,10 @@ import (
 	"clawagent/agent/session"
 	"clawagent/agent/workspace/receipt"
 	"clawagent/backends"
-	"clawagent/internal/stack"
+	"clawagent/internal/sys"
 	"clawagent/proto"
-	"clawagent/sandbox"
 	"clawagent/sandbox/guard"
+	"clawagent/sandbox/launcher"
 
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/rs/zerolog"
@@ -54,7 +54,7 @@ type daemon struct {
 	lock     *lock.Lock
 	sessions *session.Table
 	policy   *policy.Policy
-	receipts *receipt.Keeper
+	receipts *receipt.Tracker
 	channels channels
 
 	exec      *exec.Door
@@ -73,7 +73,6 @@ func Serve(configFlag string, log zerolog.Logger) error {
 	if err := protectMemory(); err != nil {
 		return err
 	}
-	defer tuneRuntime()()
 	// Libraries print there what sessions and servers can cause at will, unmasked and without limit.
 	stdlog.SetOutput(io.Discard)
 	hangups := make(chan os.Signal, 1)
@@ -98,25 +97,27 @@ func Serve(configFlag string, log zerolog.Logger) error {
 	if d.runtimeDir, err = proto.RuntimeDir(); err != nil {
 		return err
 	}
-	place, err := instance.Take(d.runtimeDir)
+	self, err := instance.Take(d.runtimeDir)
 	if err != nil {
 		return err
 	}
-	defer place.Close()
+	defer self.Close()
 	if d.records, err = audit.Open(audit.UserFiles()); err != nil {
 		return err
 	}
 	defer d.records.Close()
-	place.PutUpSign()
+	if err := self.Publish(); err != nil { // on a full disk the daemon must run all the same, so that it can revoke
+		log.Warn().Err(err).Msg("cannot write daemon.lock")
+	}
 	if err := d.assemble(c); err != nil {
 		return err
 	}
 	defer d.secrets.Close()
 
 	d.apply(c)
-	d.keepReceipts(ctx)
+	d.trackReceipts(ctx)
 	d.restore()
-	d.openDesk(ctx)
+	d.openApprovals(ctx)
 	if err := d.webhook.Open(c); err != nil {
 		return err
 	}
@@ -124,8 +125,8 @@ func Serve(configFlag string, log zerolog.Logger) error {
 		return err
 	}
 	d.record(audit.Record{Kind: audit.Config, Event: "start", Summary: "clawagent " + instance.Version + " with " + c.Path})
-	socket := place.Listener.Addr().String()
-	closed := d.keepPlace(ctx, place)
+	socket := self.Listener.Addr().String()
+	closed := d.keepListening(ctx, self)
 	log.Info().Str("config", c.Path).Str("socket", socket).Msg("ready")
 	d.keepAlive(ctx)
 
@@ -134,7 +135,7 @@ func Serve(configFlag string, log zerolog.Logger) error {
 	d.leaveSessions()
 	d.receipts.Wait()
 	if !instance.SessionsWaiting() {
-		place.NoteConfig("")
+		self.NoteConfig("")
 	}
 	d.record(audit.Record{Kind: audit.Config, Event: "stop"})
 	return nil
@@ -142,7 +143,7 @@ func Serve(configFlag string, log zerolog.Logger) error {
 
 // protectMemory turns off core dumps, which also keeps the user's other processes from tracing us.
 func protectMemory() error {
-	err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{}))
+	err := errors.Join(sys.HideMemory(), unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{}))
 	if err != nil {
 		return fmt.Errorf("cannot turn off core dumps: %w", err)
 	}
@@ -151,17 +152,17 @@ func protectMemory() error {
 
 // assemble makes the daemon's parts. None of them serves yet.
 func (d *daemon) assemble(c *config.Config) (err error) {
-	d.secrets = &backends.Cache{Scratch: d.runtimeDir + "/backends", Reuse: 5 * time.Millisecond}
+	d.secrets = &backends.Cache{Scratch: d.runtimeDir + "/backends"}
 	d.sessions = session.NewTable(instance.SessionDir(d.runtimeDir), c, d.ended)
 	d.sessions.OnWithdraw = d.logWithdrawal
 	d.secrets.Transport = egress.Own(d.sessions.Config)
-	d.policy = policy.New(d.sessions, d.secrets, d.records)
+	d.policy = policy.New(d.sessions, d.secrets, d.records, d.log)
 	d.lock = lock.Open(d.runtimeDir, d.secrets, d.policy, d.log)
-	if d.programs, err = sandbox.ProgramDir(); err != nil {
+	if d.programs, err = launcher.ProgramDir(); err != nil {
 		return err
 	}
 	d.exec = &exec.Door{Policy: d.policy, Guards: d.guards, Dir: d.runtimeDir + "/calls"}
-	if d.exec.Stage, err = sandbox.SealStage(d.programs); err != nil {
+	if d.exec.Stage, err = launcher.SealStage(d.programs); err != nil {
 		return err
 	}
 	d.proxy = httpdoor.New(d.policy, d.log)
@@ -177,7 +178,7 @@ func (d *daemon) assemble(c *config.Config) (err error) {
 			return err
 		}
 	}
-	return sandbox.KeepDescriptors()
+	return sys.CloseOnExec()
 }
 
 func (d *daemon) newWebhook() *webhook.Door {
@@ -196,33 +197,6 @@ func (d *daemon) newWebhook() *webhook.Door {
 	return door
 }
 
-// restore takes over the sessions that the last daemon left, and puts on record those that it cannot.
-func (d *daemon) restore() {
-	for _, lost := range d.sessions.Restore() {
-		d.log.Error().Err(lost.Cause).Str("session", lost.ID).Msg("a session was not taken over")
-		d.record(audit.Record{
-			Kind:    audit.Session,
-			Session: lost.ID,
-			Event:   "end",
-			Summary: "session " + lost.ID + " was not taken over after a restart",
-			Reason:  lost.Cause.Error(),
-		})
-		instance.NoteEnd(lost.ID)
-	}
-	d.recordLostEnds()
-	d.sweep()
-}
-
-// leaveSessions keeps the sessions for the next daemon.
-func (d *daemon) leaveSessions() {
-	d.sessions.Leave()
-	// Each claw-run is told that this is no crash, and then its session is dropped.
-	deadline := time.Now().Add(time.Second)
-	for len(d.sessions.All()) > 0 && time.Now().Before(deadline) {
-		time.Sleep(time.Millisecond)
-	}
-}
-
 // keepAlive tells systemd that we are ready and, until ctx ends, that we are not stuck.
 func (d *daemon) keepAlive(ctx context.Context) {
 	_, _ = systemd.SdNotify(false, systemd.SdNotifyReady)
@@ -237,23 +211,6 @@ func (d *daemon) keepAlive(ctx context.Context) {
 			return
 		}
 	}
-}
-
-// accept serves each connection in a goroutine, until the listener is closed. Start it with `go`.
-func (d *daemon) accept(listener *net.UnixListener, serve func(*proto.Conn)) {
-	stack.Grow()
-	socket, err := listener.AcceptUnix()
-	if errors.Is(err, net.ErrClosed) {
-		return
-	} else if err != nil {
-		d.log.Error().Err(err).Msg("cannot accept a connection")
-		time.AfterFunc(time.Second, func() { d.accept(listener, serve) })
-		return
-	}
-	// The caller is waiting, so it is the next accept that moves to a new goroutine.
-	go d.accept(listener, serve)
-	defer socket.Close()
-	serve(proto.NewConn(socket))
 }
 
 // record logs an event that happens whether or not it can be logged.

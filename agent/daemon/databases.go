@@ -12,7 +12,7 @@ import (
 	"clawagent/agent/policy"
 	"clawagent/agent/session"
 	"clawagent/proto"
-	"clawagent/sandbox"
+	"clawagent/sandbox/jail"
 	"clawagent/sandbox/stage/remote"
 )
 
@@ -38,7 +38,7 @@ func (d *daemon) attachDatabases(a *attachment, s *session.Session) error {
 }
 
 // toolDatabases gives one call of a tool its databases.
-func (d *daemon) toolDatabases(s *session.Session, process *sandbox.Process, tool string) (map[string]string, func(), error) {
+func (d *daemon) toolDatabases(s *session.Session, process *jail.Process, tool string) (map[string]string, func(), error) {
 	databases, err := d.databases.Attach(s, remote.New(process.Requests), tool)
 	if err != nil {
 		return nil, nil, err

@@ -13,7 +13,7 @@ import (
 	"clawagent/agent/config"
 	"clawagent/agent/policy/approval/desktop"
 	"clawagent/proto"
-	"clawagent/sandbox"
+	"clawagent/sandbox/mount"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -42,7 +42,7 @@ func (d *daemon) diagnose(r request, _ proto.Diagnose) (proto.Message, error) {
 		m.Jail = fmt.Sprintf("%s (%v)", strings.TrimSpace(string(out)), err)
 	}
 	for name, tool := range c.Tools {
-		_, err := sandbox.FindInstall(string(tool.Binary), nil)
+		_, err := mount.FindInstall(string(tool.Binary), nil)
 		if err == nil {
 			_, err = exec.LookPath(string(tool.Binary))
 		}

@@ -50,7 +50,7 @@ func (d *daemon) startHost(r request, m proto.HostStart) (proto.Message, error) 
 	if !known || !host.HasOwnFolder() {
 		return nil, fmt.Errorf("%.40q is not a known agent host", m.Program)
 	}
-	done, err := s.Begin("start of an agent host", 16)
+	done, err := s.Begin(s.Limits.HostStarts)
 	if err != nil {
 		return nil, err
 	}
@@ -64,10 +64,7 @@ func (d *daemon) startHost(r request, m proto.HostStart) (proto.Message, error) 
 	}
 	reasons := []string{host.SkippedBy(m.Flags)}
 	if options.Args == nil && options.Settings == nil { // these outrank any file that might silence the hooks
-		sight := hosts.Sight{
-			Root: s.Sandbox().Root, Dir: m.Dir, Workspace: s.Workspace, Args: m.Flags, Variables: m.Variables,
-		}
-		reasons = slices.Concat(reasons, host.Silenced(sight), []string{host.Misplaced(sight)})
+		reasons = append(reasons, r.doors.gate.Silenced(m)...)
 	}
 	for _, reason := range reasons {
 		if reason != "" {

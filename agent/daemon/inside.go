@@ -1,11 +1,11 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"clawagent/agent/audit"
@@ -16,24 +16,22 @@ import (
 )
 
 // inside identifies a connection's peer, and refuses one that is not in the session.
-func (d *daemon) inside(s *session.Session, doors *attachment, conn *proto.Conn) (peer.Peer, error) {
-	last := cmp.Or(doors.lastCaller.Load(), new(peer.Peer))
-	p, err := last.Next(conn, s.Owner)
+func inside(s *session.Session, conn *proto.Conn) (peer.Peer, error) {
+	p, err := peer.Of(conn, s.Owner)
 	if err != nil {
 		return p, err
 	}
-	if d.sessions.Enclosing(p) != s {
+	if !s.Contains(p) {
 		return p, errors.New("this process is not inside the session that it called; " +
 			"a token works only in its own sandbox, so start the program with claw-run")
 	}
-	doors.lastCaller.Store(&p)
 	return p, nil
 }
 
 func (d *daemon) serveSession(s *session.Session, doors *attachment, conn *proto.Conn) {
 	r := request{conn: conn, session: s, doors: doors}
 	var err error
-	if r.peer, err = d.inside(s, doors, conn); err == nil {
+	if r.peer, err = inside(s, conn); err == nil {
 		r.Frame, err = d.authenticate(s, conn)
 	}
 	if err == nil {
@@ -109,4 +107,33 @@ func (*daemon) hostEvent(r request, m proto.Lifecycle) (proto.Message, error) {
 
 func (*daemon) whoami(r request, _ proto.Whoami) (proto.Message, error) {
 	return r.session.Info(), r.session.Err()
+}
+
+// smallFrame is the size above which a frame counts against its session's limit, until its connection closes.
+const smallFrame = 64 << 10
+
+// admit counts a connection to a session's socket, and its frames, until release is called.
+func admit(s *session.Session, conn *proto.Conn) (release func(), err error) {
+	if err := session.CheckDescriptors(); err != nil {
+		return nil, err
+	}
+	releaseSocket, err := s.Limits.Sockets.TryAcquire(1)
+	if err != nil {
+		return nil, err
+	}
+	var own atomic.Int64
+	conn.Admit = func(size int) error {
+		if size <= smallFrame {
+			return nil
+		}
+		_, err := s.Limits.Frames.TryAcquire(int64(size))
+		if err == nil {
+			own.Add(int64(size))
+		}
+		return err
+	}
+	return func() {
+		releaseSocket()
+		s.Limits.Frames.Add(-own.Swap(0))
+	}, nil
 }

@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
 	"clawagent/agent/audit"
-	"clawagent/agent/config"
 	"clawagent/agent/daemon/instance"
-	"clawagent/agent/policy/protect"
 	"clawagent/agent/session"
-	"clawagent/internal/userdir"
+	"clawagent/internal/sys"
 	"clawagent/proto"
 
 	"golang.org/x/sys/unix"
@@ -59,19 +56,22 @@ func (d *daemon) open(r request, m proto.Open) (proto.Message, error) {
 	}
 	defer proto.CloseFiles(files)
 	_ = r.conn.SetReadDeadline(time.Time{})
-	a, err := d.attach(s, r.doors, token, attach, files)
+	if attach.Revision != proto.LaunchRevision {
+		return nil, errors.New("this claw-run is from another release than the daemon; install all three programs from one")
+	}
+	a, err := d.attach(s, r.doors, token, attach.Dir, files)
 	if err != nil {
 		return nil, err
 	}
 	defer a.close()
-	if err := d.beginReceipt(receipt, s, r.conn); err != nil {
+	if err := d.beginReceipt(receipt, s, plan.Guards, r.conn); err != nil {
 		return nil, err
 	}
 	a.lifecycle.Start()
 	if err := r.conn.Send(a.layout, a.contents...); err != nil {
 		return nil, err
 	}
-	d.hold(s, a, r.conn)
+	d.accompany(s, a, r.conn)
 	return nil, nil
 }
 
@@ -95,102 +95,9 @@ func openRecord(s *session.Session, m proto.Open) audit.Record {
 	}
 }
 
-// resume takes over a session that an earlier daemon opened.
-func (d *daemon) resume(r request, m proto.Resume) (proto.Message, error) {
-	reply, err := d.takeOver(r, m)
-	select {
-	case <-d.stopping:
-		// An error would make claw-run give the session up, though the next daemon can take it.
-		return proto.Stopping{}, nil
-	default:
-		return reply, markExpiry(err)
-	}
-}
-
-func (d *daemon) takeOver(r request, m proto.Resume) (proto.Message, error) {
-	if len(r.Files) == 0 {
-		return nil, errors.New("resume carries no token")
-	}
-	token, err := proto.ReadToken(proto.Descriptor(r.Files[0]))
-	if err != nil {
-		return nil, err
-	}
-	s, dir, err := d.sessions.Resume(token, r.peer.ID, r.session)
-	if err != nil {
-		return nil, err
-	}
-	defer d.leave(s)
-	a, err := d.attach(s, r.doors, token, proto.Attach{Dir: dir, Requests: m.Requests}, r.Files[1:])
-	if err != nil {
-		return nil, err
-	}
-	defer a.close()
-	d.record(audit.Record{Kind: audit.Session, Session: s.ID, Event: "resume"})
-	d.answer(r.conn, proto.Done{}, nil)
-	d.hold(s, a, r.conn)
-	return nil, nil
-}
-
-// launchPlan returns what claw-run needs to build the sandbox.
-func (d *daemon) launchPlan(s *session.Session) (proto.Grant, error) {
-	view := s.View()
-	scope := view.Scope
-	g := proto.Grant{
-		Session: s.Info(),
-		TTL:     s.TTL,
-		Config:  d.sessions.Config().Path,
-		Shims:   view.Binaries(),
-		Read:    scope.Read,
-		Write:   scope.Write,
-		SSH:     len(scope.SSH) > 0,
-
-		HomeKind: view.Home(),
-		Inherit:  view.Inherit(),
-		Git:      gitAccess(view),
-
-		UpstreamProxy: view.Network.UpstreamProxy != nil,
-
-		Requests: true,
-		Receipt:  s.Parent == nil,
-	}
-	if s.Parent != nil && !s.Root().Renew {
-		g.TTL = min(g.TTL, time.Until(g.Session.ExpiresAt).Round(time.Second)+time.Second)
-	}
-	switch {
-	case s.Parent != nil:
-		// These paths are the parent sandbox's, which already hides all else.
-		g.Guards = protect.Hidden(scope.Hide, workspaces(s))
-		if isPrivate(s.Root()) {
-			g.Home = userdir.Home()
-			g.Tmp = "/tmp"
-		}
-		return g, nil
-	case isPrivate(s):
-		g.Home = config.PrivateHome(s.Profile)
-		g.Tmp = d.tmpDir(s)
-	case s.Launcher == proto.None:
-		g.Tmp = d.tmpDir(s)
-	}
-	for _, dir := range []string{g.Home, g.Tmp} {
-		if dir != "" {
-			if err := os.MkdirAll(dir, 0o700); err != nil {
-				return g, err
-			}
-		}
-	}
-	g.Guards = d.guards(s)
-	if s.Launcher == proto.None {
-		return g, nil
-	}
-	return g, protect.CheckSources(d.sessions.Config(), guarded(s), g.Guards)
-}
-
-// isPrivate reports whether a session's sandbox has a home and /tmp of its own.
-func isPrivate(s *session.Session) bool { return s.Launcher.IsPrivate(s.View().Home()) }
-
-// hold returns when claw-run is gone or the daemon stops. After a revoke the
+// accompany returns when claw-run is gone or the daemon stops. After a revoke the
 // sandbox may run on, and its calls are still answered and logged.
-func (d *daemon) hold(s *session.Session, a *attachment, conn *proto.Conn) {
+func (d *daemon) accompany(s *session.Session, a *attachment, conn *proto.Conn) {
 	gone := make(chan struct{})
 	go func() {
 		defer close(gone)
@@ -199,7 +106,7 @@ func (d *daemon) hold(s *session.Session, a *attachment, conn *proto.Conn) {
 			s.ExitStatus.Store(closing.Status)
 			a.lifecycle.End(conn)
 		} else { // a stage that was suspended would not notice that its claw-run is gone
-			_ = unix.PidfdSendSignal(proto.Descriptor(s.Sandbox().Stage), unix.SIGCONT, nil, 0)
+			_ = sys.Signal(sys.Descriptor(s.Sandbox().Stage), unix.SIGCONT)
 		}
 		s.End(session.Closed)
 	}()
@@ -232,4 +139,9 @@ func (d *daemon) ended(s *session.Session) {
 	d.record(record)
 	instance.NoteEnd(s.ID)
 	d.settleRemotes(s)
+}
+
+// endedBy is what a claw-run is told of its session's end.
+func endedBy(cause error) proto.Ended {
+	return proto.Ended{Reason: cause.Error(), Expired: errors.Is(cause, session.Expired)}
 }

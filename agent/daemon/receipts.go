@@ -10,10 +10,11 @@ import (
 	"clawagent/agent/workspace/receipt"
 	"clawagent/internal/printable"
 	"clawagent/proto"
+	"clawagent/sandbox/guard"
 )
 
-func (d *daemon) keepReceipts(ctx context.Context) {
-	d.receipts = receipt.NewKeeper(ctx, receipt.UserBook(), func(err error) {
+func (d *daemon) trackReceipts(ctx context.Context) {
+	d.receipts = receipt.NewTracker(ctx, receipt.UserStore(), func(err error) {
 		d.log.Warn().Err(err).Msg("a receipt")
 	})
 	d.records.Observe(d.receipts.Observe)
@@ -33,37 +34,38 @@ func (d *daemon) openReceipt(s *session.Session, m proto.Open) *receipt.Receipt 
 		return nil
 	}
 	r := &receipt.Receipt{
-		ID:        s.ID,
-		Name:      s.Name,
-		Profile:   s.Profile,
-		Workspace: s.Workspace,
-		Command:   d.policy.MaskCommand(m.Command),
-		Started:   time.Now(),
-		Owner:     s.Owner,
+		ID:         s.ID,
+		Name:       s.Name,
+		Profile:    s.Profile,
+		Workspace:  s.Workspace,
+		Command:    d.policy.MaskCommand(m.Command),
+		Started:    time.Now(),
+		Owner:      s.Owner,
+		Unconfined: s.Launcher == proto.None,
 	}
 	d.receipts.Open(r)
 	return r
 }
 
 // beginReceipt fails only for a session that must have its changes held.
-func (d *daemon) beginReceipt(r *receipt.Receipt, s *session.Session, conn *proto.Conn) error {
+func (d *daemon) beginReceipt(r *receipt.Receipt, s *session.Session, guards []proto.Guard, conn *proto.Conn) error {
 	if r == nil {
 		return nil
 	}
 	view := s.View()
-	tell := func(text string) error {
-		if len(r.Command) == 0 { // an older claw-run, which expects no notice
-			return nil
-		}
-		return conn.Send(proto.Notice{Message: printable.Text(text)})
-	}
+	tell := func(text string) error { return conn.Send(proto.Notice{Message: printable.Text(text)}) }
 	plan := receipt.Plan{Write: view.Scope.Write, Hold: view.Holds(), Snapshot: view.Snapshots(), Tell: tell}
+	for _, g := range guards {
+		if g.Hide && !r.Unconfined {
+			plan.Hidden = append(plan.Hidden, guard.Real(g.Path))
+		}
+	}
 	err := d.receipts.Begin(r, plan)
 	switch {
 	case err == nil:
 		return nil
 	case plan.Hold:
-		return fmt.Errorf("no session is opened, because `hold` cannot keep its notes (%w); free some disk space", err)
+		return fmt.Errorf("no session is opened, because `hold` cannot keep its notes (%w); free some disk space, or see `clawagent doctor`", err)
 	}
 	return tell(fmt.Sprintf("this session has no receipt (%v); free some disk space", err))
 }

@@ -13,6 +13,7 @@ import (
 
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
+	"clawagent/agent/policy/rule"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
 
@@ -80,7 +81,7 @@ func (d *daemon) reload() (proto.Reloaded, error) {
 	d.configErr = err
 	if err != nil {
 		d.log.Error().Err(err).Msg("the old config stays in force")
-		d.record(audit.Record{Kind: audit.Config, Event: "reload", Decision: config.Deny.String(), Reason: err.Error()})
+		d.record(audit.Record{Kind: audit.Config, Event: "reload", Decision: rule.Deny.String(), Reason: err.Error()})
 		return proto.Reloaded{}, fmt.Errorf("%w\nthe old config stays in force", err)
 	}
 	d.apply(c)
@@ -88,7 +89,7 @@ func (d *daemon) reload() (proto.Reloaded, error) {
 	if err := d.webhook.Configure(c); err != nil {
 		d.log.Error().Err(err).Msg("webhooks are off")
 		d.record(
-			audit.Record{Kind: audit.Webhook, Event: "reload", Decision: config.Deny.String(), Reason: err.Error()},
+			audit.Record{Kind: audit.Webhook, Event: "reload", Decision: rule.Deny.String(), Reason: err.Error()},
 		)
 	}
 	return proto.Reloaded{Changes: changes, Warnings: c.Warnings}, nil

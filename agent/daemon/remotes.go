@@ -23,7 +23,7 @@ func (d *daemon) watchRemotes(a *attachment, s *session.Session, resumed bool) {
 	if s.Parent != nil {
 		return
 	}
-	watched := remotes.Session{ID: s.ID, Resumed: resumed}
+	watched := remotes.Session{ID: s.ID, Resumed: resumed, Unconfined: s.Launcher == proto.None}
 	view := s.View()
 	writes := slices.Clone(view.Scope.Write)
 	if s.Workspace != "" {

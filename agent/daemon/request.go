@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"clawagent/agent/session"
@@ -27,23 +26,12 @@ type request struct {
 // whileCallerStays returns a context that also ends when the caller hangs up, or says more.
 func (r request) whileCallerStays(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	watch := func() {
+	go func() {
 		frame, _ := r.conn.Receive()
 		proto.CloseFiles(frame.Files)
 		cancel()
-	}
-	return awaited{ctx, sync.OnceFunc(func() { go watch() })}, cancel
-}
-
-// An awaited context calls start when something is about to wait on it. Most hook calls are answered with no wait.
-type awaited struct {
-	context.Context
-	start func()
-}
-
-func (a awaited) Done() <-chan struct{} {
-	a.start()
-	return a.Context.Done()
+	}()
+	return ctx, cancel
 }
 
 // A handler answers one kind of request. If it returns neither an answer nor an
@@ -103,5 +91,51 @@ func (d *daemon) answer(conn *proto.Conn, reply proto.Message, err error) {
 	if reply != nil {
 		_ = conn.SetWriteDeadline(time.Now().Add(time.Duration(d.sessions.Config().Proxy.WriteTimeout)))
 		_ = conn.Send(reply)
+	}
+}
+
+// controlHandlers is what the control socket serves.
+func controlHandlers() handlers {
+	return handlers{
+		on((*daemon).open),
+		on((*daemon).resume),
+		on((*daemon).finish),
+		on((*daemon).list),
+		on((*daemon).revoke),
+		on((*daemon).extend),
+		on((*daemon).untaint),
+		on((*daemon).allow),
+		on((*daemon).explain),
+
+		on((*daemon).listApprovals),
+		on((*daemon).answerApproval),
+		on((*daemon).attend),
+		on((*daemon).listGrants),
+		on((*daemon).withdraw),
+
+		on((*daemon).lockSecrets),
+		on((*daemon).unlockSecrets),
+		on((*daemon).storeChanged),
+
+		on((*daemon).reloadNow),
+		on((*daemon).status),
+		on((*daemon).diagnose),
+		on((*daemon).shutDown),
+	}
+}
+
+// sessionHandlers is what a session's socket serves.
+func sessionHandlers() handlers {
+	return handlers{
+		on((*daemon).open),
+		on((*daemon).resume),
+		on((*daemon).whoami),
+		on((*daemon).why),
+		on((*daemon).runTool),
+		on((*daemon).hook),
+		on((*daemon).unread),
+		on((*daemon).hostEvent),
+		on((*daemon).hostAnswer),
+		on((*daemon).startHost),
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	"clawagent/agent/audit"
-	"clawagent/agent/config"
+	"clawagent/agent/policy/rule"
 	"clawagent/proto"
 )
 
@@ -19,11 +19,11 @@ func (*daemon) why(r request, _ proto.Why) (proto.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	because := proto.Because{Record: refusal}
+	explanation := proto.Explanation{Record: refusal}
 	if note := r.doors.ports.Unreached(); note != nil {
-		because.Ports, err = json.Marshal(note)
+		explanation.Ports, err = json.Marshal(note)
 	}
-	return because, err
+	return explanation, err
 }
 
 func lastRefusal(session string) (json.RawMessage, error) {
@@ -39,7 +39,7 @@ func lastRefusal(session string) (json.RawMessage, error) {
 			continue
 		}
 		// A request's record has what its caller was told. An event, such as a person's answer, may have more.
-		refused := record.Decision == config.Deny.String() && record.Reason != "" && record.Kind != audit.Approval
+		refused := record.Decision == rule.Deny.String() && record.Reason != "" && record.Kind != audit.Approval
 		if record.Kind != audit.HTTP { // other hints tell of the host's files and ports
 			record.Hint = ""
 		}

@@ -1,5 +1,5 @@
-// Package gate names what the gate can take a tool call for.
-// Its path is part of the released API of package config, and so it is not under classify.
+// Package gate holds what the gate's engine finds in an agent's tool call, as plain data. The engine itself, in
+// classify and the packages beside it, runs in a jailed worker. The daemon applies the config's rules to this data.
 package gate
 
 // A Class is one kind of thing that a call does. docs/gate.md describes each.

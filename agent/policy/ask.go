@@ -9,10 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/net/idna"
+
 	"clawagent/agent/audit"
-	"clawagent/agent/config"
 	"clawagent/agent/policy/approval"
 	"clawagent/agent/policy/authority"
+	"clawagent/agent/policy/rule"
 	"clawagent/agent/session"
 	"clawagent/proto"
 )
@@ -40,7 +42,7 @@ func (p *Policy) ask(
 	}
 	if r.Body != nil {
 		// With no key yet, the question matches no grant for once.
-		record.Approval = p.Desk.Granted(question)
+		record.Approval = question.Granted()
 		if record.Approval != "" {
 			return nil
 		}
@@ -50,7 +52,7 @@ func (p *Policy) ask(
 	}
 	if err == nil {
 		question.Key = sha256.Sum256(fmt.Appendf(nil, "%s %q %s", record.Kind, record.Cwd, a.exact))
-		record.Approval, err = p.Desk.Ask(ctx, question, a)
+		record.Approval, err = p.Approvals.Ask(ctx, question, a)
 	}
 	switch {
 	case errors.Is(err, approval.ErrHostAsks):
@@ -78,7 +80,7 @@ type asker struct {
 	session *session.Session
 	request Request
 	now     standing
-	verdict config.Verdict
+	verdict rule.Verdict
 	record  audit.Record
 	exact   string
 	host    *authority.Unlisted
@@ -109,7 +111,7 @@ func (a *asker) Describe() (proto.Approval, error) {
 
 func (a *asker) Listed(id string, waits bool) error {
 	record := a.record
-	record.Decision = config.Ask.String()
+	record.Decision = rule.Ask.String()
 	record.Reason = a.verdict.Reason
 	record.Approval = id
 	if _, err := a.policy.write(a.session, &record); err != nil {
@@ -119,7 +121,7 @@ func (a *asker) Listed(id string, waits bool) error {
 		return nil
 	}
 	detail := "rule " + a.policy.show(a.verdict.Rule)
-	if !a.policy.Desk.IsRun(a.session) {
+	if !a.policy.Approvals.IsRun(a.session) {
 		detail += "; `clawagent approve " + id + "`"
 	}
 	timeout := time.Duration(a.now.view.Approvals.Timeout)
@@ -146,5 +148,24 @@ func (p *Policy) show(text string) string {
 		}
 		rest = strings.TrimLeft(after, " ")
 		fmt.Fprintf(&b, " [%d spaces] ", len(padding)+len(after)-len(rest))
+	}
+}
+
+// aboutHost returns a request as it is put to a person who is to decide on its host alone,
+// so that all connections to one host share a prompt.
+func (r Request) aboutHost(host *authority.Unlisted) Request {
+	r.Body = nil
+	r.Exact = "connect to " + host.Egress
+	// Either spelling alone can mislead: one is unreadable, and the other can imitate a known name.
+	if shown, err := idna.ToUnicode(host.Host); err == nil && shown != host.Host {
+		r.Exact += fmt.Sprintf(", an international name that reads %s", shown)
+	}
+	return r
+}
+
+// offerUntaint tells the person when only a taint stands in a request's way.
+func (p *Policy) offerUntaint(s *session.Session, act authority.Act, now standing, d authority.Decision) {
+	if now.tainted && d.Effect != rule.Allow && now.view.Decide(act, false).Effect < d.Effect {
+		p.Approvals.OfferUntaint(s, "The rule "+p.Printable(d.Rule)+" has stopped one of its requests.")
 	}
 }

@@ -6,34 +6,37 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
+
+	"github.com/rs/zerolog"
 
 	"clawagent/agent/audit"
-	"clawagent/agent/config"
 	"clawagent/agent/policy/approval"
 	"clawagent/agent/policy/authority"
+	"clawagent/agent/policy/rule"
 	"clawagent/agent/session"
 	"clawagent/backends"
 )
 
 // A Policy checks and logs requests. Doors have no other way to a secret.
 type Policy struct {
-	sessions *session.Table
-	secrets  *backends.Cache
-	volume   volume
-	Desk     *approval.Desk
+	sessions  *session.Table
+	secrets   *backends.Cache
+	volume    volume
+	faults    zerolog.Logger
+	Approvals *approval.Queue
 	*Recorder
 }
 
-// New returns the policy for a daemon.
-func New(sessions *session.Table, secrets *backends.Cache, log *audit.Log) *Policy {
+// New returns the policy for a daemon. Panics are reported to faults.
+func New(sessions *session.Table, secrets *backends.Cache, log *audit.Log, faults zerolog.Logger) *Policy {
 	recorder := newRecorder(log, secrets)
 	return &Policy{
-		sessions: sessions,
-		secrets:  secrets,
-		volume:   volume{full: map[string]time.Time{}},
-		Desk:     approval.NewDesk(recorder.Write),
-		Recorder: recorder,
+		sessions:  sessions,
+		secrets:   secrets,
+		faults:    faults,
+		volume:    volume{strangers: session.NewLogLimiter(), full: map[string]pause{}},
+		Approvals: approval.NewQueue(recorder.Write),
+		Recorder:  recorder,
 	}
 }
 
@@ -62,7 +65,7 @@ type Body interface {
 
 // AskHost is the error of a request that its caller must put to a person.
 type AskHost struct {
-	config.Verdict
+	rule.Verdict
 	Approval string // set if it is also put to the places that are attached
 }
 
@@ -95,7 +98,7 @@ func (p *Policy) Check(ctx context.Context, s *session.Session, r Request) (*Per
 		}
 		return nil, p.Refuse(s, record, err)
 	}
-	record.Decision = config.Allow.String()
+	record.Decision = rule.Allow.String()
 	record.Credentials = permit.Credentials
 	if permit.seq, err = p.write(s, &record); err != nil {
 		permit.Release()
@@ -130,11 +133,11 @@ func (p *Policy) permit(ctx context.Context, s *session.Session, r Request, reco
 		if decision.Missing != nil {
 			record.Missing = decision.Missing.String()
 		}
-		if decision.Effect == config.Deny {
+		if decision.Effect == rule.Deny {
 			return nil, &Denial{decision}
 		}
 		approved := record.Approval != "" && approvedRule == decision.Rule && (approvedTainted || !now.tainted)
-		if decision.Effect == config.Ask && !approved {
+		if decision.Effect == rule.Ask && !approved {
 			err := p.ask(ctx, s, r, now, decision, record)
 			if err != nil && !outdated(err) {
 				return nil, err
@@ -153,12 +156,12 @@ func (p *Policy) permit(ctx context.Context, s *session.Session, r Request, reco
 		if standingOf(s) != now {
 			continue
 		}
-		hold, err := s.Hold(r.Act, now.view, now.tainted)
+		lease, err := s.Lease(r.Act, now.view, now.tainted)
 		if errors.Is(err, session.ErrViewChanged) {
 			continue
 		}
 		return &Permit{
-			Hold:        hold,
+			Lease:       lease,
 			Credentials: decision.Credentials,
 			Secrets:     secrets,
 			policy:      p,
@@ -166,21 +169,4 @@ func (p *Policy) permit(ctx context.Context, s *session.Session, r Request, reco
 			kind:        record.Kind,
 		}, nil
 	}
-}
-
-func (p *Policy) fetch(
-	ctx context.Context, view *authority.View, names []string, notify func(string),
-) (map[string]string, error) {
-	secrets := make(map[string]string, len(names))
-	for _, name := range names {
-		value, err := p.secrets.Fetch(ctx, name, view.Source(name), notify)
-		if err != nil {
-			return nil, err
-		}
-		if err := p.keepChannelToken(view, name, value); err != nil {
-			return nil, err
-		}
-		secrets[name] = value
-	}
-	return secrets, nil
 }

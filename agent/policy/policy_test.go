@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rs/zerolog"
+
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
 	"clawagent/agent/policy/approval/notify"
@@ -54,7 +56,7 @@ func newFixture(t *testing.T, tool string) *fixture {
 		table.Leave()
 		log.Close()
 	})
-	f.Policy = New(table, new(backends.Cache), log)
+	f.Policy = New(table, new(backends.Cache), log, zerolog.Nop())
 	if f.session, _, err = table.Open(proto.Open{Launcher: proto.Default}, peer.ID{PID: 1}, nil); err != nil {
 		t.Fatal(err)
 	}
@@ -129,12 +131,12 @@ func TestANarrowingWaitsForTheActsThatItEnds(t *testing.T) {
 func TestAnApprovedRequestGetsTheSecretsOfTheLatestView(t *testing.T) {
 	const asks = "ask_args: [{pattern: push}]"
 	f := newFixture(t, asks+", env: {TOKEN: token}")
-	changes, leave := f.Desk.Watch()
+	changes, leave := f.Approvals.Watch()
 	defer leave()
 	go func() {
 		<-changes
 		f.sessions.Configure(f.config(asks))
-		_, _ = f.Desk.Answer(proto.Answer{ID: f.Desk.Requests()[0].ID, Choice: proto.ChooseOnce}, notify.By{})
+		_, _ = f.Approvals.Answer(proto.Answer{ID: f.Approvals.Requests()[0].ID, Choice: proto.ChooseOnce}, notify.By{})
 	}()
 	permit, err := f.run("t", "push")
 	if err != nil {

@@ -46,7 +46,8 @@ func (r *Recorder) Printable(text string) string { return printable.Text(r.Known
 // Write masks and logs a record, and returns its seq.
 func (r *Recorder) Write(record audit.Record) (uint64, error) {
 	r.clean(&record)
-	return r.log.Write(record)
+	written, err := r.log.Write(record)
+	return written.Seq, err
 }
 
 // clean masks and cuts a record's texts. The caller's lists stay as they are.
@@ -92,12 +93,16 @@ func cleanText(known *redact.Set, text string, guess func(string) string) string
 	}
 	// Masking comes first: a cut could leave half of a secret.
 	masked := known.Text(text)
-	text = masked[:min(len(masked), maxText)]
-	if redact.Suspect(text) {
-		text = guess(text)
-	}
+	text = guess(masked[:min(len(masked), maxText)])
 	if len(masked) > maxText {
 		text += fmt.Sprintf("[%d more bytes]", len(masked)-maxText)
 	}
 	return text
+}
+
+// MaskCommand masks and cuts a command line, as the log does a tool's arguments.
+func (r *Recorder) MaskCommand(words []string) []string {
+	record := audit.Record{Args: words}
+	r.clean(&record)
+	return record.Args
 }

@@ -4,10 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime/debug"
 
 	"clawagent/agent/audit"
-	"clawagent/agent/config"
 	"clawagent/agent/policy/authority"
+	"clawagent/agent/policy/rule"
 	"clawagent/agent/session"
 	"clawagent/proto"
 )
@@ -33,7 +34,7 @@ func (p *Policy) Refuse(s *session.Session, record audit.Record, cause error) er
 	if s != nil {
 		record.Session = s.ID
 	}
-	record.Decision = config.Deny.String()
+	record.Decision = rule.Deny.String()
 	record.Reason = cause.Error()
 	if p.admit(s) == nil {
 		_, _ = p.write(s, &record) // the answer is no either way
@@ -72,4 +73,28 @@ func HTTPStatus(err error) int {
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusBadGateway
+}
+
+// Recover keeps a panic from ending the daemon, and reports it. Each goroutine that handles what a session or
+// its servers send must defer it, and close its connection in another deferred call. s may be nil.
+func (p *Policy) Recover(s *session.Session) {
+	if cause := recover(); cause != nil {
+		p.Fault(s, fmt.Sprint(cause))
+	}
+}
+
+// Fault reports a panic that has just been recovered from, in the audit log and with its stack in the daemon's.
+func (p *Policy) Fault(s *session.Session, cause string) {
+	if p.admit(s) != nil {
+		return
+	}
+	record := audit.Record{
+		Kind: audit.Session, Event: "fault", Decision: rule.Deny.String(), Rule: "fault",
+		Reason: "clawagent failed and cut the connection (" + cause + "); please report it, with the daemon's log",
+	}
+	if s != nil {
+		record.Session = s.ID
+	}
+	_, _ = p.write(s, &record)
+	p.faults.Error().Str("session", record.Session).Bytes("stack", debug.Stack()).Msg(p.Printable(record.Reason))
 }

@@ -21,7 +21,8 @@ type savedGrant struct {
 	By       string         `json:"by"`
 	Session  string         `json:"session,omitempty"`
 	Deadline time.Duration  `json:"deadline,omitempty"` // since boot
-	Config   int            `json:"config,omitempty"`   // its place in Configs, from 1
+	Approval *Approval      `json:"approval,omitempty"`
+	Config   int            `json:"config,omitempty"` // its place in Configs, from 1
 }
 
 type savedConfig struct {
@@ -38,14 +39,14 @@ func saveGrants(grants []Grant, opened *config.Config) savedGrants {
 			saved.Configs = append(saved.Configs, savedConfig{g.Config.Path, g.Config.Text})
 		}
 		place := slices.Index(configs, g.Config) + 1
-		saved.Grants = append(saved.Grants, savedGrant{g.ID, g.Kind, g.Name, g.By, g.session, g.deadline, place})
+		saved.Grants = append(saved.Grants, savedGrant{g.ID, g.Kind, g.Name, g.By, g.session, g.deadline, g.Approval, place})
 	}
 	return saved
 }
 
 // restore leaves out a grant whose time is up, or whose config no longer loads.
-func (saved savedGrants) restore(now time.Duration) []Grant {
-	configs := map[int]*config.Config{0: nil}
+func (saved savedGrants) restore(now time.Duration, opened *config.Config) []Grant {
+	configs := map[int]*config.Config{0: opened}
 	for i, text := range saved.Configs {
 		if c, err := config.Parse(text.Path, text.Text); err == nil {
 			configs[i+1] = c
@@ -57,7 +58,7 @@ func (saved savedGrants) restore(now time.Duration) []Grant {
 		if loads && (g.Deadline == 0 || g.Deadline > now) {
 			right := authority.Resource{Kind: g.Kind, Name: g.Name}
 			grant := authority.Grant{ID: g.ID, Resource: right, Config: c}
-			grants = append(grants, Grant{grant, g.By, g.Session, g.Deadline})
+			grants = append(grants, Grant{grant, g.Approval, g.By, g.Session, g.Deadline})
 		}
 	}
 	return grants

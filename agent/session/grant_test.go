@@ -8,7 +8,7 @@ import (
 )
 
 func TestSavedGrantsOpenLessThoseWhoseTimeIsUp(t *testing.T) {
-	text, err := os.ReadFile("testdata/grants-v1.json")
+	text, err := os.ReadFile("testdata/grants-v2.json")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -16,7 +16,7 @@ func TestSavedGrantsOpenLessThoseWhoseTimeIsUp(t *testing.T) {
 	if err := json.Unmarshal(text, &st); err != nil {
 		t.Fatal(err)
 	}
-	grants := st.restore(time.Minute)
+	grants := st.restore(time.Minute, nil)
 	if len(grants) != 2 {
 		t.Fatalf("got %+v", grants)
 	}

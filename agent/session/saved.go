@@ -39,17 +39,6 @@ func readSaved(dir string) *Table {
 // Waiting reports whether a claw-run waits for a daemon to take over a session in dir.
 func Waiting(dir string) bool { return len(readSaved(dir).sessions) > 0 }
 
-// Families returns sessions with all their descendants, each once.
-func (t *Table) Families(sessions []*Session) (all []*Session) {
-	for i := 0; i < len(sessions); i++ {
-		if s := sessions[i]; !slices.Contains(all, s) {
-			all = append(all, s)
-			sessions = append(sessions, t.Children(s)...)
-		}
-	}
-	return all
-}
-
 // A Dropped is a saved session that no daemon will take over.
 type Dropped struct {
 	proto.Revocation

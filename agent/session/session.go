@@ -7,10 +7,8 @@
 package session
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -40,21 +38,19 @@ type Facts struct {
 
 	WorkspaceAt string `json:"workspace_at,omitempty"` // as in proto.Open
 	SharesNet   bool   `json:"shares_net,omitempty"`   // it has no network of its own
-	// LastingPlaceholders is false for a session that an older daemon opened, whose placeholders come from its token.
-	LastingPlaceholders bool `json:"lasting_placeholders,omitempty"`
 }
 
 // A Session is one run of claw-run.
 type Session struct {
 	Facts
 	Parent *Session
+	Limits Limits
 	// ExitStatus is the command's, once claw-run has told it.
 	ExitStatus atomic.Pointer[int]
 
 	opened *config.Config // the config that it started under
 	view   atomic.Pointer[authority.View]
 	table  *Table
-	family *tally
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	ended  chan struct{} // closed when all its work has stopped
@@ -65,14 +61,13 @@ type Session struct {
 	mu        sync.Mutex
 	grants    []Grant
 	followers []Follower
-	holds     map[*Hold]struct{}
+	leases    map[*Lease]struct{}
 	state     state
 	sandbox   *Sandbox
 	claimed   bool // a claw-run is connected
 	ending    bool
-	forgotten bool // its saved state is removed
-	busy      map[string]int
-	timer     *os.File
+	forgotten bool           // its saved state is removed
+	busy      map[string]int // the work under way, by its limiter's name
 }
 
 // A Sandbox is what the daemon holds of a running sandbox.
@@ -125,6 +120,13 @@ func (s *Session) Attach(box *Sandbox) {
 	})
 }
 
+// Contains reports whether a process belongs to the session, and to none of its children.
+// It does if it descends from the session's claw-run, a line that it cannot leave.
+func (s *Session) Contains(p peer.Peer) bool {
+	surrounds := func(s *Session) bool { return slices.Contains(p.Ancestors, s.Owner) }
+	return surrounds(s) && !slices.ContainsFunc(s.table.Children(s), surrounds)
+}
+
 // Root returns the outermost session of the family.
 func (s *Session) Root() *Session {
 	for s.Parent != nil {
@@ -162,108 +164,33 @@ func (s *Session) Use(names []string) {
 	}
 }
 
-// Begin registers work that End waits for, such as a "tool" or a "connection".
-// The work must stop promptly when Context ends, and then call done. A session
-// may have limit of one sort at a time.
-func (s *Session) Begin(what string, limit int) (done func(), err error) {
-	if err := s.Err(); err != nil {
+// Begin registers work that End waits for, such as a tool or a connection, and counts it against one of the
+// session's Limits. The work must stop promptly when Context ends, and then call done.
+func (s *Session) Begin(limit *Limiter) (done func(), err error) {
+	if err := cmp.Or(s.Err(), CheckDescriptors()); err != nil {
 		return nil, err
 	}
-	if err := Room(); err != nil {
-		return nil, err
-	}
-	limit = Share(limit)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ending {
 		return nil, context.Cause(s.ctx)
 	}
-	if s.busy[what] >= limit {
-		return nil, busy(what, limit)
+	release, err := limit.TryAcquire(1)
+	if err != nil {
+		return nil, err
 	}
-	s.busy[what]++
+	s.busy[limit.name]++
 	s.work.Add(1)
 	return func() {
+		release()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.busy[what]--
-		if s.busy[what] == 0 {
-			delete(s.busy, what)
+		s.busy[limit.name]--
+		if s.busy[limit.name] == 0 {
+			delete(s.busy, limit.name)
 		}
 		s.work.Done()
 	}, nil
-}
-
-// A Reason is why a session ended.
-type Reason string
-
-// The reasons.
-const (
-	Revoked Reason = "was revoked"
-	Expired Reason = "has expired"
-	Closed  Reason = "has ended"
-	Exposed Reason = "was ended, because the daemon's runtime folder was replaced and its sandbox shows the new one"
-)
-
-func (r Reason) Error() string { return string(r) }
-
-func (s *Session) cause(reason Reason) error {
-	return &EndError{s.ID, reason}
-}
-
-// An EndError is why a session is over. For a child, it may be about a parent.
-type EndError struct {
-	id     string
-	reason Reason
-}
-
-// Summary leaves out the cure.
-func (e *EndError) Summary() string { return fmt.Sprintf("session %s %s", e.id, e.reason) }
-
-func (e *EndError) Error() string { return e.Summary() + "; start a new one with claw-run" }
-
-func (e *EndError) Unwrap() error { return e.reason }
-
-// Report describes what ending the session now would stop.
-func (s *Session) Report() proto.Revocation {
-	info := s.Info()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return proto.Revocation{
-		Session:     info,
-		Stopped:     maps.Clone(s.busy),
-		Credentials: slices.Sorted(slices.Values(s.state.Used)),
-	}
-}
-
-// End ends the session and its children, and returns when all their work has stopped.
-func (s *Session) End(reason Reason) {
-	s.cancel(s.cause(reason))
-	<-s.ended
-	if reason == Revoked { // even if the daemon had just left it for the next one
-		s.forget()
-	}
-}
-
-// finish runs once, when the context has ended.
-func (s *Session) finish() {
-	over := !errors.Is(context.Cause(s.ctx), ErrLeaving)
-	s.mu.Lock()
-	s.ending = true
-	_ = s.timer.Close()
-	s.mu.Unlock()
-	if over {
-		s.forget()
-	}
-	for _, child := range s.table.Children(s) {
-		<-child.ended
-	}
-	s.Refresh()
-	s.work.Wait()
-	if over {
-		s.table.onEnd(s)
-	}
-	close(s.ended)
 }
 
 // Info describes the session.

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -52,7 +51,7 @@ func TestTimeSpentSuspendedCounts(t *testing.T) {
 	if live := table.Live(); !slices.Equal(live, []*Session{renewed}) || !strings.Contains(plain.Err().Error(), "expired") {
 		t.Errorf("%d sessions are live; the child: %v", len(live), child.Err())
 	}
-	if _, err := plain.Begin("tool", 1); err == nil {
+	if _, err := plain.Begin(plain.Limits.Tools); err == nil {
 		t.Error("work began in an expired session")
 	}
 }
@@ -74,10 +73,11 @@ func TestAFamilyIsBounded(t *testing.T) {
 	}
 }
 
-func TestVersion1StateOpens(t *testing.T) {
+// restored returns a table that has read a fixture, and the claw-run that is named in it.
+func restored(t *testing.T, fixture string) (*Table, peer.ID) {
 	table, _ := table(t)
 	me, _ := peer.Lookup(os.Getpid())
-	text, err := os.ReadFile("testdata/state-v1.json")
+	text, err := os.ReadFile("testdata/" + fixture)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -86,6 +86,19 @@ func TestVersion1StateOpens(t *testing.T) {
 		t.Fatal(err)
 	}
 	table.Restore()
+	return table, me
+}
+
+func TestASessionOfAnotherReleaseIsToldToRestart(t *testing.T) {
+	table, me := restored(t, "state-v1.json")
+	_, _, err := table.Resume(proto.NewToken("0123456789ab", [32]byte{}), me, nil)
+	if !errors.Is(err, errOtherRelease) || len(table.All()) > 0 {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestSavedStateOpens(t *testing.T) {
+	table, me := restored(t, "state-v2.json")
 	if _, _, err := table.Resume(proto.NewToken("0123456789ab", [32]byte{1}), me, nil); err == nil {
 		t.Error("another token resumed it")
 	}
@@ -115,7 +128,7 @@ func TestASlowDiskHoldsUpNoRequestAndNoRevoke(t *testing.T) {
 	var reload sync.WaitGroup
 	reload.Go(func() { table.Configure(table.Config()) })
 	<-writing
-	done, err := s.Begin("tool", 1)
+	done, err := s.Begin(s.Limits.Tools)
 	if err != nil || len(table.Live()) != 1 {
 		t.Fatalf("a request got %v", err)
 	}
@@ -146,30 +159,6 @@ func TestASessionThatCannotBeRestoredIsReported(t *testing.T) {
 	}
 }
 
-func TestAnActThatIsCutBeforeItLooksLearnsOfIt(t *testing.T) {
-	table, _ := table(t)
-	s, _, err := table.Open(proto.Open{Launcher: proto.Default}, peer.ID{PID: 1}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	hold, err := s.Hold(nil, s.View(), false)
-	if err != nil {
-		t.Fatal(err)
-	}
-	hold.end(ErrNarrowed)
-	if cause := context.Cause(hold.Context()); !errors.Is(cause, ErrNarrowed) {
-		t.Errorf("got %v", cause)
-	}
-	stopped := make(chan struct{})
-	hold.OnLoss(func() { close(stopped) })
-	select {
-	case <-stopped:
-	case <-time.After(time.Minute):
-		t.Error("the act was not stopped")
-	}
-	hold.Release()
-}
-
 func TestAChildsNameThatBeginsAnIDPicksNoWrongSession(t *testing.T) {
 	for length, ambiguous := range map[int]bool{3: true, 4: false} {
 		table, _ := table(t)
@@ -190,5 +179,21 @@ func TestAChildsNameThatBeginsAnIDPicksNoWrongSession(t *testing.T) {
 		} else if !slices.Equal(found, []*Session{parent}) {
 			t.Errorf("%q picked %d sessions: %v", name, len(found), err)
 		}
+	}
+}
+
+func TestAProcessBelongsToItsInnermostSession(t *testing.T) {
+	table, _ := table(t)
+	outer, inner := peer.ID{PID: 1}, peer.ID{PID: 2}
+	parent, _, _ := table.Open(proto.Open{Launcher: proto.Default}, outer, nil)
+	child, _, _ := table.Open(proto.Open{Launcher: proto.Default}, inner, parent)
+	for want, ancestors := range map[*Session][]peer.ID{parent: {outer}, child: {inner, outer}, nil: {{PID: 1, Start: 7}}} {
+		p := peer.Peer{Ancestors: ancestors}
+		if table.Enclosing(p) != want || parent.Contains(p) != (want == parent) || child.Contains(p) != (want == child) {
+			t.Errorf("%v is in the wrong session", ancestors)
+		}
+	}
+	if child.Limits.Connections != parent.Limits.Connections || child.Limits.Tools == parent.Limits.Tools {
+		t.Error("a child shares its family's limits, and has its own on tools")
 	}
 }

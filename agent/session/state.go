@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	stateVersion = 1
+	stateVersion = 2
 	proofPurpose = "resume"
 )
 
@@ -69,9 +69,6 @@ func (s *Session) save() {
 }
 
 func (s *Session) write(st state) error {
-	if err := os.MkdirAll(s.table.dir, 0o700); err != nil {
-		return err
-	}
 	text, _ := json.Marshal(st)
 	draft, err := s.table.newDraft(s.path(), text)
 	if err != nil {
@@ -101,6 +98,11 @@ func Saved(dir string) bool {
 	return slices.ContainsFunc(files, func(file os.DirEntry) bool { return strings.HasSuffix(file.Name(), ".json") })
 }
 
+var (
+	errOtherRelease = errors.New("it was started by another release of clawagent")
+	errNotResumed   = errors.New("the session has ended; start a new one with claw-run")
+)
+
 // A Lost is a saved session whose claw-run is still there, but which could not be taken over.
 type Lost struct {
 	ID    string
@@ -121,6 +123,7 @@ func (t *Table) Restore() []Lost {
 		}
 	}
 	t.lapseRestored()
+	t.lost = lost
 	for _, l := range lost {
 		_ = os.Remove(filepath.Join(t.dir, l.ID+".json"))
 	}
@@ -144,8 +147,7 @@ func (t *Table) readStates() (states []state, lost []Lost) {
 		case !st.Owner.Alive():
 			_ = os.Remove(path)
 		case st.Version != stateVersion:
-			lost = append(lost,
-				Lost{id, fmt.Errorf("its saved state has format %d, from a later clawagent", st.Version)})
+			lost = append(lost, Lost{id, errOtherRelease})
 		default:
 			states = append(states, st)
 		}
@@ -161,7 +163,7 @@ func (t *Table) restore(st state) error {
 	if parent == nil && st.ParentID != "" {
 		err = errors.New("its parent is gone")
 	} else if err == nil {
-		s, err = t.add(st, st.restore(t.now()), opened, parent)
+		s = t.add(st, st.restore(t.now(), opened), opened, parent)
 	}
 	t.swapping.Unlock()
 	if err != nil {
@@ -201,6 +203,10 @@ func (t *Table) awaitOwner(s *Session) {
 
 // Resume returns a restored session to its claw-run, with its private folder.
 func (t *Table) Resume(token proto.Token, owner peer.ID, parent *Session) (*Session, string, error) {
+	if i := slices.IndexFunc(t.lost, func(l Lost) bool { return l.ID == token.Session() }); i >= 0 {
+		return nil, "", fmt.Errorf("the session has ended, because %w; its receipt is kept, "+
+			"so exit and start it again with claw-run", t.lost[i].Cause)
+	}
 	for _, s := range t.All() {
 		if s.Owner == owner && s.Parent == parent && hmac.Equal(s.Proof, token.Derive(proofPurpose)) {
 			if err := s.Err(); err != nil {
@@ -215,7 +221,7 @@ func (t *Table) Resume(token proto.Token, owner peer.ID, parent *Session) (*Sess
 			break
 		}
 	}
-	return nil, "", errors.New("the session has ended; start a new one with claw-run")
+	return nil, "", errNotResumed
 }
 
 // ErrLeaving is the cause of a session's context when only the daemon is ending.

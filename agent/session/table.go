@@ -18,6 +18,7 @@ import (
 	"clawagent/agent/policy/authority"
 	"clawagent/internal/atomicfile"
 	"clawagent/internal/peer"
+	"clawagent/internal/sys"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
 )
@@ -32,6 +33,7 @@ type Table struct {
 
 	dir      string // where state is kept for the next daemon
 	onEnd    func(*Session)
+	lost     []Lost // as Restore found them
 	now      func() time.Duration
 	newDraft func(path string, content []byte) (*atomicfile.Draft, error)
 	config   atomic.Pointer[config.Config]
@@ -46,7 +48,7 @@ type Table struct {
 
 // NewTable returns an empty table. It calls onEnd when a session has ended and its work has stopped.
 func NewTable(dir string, c *config.Config, onEnd func(*Session)) *Table {
-	t := &Table{dir: dir, onEnd: onEnd, now: uptime, newDraft: atomicfile.NewDraft}
+	t := &Table{dir: dir, onEnd: onEnd, now: sys.Uptime, newDraft: atomicfile.NewDraft}
 	t.config.Store(c)
 	return t
 }
@@ -97,8 +99,6 @@ func (t *Table) Open(open proto.Open, owner peer.ID, parent *Session) (*Session,
 		Renew:     open.Renew,
 		SharesNet: open.ShareNet || open.Launcher == proto.None,
 		Proof:     token.Derive(proofPurpose),
-
-		LastingPlaceholders: true,
 	}
 	if parent == nil { // a child could choose where its tools find their libraries
 		facts.WorkspaceAt = open.WorkspaceAt
@@ -161,10 +161,7 @@ func (t *Table) open(facts Facts, open proto.Open, parent *Session) (*Session, e
 	if err != nil {
 		return nil, err
 	}
-	s, err := t.add(state{Facts: facts, Scope: scope, Deadline: t.now() + facts.TTL}, grants, now, parent)
-	if err != nil {
-		return nil, err
-	}
+	s := t.add(state{Facts: facts, Scope: scope, Deadline: t.now() + facts.TTL}, grants, now, parent)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.claimed = true
@@ -196,29 +193,23 @@ func (t *Table) admit(f *Facts, parent *Session) error {
 }
 
 // add is called with swapping held.
-func (t *Table) add(st state, grants []Grant, opened *config.Config, parent *Session) (*Session, error) {
-	timer, err := newTimer()
-	if err != nil {
-		return nil, err
-	}
+func (t *Table) add(st state, grants []Grant, opened *config.Config, parent *Session) *Session {
 	s := &Session{
 		Facts:  st.Facts,
 		Parent: parent,
 		opened: opened,
 		table:  t,
-		family: newTally(),
+		Limits: newLimits(parent),
 		state:  st,
 		grants: grants,
-		timer:  timer,
 		ended:  make(chan struct{}),
 		busy:   map[string]int{},
-		holds:  map[*Hold]struct{}{},
+		leases: map[*Lease]struct{}{},
 	}
 	ctx := context.Background()
 	if parent != nil {
 		ctx = parent.ctx
 		s.opened = parent.opened
-		s.family = parent.family
 	}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	s.recompute(t.Config())
@@ -228,7 +219,7 @@ func (t *Table) add(st state, grants []Grant, opened *config.Config, parent *Ses
 	t.mu.Unlock()
 	context.AfterFunc(s.ctx, s.finish)
 	go s.expire()
-	return s, nil
+	return s
 }
 
 // Remove ends a session whose claw-run is gone, and drops it.
@@ -240,77 +231,34 @@ func (t *Table) Remove(s *Session) {
 	t.fitMemory()
 }
 
-func (t *Table) where(keep func(*Session) bool) []*Session {
-	t.mu.Lock()
-	all := slices.Clone(t.sessions)
-	t.mu.Unlock()
-	return slices.DeleteFunc(all, func(s *Session) bool { return !keep(s) })
-}
-
-// Live returns the sessions that have not ended, oldest first.
-func (t *Table) Live() []*Session {
-	return t.where(func(s *Session) bool { return s.Err() == nil })
-}
-
-// ByID returns a session, ended or not, or nil.
-func (t *Table) ByID(id string) *Session {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, s := range t.sessions {
-		if s.ID == id {
-			return s
+// profileFor returns the profile whose workspaces hold a folder most closely, or else the default.
+func profileFor(c *config.Config, folder string) (string, error) {
+	chosen := config.DefaultProfile
+	var deepest string
+	for _, name := range config.Names(c.Profiles) {
+		for _, path := range c.Profiles[name].Workspaces {
+			dir, links, err := guard.Trace(string(path))
+			if err != nil || folder == "" || !guard.Within(folder, dir) || len(dir) <= len(deepest) {
+				continue
+			}
+			if link := plantable(links); link != "" {
+				const format = "profiles.%s.workspaces leads here through the link %q, which a session could have " +
+					"made; if it is yours, write %q there instead, or pass --profile"
+				return "", fmt.Errorf(format, name, link, dir)
+			}
+			chosen = name
+			deepest = dir
 		}
 	}
-	return nil
+	return chosen, nil
 }
 
-// Children returns a session's own children.
-func (t *Table) Children(parent *Session) []*Session {
-	return t.where(func(s *Session) bool { return s.Parent == parent })
-}
-
-// Find returns the sessions with an id, a name or a unique prefix of an id.
-// It looks among those that have ended only if ended is set.
-func (t *Table) Find(name string, ended bool) ([]*Session, error) {
-	all := t.where(func(s *Session) bool { return name != "" && (ended || s.Err() == nil) })
-	matching := func(match func(*Session) bool) []*Session {
-		return slices.DeleteFunc(slices.Clone(all), func(s *Session) bool { return !match(s) })
-	}
-	exact := matching(func(s *Session) bool { return s.ID == name })
-	// A child chooses its own name, and must not catch what is meant for another's id.
-	outermost := matching(func(s *Session) bool { return s.Name == name && s.Parent == nil })
-	begun := matching(func(s *Session) bool { return strings.HasPrefix(s.ID, name) })
-	named := matching(func(s *Session) bool { return s.Name == name })
-	switch {
-	case len(exact) > 0:
-		return exact, nil
-	case len(outermost) > 0:
-		return outermost, nil
-	case len(begun) > 1:
-		return nil, fmt.Errorf("%q begins the ids of %d sessions; give more of the id", name, len(begun))
-	// So short a name, such as "db", may begin an id by chance.
-	case len(begun) == 1 && len(name) < 4 && len(named) > 0 && !slices.Equal(named, begun):
-		return nil, fmt.Errorf("%q names one session and begins the id of another; give an id from `clawagent sessions`",
-			name)
-	case len(begun) == 1:
-		return begun, nil
-	case len(named) > 0:
-		return named, nil
-	}
-	return nil, fmt.Errorf("no live session is called %q; `clawagent sessions` lists them", name)
-}
-
-// Enclosing returns the session that a process is in: that of its nearest claw-run ancestor.
-func (t *Table) Enclosing(p peer.Peer) *Session {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, ancestor := range p.Ancestors {
-		if i := slices.IndexFunc(t.sessions, func(s *Session) bool { return s.Owner == ancestor }); i >= 0 {
-			return t.sessions[i]
+// plantable returns a link that lies where a session may have worked, and so chosen the next one's profile.
+func plantable(links []string) string {
+	for _, link := range links {
+		if !guard.Shared(filepath.Dir(link)) {
+			return link
 		}
 	}
-	return nil
+	return ""
 }
-
-// All returns every session whose claw-run is still there.
-func (t *Table) All() []*Session { return t.where(func(*Session) bool { return true }) }

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -21,79 +20,46 @@ var ErrViewChanged = errors.New("the session's rights have changed")
 // View returns what the session may do now.
 func (s *Session) View() *authority.View { return s.view.Load() }
 
-// A Hold is a permitted act that is under way. A view that takes its right away ends it.
-type Hold struct {
-	session *Session
-	act     authority.Act
-	view    *authority.View
-	tainted bool
-
-	// These are guarded by the session's mutex.
-	ctx     context.Context // made when it is first asked for, since many acts are over at once
-	cancel  context.CancelCauseFunc
-	onLoss  func()
-	over    error
-	waiters []chan struct{}
+// A Lease is a permitted act that is under way. A view that takes its right away ends it.
+type Lease struct {
+	session  *Session
+	act      authority.Act
+	view     *authority.View
+	tainted  bool
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	released chan struct{}
 }
 
-// Hold registers an act that view has permitted. It fails if that is no longer the
+// Lease registers an act that view has permitted. It fails if that is no longer the
 // session's view, so no act slips between a change and its cut. The caller must call Release.
-func (s *Session) Hold(act authority.Act, view *authority.View, tainted bool) (*Hold, error) {
-	h := &Hold{session: s, act: act, view: view, tainted: tainted}
+func (s *Session) Lease(act authority.Act, view *authority.View, tainted bool) (*Lease, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.View() != view {
 		return nil, ErrViewChanged
 	}
-	s.holds[h] = struct{}{}
-	return h, nil
+	l := &Lease{session: s, act: act, view: view, tainted: tainted, released: make(chan struct{})}
+	l.ctx, l.cancel = context.WithCancelCause(s.ctx)
+	s.leases[l] = struct{}{}
+	return l, nil
 }
 
 // View returns the view that the act was judged under. A door acts on this one alone.
-func (h *Hold) View() *authority.View { return h.view }
+func (l *Lease) View() *authority.View { return l.view }
 
-// Context ends when the session does, or when the act loses its right. The act must then stop promptly.
-func (h *Hold) Context() context.Context {
-	h.session.mu.Lock()
-	defer h.session.mu.Unlock()
-	if h.ctx == nil {
-		h.ctx, h.cancel = context.WithCancelCause(h.session.ctx)
-		if h.over != nil {
-			h.cancel(h.over)
-		}
-	}
-	return h.ctx
-}
+// Context ends when the session does, when the act loses its right, or at Release. The act must then stop promptly.
+func (l *Lease) Context() context.Context { return l.ctx }
 
-// OnLoss has stop called, in a goroutine of its own, if the act loses its right. It is
-// cheaper than Context, for an act that something else already stops at the session's end.
-func (h *Hold) OnLoss(stop func()) {
-	h.session.mu.Lock()
-	defer h.session.mu.Unlock()
-	h.onLoss = stop
-	if errors.Is(h.over, ErrNarrowed) {
-		go stop()
+// Release says that the act is over. A second call does nothing.
+func (l *Lease) Release() {
+	l.cancel(nil)
+	l.session.mu.Lock()
+	defer l.session.mu.Unlock()
+	if _, underWay := l.session.leases[l]; underWay {
+		delete(l.session.leases, l)
+		close(l.released)
 	}
-}
-
-// end cancels the act's context. The session's mutex is held.
-func (h *Hold) end(cause error) {
-	h.over = cmp.Or(h.over, cause)
-	if h.cancel != nil {
-		h.cancel(cause)
-	}
-}
-
-// Release says that the act is over.
-func (h *Hold) Release() {
-	h.session.mu.Lock()
-	defer h.session.mu.Unlock()
-	h.end(context.Canceled)
-	delete(h.session.holds, h)
-	for _, waiter := range h.waiters {
-		close(waiter)
-	}
-	h.waiters = nil
 }
 
 // recompute swaps in the view under a config. The table's swapping mutex is held, and parents go first.
@@ -107,38 +73,59 @@ func (s *Session) recompute(now *config.Config) {
 	basis.Session = s.ID
 	basis.Declined = s.state.Declined
 	for _, g := range s.grants {
-		basis.Grants = append(basis.Grants, g.Grant)
+		if g.Approval == nil {
+			basis.Grants = append(basis.Grants, g.Grant)
+		}
 	}
 	s.mu.Unlock()
+	s.Limits.follow(now)
 	view := authority.Compute(now, basis, parent)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.state.Scope = view.Kept
-	s.grants = slices.DeleteFunc(s.grants, func(g Grant) bool { return !slices.Contains(view.Grants, g.Grant) })
+	s.grants = slices.DeleteFunc(s.grants, func(g Grant) bool {
+		return g.Approval == nil && !slices.Contains(view.Grants, g.Grant)
+	})
 	s.view.Store(view)
 }
 
 // cut ends the acts that the view no longer permits. Each channel is closed when one of them has stopped.
-func (s *Session) cut() []chan struct{} {
+func (s *Session) cut() (stopped []chan struct{}) {
 	s.mu.Lock()
-	holds := slices.Collect(maps.Keys(s.holds))
+	leases := slices.Collect(maps.Keys(s.leases))
 	s.mu.Unlock()
-	view := s.View()
-	lost := slices.DeleteFunc(holds, func(h *Hold) bool { return view.Keeps(h.act, h.view, h.tainted) })
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var stopped []chan struct{}
-	for _, h := range lost {
-		if _, underWay := s.holds[h]; underWay {
-			waiter := make(chan struct{})
-			h.waiters = append(h.waiters, waiter)
-			stopped = append(stopped, waiter)
-			h.end(ErrNarrowed)
-			if h.onLoss != nil {
-				go h.onLoss()
-			}
+	for _, l := range leases {
+		if !s.View().Keeps(l.act, l.view, l.tainted) {
+			l.cancel(ErrNarrowed)
+			stopped = append(stopped, l.released)
 		}
 	}
 	return stopped
+}
+
+// A Follower brings a door in line with the session's view. It returns the rights that it could not serve.
+type Follower func() map[authority.Resource]error
+
+// Follow has follow called after each change of the session's view and at its end, before whatever caused that returns.
+func (s *Session) Follow(follow Follower) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.followers = append(s.followers, follow)
+}
+
+// Refresh runs the session's followers although nothing has changed.
+func (s *Session) Refresh() { _ = s.follow(nil) }
+
+// follow returns why any of the given rights is not served.
+func (s *Session) follow(rights []authority.Resource) (err error) {
+	s.mu.Lock()
+	followers := slices.Clone(s.followers)
+	s.mu.Unlock()
+	for _, follow := range followers {
+		failed := follow()
+		for _, right := range rights {
+			err = errors.Join(err, failed[right])
+		}
+	}
+	return err
 }

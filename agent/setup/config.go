@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"clawagent/agent/config"
 	"clawagent/agent/setup/hosts"
 	"clawagent/internal/userdir"
-
-	"go.yaml.in/yaml/v3"
 )
 
 const header = "# clawagent's config. Saving it is enough; `clawagent doctor` tests it.\n"
@@ -189,4 +189,34 @@ func profile(name string, lists map[string][]string) *yaml.Node {
 		}
 	}
 	return mapping(text("profiles"), mapping(text(name), keys))
+}
+
+// askOnTerminal makes claw-run's terminal a place to answer, unless the config says either way.
+func (p *plan) askOnTerminal() *yaml.Node {
+	root, _ := parse(p.text)
+	if _, approvals := lookUp(root, "approvals"); approvals != nil {
+		if _, set := lookUp(approvals, "terminal"); set != nil {
+			return &yaml.Node{Kind: yaml.MappingNode}
+		}
+	}
+	want, _ := parse("approvals:\n  # Ctrl-] on claw-run's terminal opens a request that waits for you.\n  terminal: true\n")
+	return want
+}
+
+// receiptKeys turns on snapshots and holding, where a profile says nothing of them.
+func receiptKeys(name string, has config.Profile) *yaml.Node {
+	n := profile(name, nil)
+	keys := n.Content[1].Content[1]
+	turnOn := func(key, comment string) {
+		keys.Content = append(keys.Content,
+			&yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: key, HeadComment: comment},
+			&yaml.Node{Kind: yaml.ScalarNode, Tag: "!!bool", Value: "true"})
+	}
+	if has.Snapshot == nil {
+		turnOn("snapshot", "Record the workspace at each launch, for `clawagent diff` and `clawagent undo`.")
+	}
+	if has.Hold == nil {
+		turnOn("hold", "Hooks and settings that git would run outside wait for `clawagent accept`.")
+	}
+	return n
 }

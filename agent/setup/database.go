@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"clawagent/agent/config"
+	"clawagent/agent/policy/rule"
 	"clawagent/internal/userdir"
 
 	"go.yaml.in/yaml/v3"
@@ -100,7 +101,7 @@ func addressIn(u *url.URL) string {
 	case strings.HasPrefix(host, "/"): // libpq names the socket's folder
 		return host + "/.s.PGSQL." + cmp.Or(port, "5432")
 	case port == "":
-		return config.Endpoint{Host: host}.Authority(0)
+		return rule.Endpoint{Host: host}.Authority(0)
 	}
 	return net.JoinHostPort(host, port)
 }

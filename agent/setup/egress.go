@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"clawagent/agent/config"
+	"clawagent/agent/policy/rule"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -49,7 +50,7 @@ func withoutAny(hosts []string) []string {
 func (p *plan) closeEgress(o Options) (config.Profile, error) {
 	has := p.from.Profiles[o.Profile]
 	switch {
-	case o.Egress != config.Ask.String() && o.Egress != config.Deny.String():
+	case o.Egress != rule.Ask.String() && o.Egress != rule.Deny.String():
 		return has, fmt.Errorf("--egress %q is not known; write ask or deny", o.Egress)
 	case has.UnlistedHosts != "" && has.UnlistedHosts != o.Egress:
 		return has, fmt.Errorf("the profile %s has unlisted_hosts: %s; change that line", o.Profile, has.UnlistedHosts)

@@ -14,8 +14,8 @@ import (
 	"clawagent/agent/setup/hosts"
 	"clawagent/internal/printable"
 	"clawagent/internal/userdir"
-	"clawagent/sandbox"
 	"clawagent/sandbox/guard"
+	"clawagent/sandbox/mount"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -160,7 +160,7 @@ func (m Move) asTool(moved *movedServer, server *hosts.MCPServer, project string
 		case info.IsDir():
 			moved.note("to let it see %s, add that to tools.%s.read or write", arg, m.name())
 		default:
-			script, _ := sandbox.FindInstall(arg, nil)
+			script, _ := mount.FindInstall(arg, nil)
 			tool.Read = append(tool.Read, script.Roots...)
 		}
 	}

@@ -11,11 +11,12 @@ import (
 
 	"clawagent/agent/config"
 	"clawagent/agent/setup/hosts"
+	"clawagent/internal/atomicfile"
 	"clawagent/internal/printable"
 	"clawagent/internal/userdir"
 	"clawagent/proto"
-	"clawagent/sandbox"
 	"clawagent/sandbox/guard"
+	"clawagent/sandbox/launcher"
 )
 
 // Options are init's.
@@ -48,7 +49,7 @@ func findHosts(names []string) (found []hosts.Host, err error) {
 func Init(o Options, say Say) (next []string, err error) {
 	presets, err1 := findPresets(o.Tools)
 	agents, err2 := findHosts(o.Agents)
-	programs, err3 := sandbox.ProgramDir()
+	programs, err3 := launcher.ProgramDir()
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return nil, err
 	}
@@ -87,7 +88,7 @@ func Init(o Options, say Say) (next []string, err error) {
 func writeFiles(presets []preset) error {
 	for _, preset := range presets {
 		for path, content := range preset.Files {
-			if err := config.Replace(userdir.Expand(path), []byte(content)); err != nil {
+			if err := atomicfile.Write(userdir.Expand(path), []byte(content)); err != nil {
 				return fmt.Errorf("cannot write %s: %w", path, err)
 			}
 		}
@@ -125,7 +126,7 @@ func installHooks(host hosts.Host, programs string, o Options, say Say) error {
 
 func (p *plan) save(say Say) error {
 	if p.text != p.original {
-		if err := config.Replace(p.path, []byte(p.text)); err != nil {
+		if err := atomicfile.Write(p.path, []byte(p.text)); err != nil {
 			return fmt.Errorf("cannot write the config: %w", err)
 		}
 		// A running daemon would notice, but a rule should hold once init has returned.

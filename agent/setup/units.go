@@ -16,10 +16,11 @@ import (
 	"clawagent/agent/config"
 	"clawagent/agent/daemon/instance"
 	"clawagent/contrib"
+	"clawagent/internal/atomicfile"
 	"clawagent/internal/userdir"
 	"clawagent/proto"
-	"clawagent/sandbox"
 	"clawagent/sandbox/guard"
+	"clawagent/sandbox/mount"
 
 	"mvdan.cc/sh/v3/shell"
 )
@@ -96,7 +97,7 @@ func (m *Manager) environment(c *config.Config) (lines string) {
 	}
 	path := filepath.SplitList(m.env["PATH"])
 	for _, name := range config.Names(c.Tools) {
-		install, _ := sandbox.FindInstall(string(c.Tools[name].Binary), nil)
+		install, _ := mount.FindInstall(string(c.Tools[name].Binary), nil)
 		for _, dir := range install.Path {
 			if !slices.Contains(path, dir) {
 				path = append(path, dir)
@@ -117,7 +118,7 @@ func (m *Manager) writeUnit(name, text string) (changed bool, err error) {
 	case text == "":
 		return true, os.Remove(path)
 	}
-	return true, config.Replace(path, []byte(ours+text))
+	return true, atomicfile.Write(path, []byte(ours+text))
 }
 
 // enable has the manager start this clawagent on demand, and reports whether that took any change.

@@ -11,7 +11,8 @@ import (
 	"clawagent/cmd/internal/manual"
 	"clawagent/internal/userdir"
 	"clawagent/proto"
-	"clawagent/sandbox"
+	"clawagent/sandbox/run"
+	"clawagent/sandbox/worker"
 
 	"github.com/alecthomas/kong"
 )
@@ -51,6 +52,7 @@ Examples:
 	claw-run --name review --tool gh --ttl 30m -- firejail bash`
 
 func main() {
+	worker.ServeIfInvoked()
 	var f flags
 	parser := kong.Must(&f, kong.Name("claw-run"), kong.Description(description))
 	if manual.Answer(parser.Model, os.Args[1:], nil) {
@@ -61,7 +63,7 @@ func main() {
 	if err != nil {
 		err = fmt.Errorf("%w; see claw-run --help", err)
 	} else {
-		status, err = f.run()
+		status, err = f.start()
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "claw-run:", err)
@@ -70,7 +72,7 @@ func main() {
 	os.Exit(status)
 }
 
-func (f flags) run() (int, error) {
+func (f flags) start() (int, error) {
 	// The parser would mend bytes that are not UTF-8.
 	command := os.Args[len(os.Args)-len(f.Command):]
 	if command[0] == "--" {
@@ -79,7 +81,7 @@ func (f flags) run() (int, error) {
 	if len(command) == 0 {
 		return 0, errors.New("no command given; try claw-run -- bash")
 	}
-	o := sandbox.Options{
+	o := run.Options{
 		Command:   command,
 		PassEnv:   f.PassEnv,
 		KeepFDs:   f.KeepFD,
@@ -108,7 +110,7 @@ func (f flags) run() (int, error) {
 	if f.Sandbox == "none" {
 		o.Launcher = proto.None
 	}
-	return sandbox.Run(o)
+	return run.Run(o)
 }
 
 // existing returns a flag's paths as absolute ones. A sandbox would leave out a missing one without a word.

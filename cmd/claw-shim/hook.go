@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	gate "clawagent/sandbox/shim/hook"
+	"clawagent/sandbox/shim/hook"
 )
 
 const hookUsage = `Usage: claw-shim hook claude|codex|openclaw|cursor|copilot|gemini [FLAGS]
@@ -18,11 +18,11 @@ Reads one of the host's events on stdin, and answers in the host's own form.
   --allow-outside   Let calls pass when the host runs outside claw-run.
 `
 
-// hook exits with 2 if it cannot even answer, which every host takes for "deny".
-func hook(args []string) int {
+// runHook exits with 2 if it cannot even answer, which every host takes for "deny".
+func runHook(args []string) int {
 	o, err := hookOptions(args)
 	if err == nil {
-		err = gate.Answer(o, os.Stdin, os.Stdout)
+		err = hook.Answer(o, os.Stdin, os.Stdout)
 	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "clawagent: %v\n\n%s", err, hookUsage)
@@ -31,7 +31,7 @@ func hook(args []string) int {
 	return 0
 }
 
-func hookOptions(args []string) (o gate.Options, err error) {
+func hookOptions(args []string) (o hook.Options, err error) {
 	for ; len(args) > 0; args = args[1:] {
 		name, value, joined := strings.Cut(args[0], "=")
 		if (name == "--timeout" || name == "--event") && !joined && len(args) > 1 {

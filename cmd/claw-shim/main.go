@@ -1,9 +1,5 @@
 // Command claw-shim stands in for a tool inside a sandbox. It starts once for
-// every call, so it links as little as it can, and spares the runtime what only a
-// long-lived program needs.
-//
-//go:debug updatemaxprocs=0
-//go:debug decoratemappings=0
+// every call, so it links as little as it can.
 package main
 
 import (
@@ -12,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
-	_ "clawagent/internal/stack" // grows the main goroutine's stack in one step
 	"clawagent/proto"
+	"clawagent/sandbox/shim"
 	"clawagent/sandbox/stage"
 )
 
@@ -41,8 +37,8 @@ func main() {
 
 func run(name string, args []string) (int, error) {
 	switch {
-	case len(args) == 2 && args[0] == stage.Arg && os.Args[0] == "/proc/self/fd/"+args[1]:
-		return stage.Main(args[1]), nil
+	case stage.Invoked():
+		return stage.Main(), nil
 	case name == "claw-run":
 		return 0, errors.New(
 			"no child session can be opened here: it needs a PID namespace of its own, and this sandbox hides claw-run; start the parent in the default sandbox",
@@ -63,7 +59,7 @@ func runCommand(args []string) (int, error) {
 	case len(args) >= 2 && args[0] == "exec":
 		return runTool(args[1], args[2:])
 	case len(args) >= 1 && args[0] == "hook":
-		return hook(args[1:]), nil
+		return runHook(args[1:]), nil
 	case len(args) == 3 && args[0] == "connect":
 		return 0, connect(args[1], args[2])
 	case len(args) == 1 && args[0] == "whoami":
@@ -76,4 +72,18 @@ func runCommand(args []string) (int, error) {
 	}
 	fmt.Fprint(os.Stderr, usage)
 	return proto.StatusFailed, nil
+}
+
+// runTool also works where the caller has stripped the session's variables, as MCP clients
+// do. The socket lies beside the folder of shims, which the caller has run us from.
+func runTool(tool string, args []string) (int, error) {
+	for _, dir := range append([]string{filepath.Dir(os.Args[0])}, filepath.SplitList(os.Getenv("PATH"))...) {
+		if os.Getenv(proto.EnvSocket) != "" {
+			break
+		}
+		if socket := stage.SocketBeside(dir); socket != "" {
+			_ = os.Setenv(proto.EnvSocket, socket)
+		}
+	}
+	return shim.Exec(tool, args)
 }

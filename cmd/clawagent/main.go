@@ -13,6 +13,7 @@ import (
 	"clawagent/cmd/internal/manual"
 	"clawagent/internal/printable"
 	"clawagent/proto"
+	"clawagent/sandbox/worker"
 
 	"github.com/alecthomas/kong"
 )
@@ -61,6 +62,7 @@ func newParser(c *cli) *kong.Kong {
 }
 
 func main() {
+	worker.ServeIfInvoked()
 	var c cli
 	parser := newParser(&c)
 	args := os.Args[1:]

@@ -52,7 +52,7 @@ func (c reportCmd) Run() error {
 	if logHidden() {
 		return errLogHidden
 	}
-	report, err := receipt.UserBook().Report(c.Session)
+	report, err := receipt.UserStore().Report(c.Session)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (c diffCmd) Run() error {
 		return errLogHidden
 	}
 	session, paths := c.split()
-	return receipt.UserBook().Diff(os.Stdout, os.Stderr, session, paths)
+	return receipt.UserStore().Diff(os.Stdout, os.Stderr, session, paths)
 }
 
 type undoCmd struct {
@@ -84,7 +84,7 @@ func (c undoCmd) Run() error {
 		return errLogHidden
 	}
 	session, paths := c.split()
-	return receipt.UserBook().Undo(os.Stdout, receipt.UndoOptions{Session: session, Paths: paths, DryRun: c.DryRun, Force: c.Force})
+	return receipt.UserStore().Undo(os.Stdout, receipt.UndoOptions{Session: session, Paths: paths, DryRun: c.DryRun, Force: c.Force})
 }
 
 type acceptCmd struct{ sessionArg }
@@ -93,7 +93,7 @@ func (c acceptCmd) Run() error {
 	if !term.IsTerminal(0) || !term.IsTerminal(1) || os.Getenv(proto.EnvSession) != "" {
 		return errors.New("a person must see what is put back; run this in a terminal of your own, with no pipe")
 	}
-	return receipt.UserBook().Accept(os.Stdout, c.Session, func(question string) bool {
+	return receipt.UserStore().Accept(os.Stdout, c.Session, func(question string) bool {
 		fmt.Print(question + " [y/N] ")
 		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
 		return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
@@ -112,7 +112,7 @@ func (c suggestCmd) Run(g *globals) error {
 	if err != nil {
 		return err
 	}
-	text, err := receipt.UserBook().Suggest(loaded, c.Sessions)
+	text, err := receipt.UserStore().Suggest(loaded, c.Sessions)
 	fmt.Print(text)
 	return err
 }
@@ -127,7 +127,7 @@ func (c finishCmd) Run() error {
 	if err := json.Unmarshal([]byte(c.Request), &request); err != nil {
 		return err
 	}
-	done, err := receipt.UserBook().Finish(request)
+	done, err := receipt.UserStore().Finish(request)
 	if err != nil {
 		return err
 	}

@@ -25,10 +25,10 @@ func (c sessionsCmd) Run(g *globals) error {
 		return err
 	}
 	if c.JSON {
-		return printJSON(receipt.UserBook().List(sessions, c.All))
+		return printJSON(receipt.UserStore().List(sessions, c.All))
 	}
 	if c.All {
-		return printAllSessions(receipt.UserBook().List(sessions, true))
+		return printAllSessions(receipt.UserStore().List(sessions, true))
 	}
 	if len(sessions) == 0 {
 		fmt.Println("no live sessions")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -8,6 +9,7 @@ import (
 
 	"clawagent/agent/setup"
 	"clawagent/agent/setup/doctor"
+	"clawagent/backends"
 	"clawagent/internal/printable"
 	"clawagent/proto"
 )
@@ -97,4 +99,31 @@ func (c doctorCmd) Run(g *globals) error {
 		return errChecks
 	}
 	return err
+}
+
+// readDatabase reads the URL for `init --database`. With no name there is none.
+func readDatabase(name string) (db *setup.Database, err error) {
+	if name == "" {
+		return nil, nil
+	}
+	err = withStore(func(ctx context.Context, _ backends.Store) error {
+		text, err := readSecret(ctx, "URL of the database")
+		if err == nil {
+			db, err = setup.ParseDatabase(name, text)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	db.Store = func(name, password string) error {
+		return withStore(func(ctx context.Context, store backends.Store) error {
+			if err := store.Set(ctx, name, password); err != nil {
+				return err
+			}
+			changed("stored " + name)
+			return nil
+		})
+	}
+	return db, nil
 }

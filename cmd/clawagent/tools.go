@@ -12,7 +12,7 @@ import (
 	"clawagent/agent/config"
 	"clawagent/agent/setup/doctor"
 	"clawagent/proto"
-	"clawagent/sandbox"
+	"clawagent/sandbox/launcher"
 )
 
 type listCmd struct{ jsonFlag }
@@ -114,7 +114,7 @@ func (c installCmd) Run(g *globals) error {
 	if err != nil {
 		return err
 	}
-	programs, err := sandbox.ProgramDir()
+	programs, err := launcher.ProgramDir()
 	err = errors.Join(err, os.MkdirAll(c.InstallDir, 0o755))
 	if err != nil {
 		return err
@@ -122,7 +122,7 @@ func (c installCmd) Run(g *globals) error {
 	var failed error
 	for _, name := range config.Names(cfg.Tools) {
 		link := filepath.Join(c.InstallDir, name)
-		if err := sandbox.LinkShim(programs, link, string(cfg.Tools[name].Binary), c.Force); err != nil {
+		if err := launcher.LinkShim(programs, link, string(cfg.Tools[name].Binary), c.Force); err != nil {
 			failed = errors.Join(failed, err)
 		} else {
 			fmt.Println("linked", link)

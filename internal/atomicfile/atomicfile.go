@@ -11,7 +11,7 @@ import (
 const Suffix = ".new"
 
 // Write leaves the old file or the new one, whenever the power fails.
-// It follows a link and keeps the mode. A new file is private.
+// It follows a link and keeps the mode. A new file or folder is private.
 func Write(path string, content []byte) error {
 	d, err := NewDraft(path, content)
 	if err != nil {
@@ -32,8 +32,17 @@ func Write(path string, content []byte) error {
 	return dir.Sync()
 }
 
-// A Draft is a file's next content. It is for state that need not outlast a
-// power failure, and lets the slow part of a write happen outside a lock.
+// WriteUnsynced is Write for state that need not outlast a power failure. It does not wait for the disk.
+func WriteUnsynced(path string, content []byte) error {
+	d, err := NewDraft(path, content)
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	return d.Commit()
+}
+
+// A Draft is a file's next content. It lets the slow part of a write happen outside a lock.
 type Draft struct {
 	path string
 	file *os.File
@@ -43,6 +52,9 @@ type Draft struct {
 func NewDraft(path string, content []byte) (*Draft, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*"+Suffix)
 	if err != nil {

@@ -7,12 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
-	"clawagent/proto"
+	"clawagent/internal/sys"
 
 	"golang.org/x/sys/unix"
 )
@@ -31,43 +30,25 @@ type Peer struct {
 }
 
 // Of identifies the peer of a Unix socket. Its ancestors end at top, if that is among them.
-func Of(socket syscall.Conn, top ID) (Peer, error) { return Peer{}.Next(socket, top) }
-
-// Next is Of for a peer that may be related to an earlier one. Above an ancestor
-// that they share, it takes the earlier one's line instead of reading it again.
-func (earlier Peer) Next(socket syscall.Conn, top ID) (Peer, error) {
-	fd := proto.Descriptor(socket)
-	cred, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
-	if err != nil || cred.Pid == 0 {
+func Of(socket syscall.Conn, top ID) (Peer, error) {
+	caller, err := sys.PeerOf(sys.Descriptor(socket))
+	defer unix.Close(caller.Pidfd)
+	if err != nil || caller.PID == 0 {
 		return Peer{}, errors.New("the caller cannot be identified: it is outside the daemon's PID namespace")
 	}
-	pidfd, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PEERPIDFD)
-	if err == unix.ENOPROTOOPT { // before Linux 6.5
-		pidfd, err = unix.PidfdOpen(int(cred.Pid), 0)
-	}
-	if err != nil {
-		return Peer{}, fmt.Errorf("the caller cannot be identified: %w", err)
-	}
-	defer unix.Close(pidfd)
-
-	p := Peer{UID: int(cred.Uid)}
-	self, err := stat(int(cred.Pid))
-	p.ID = self.ID
+	self, err := stat(caller.PID)
+	p := Peer{ID: self.ID, UID: caller.UID}
 	for child := self; err == nil && child.parent != 0 && child.ID != top; {
 		// A parent younger than its child is a reused pid, and ends the line.
 		parent, err := stat(child.parent)
 		if err != nil || parent.Start > child.Start {
 			break
 		}
-		if i := slices.Index(earlier.Ancestors, parent.ID); i >= 0 {
-			p.Ancestors = append(p.Ancestors, earlier.Ancestors[i:]...)
-			break
-		}
 		p.Ancestors = append(p.Ancestors, parent.ID)
 		child = parent
 	}
 	// If the pidfd still names a process, /proc described that process.
-	if alive := unix.PidfdSendSignal(pidfd, 0, nil, 0); err != nil || alive == unix.ESRCH {
+	if err != nil || caller.Pidfd < 0 || sys.Signal(caller.Pidfd, 0) == unix.ESRCH {
 		return Peer{}, errors.New("the caller cannot be identified: it has exited")
 	}
 	return p, nil
@@ -92,12 +73,12 @@ func Depth(pid int) (int, error) {
 
 // DepthOf is Depth for a pidfd.
 func DepthOf(pidfd *os.File) (int, error) {
-	return countPIDs("/proc/self/fdinfo/" + strconv.Itoa(proto.Descriptor(pidfd)))
+	return countPIDs("/proc/self/fdinfo/" + strconv.Itoa(sys.Descriptor(pidfd)))
 }
 
 // PIDOf returns the pid that a pidfd's process has in our namespace.
 func PIDOf(pidfd *os.File) (int, error) {
-	pids, err := readPIDs("/proc/self/fdinfo/" + strconv.Itoa(proto.Descriptor(pidfd)))
+	pids, err := readPIDs("/proc/self/fdinfo/" + strconv.Itoa(sys.Descriptor(pidfd)))
 	if err != nil {
 		return 0, err
 	}
@@ -131,19 +112,13 @@ type process struct {
 }
 
 func stat(pid int) (process, error) {
-	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return process{}, err
-	}
-	defer unix.Close(fd)
-	var buf [1024]byte
-	n, err := unix.Read(fd, buf[:])
+	text, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 	if err != nil {
 		return process{}, err
 	}
 	// The process chooses its name, so fields are counted from the last ")".
 	const wanted = 20
-	rest := bytes.TrimSpace(buf[bytes.LastIndexByte(buf[:n], ')')+1 : n])
+	rest := bytes.TrimSpace(text[bytes.LastIndexByte(text, ')')+1:])
 	fields := strings.SplitN(string(rest), " ", wanted+1)
 	if len(fields) < wanted {
 		return process{}, unix.ESRCH

@@ -2,15 +2,10 @@ package redact
 
 import "regexp"
 
-const (
-	secretWord = `(?i:token|secret|password|passwd|api[-_]?key)`
-	headerName = `(?i:(?:(?:proxy-)?authorization|x-api-key): *(?:\w+ +)?|bearer +)`
-)
+// These are narrower than those of detect.go, since they hide part of a session's own record.
+const headerName = `(?i:(?:(?:proxy-)?authorization|x-api-key): *(?:\w+ +)?|bearer +)`
 
 var (
-	shaped = regexp.MustCompile(
-		`\b(?:claw_[0-9a-f]+_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abpr]-|npm_|hvs\.|AKIA|AGE-SECRET-KEY-)[\w-]{16,}`,
-	)
 	named = regexp.MustCompile(
 		`(` + secretWord + `=)` + inert + `|(://[^/@:\s]*:)[\w+=.~:,!*%^-]+(@)`,
 	)
@@ -34,16 +29,13 @@ const inert = `[\w+=-][\w+=/~:,!*%^-]*(?:\.[\w+=~:,!*%^-][\w+=/~:,!*%^-]*)*`
 // Guess masks what only looks like a secret, for the log: a caller may hold
 // secrets that the daemon has never seen.
 func Guess(text string) string {
-	if len(text) < len("token=x") {
-		return text
-	}
-	text = named.ReplaceAllString(shaped.ReplaceAllString(text, Marker), "${1}${2}"+Marker+"${3}")
+	text = named.ReplaceAllString(token.ReplaceAllString(text, Marker), "${1}${2}"+Marker+"${3}")
 	return header.ReplaceAllString(text, "${1}${2}${4}"+Marker+"${3}")
 }
 
 // GuessInPath is Guess for the path of a URL, where it hides no slash and no escape.
 func GuessInPath(path string) string {
-	return inPath.ReplaceAllString(shaped.ReplaceAllString(path, Marker), "${1}"+Marker)
+	return inPath.ReplaceAllString(token.ReplaceAllString(path, Marker), "${1}"+Marker)
 }
 
 // IsSecretAfter reports whether an argument is likely a secret, going by the one before it.

@@ -1,138 +1,129 @@
+// Package redact takes secrets out of text and streams.
 package redact
 
 import (
 	"io"
-	"regexp"
-	"regexp/syntax"
-	"unicode/utf8"
+	"strings"
+	"sync/atomic"
 )
 
-// maxHeld bounds the text that a Redactor keeps while a match may be under way.
-const maxHeld = 64 << 10
+// Marker stands in for a secret.
+const Marker = "[REDACTED]"
 
-// A Redactor replaces a pattern in a stream. It holds back only text that could
-// still become part of a match.
-type Redactor struct {
-	out     io.Writer
-	pattern *regexp.Regexp
-	behind  *regexp.Regexp // any one character, then the pattern as a group
-	replace []byte
-	program *syntax.Prog
-	held    []byte
-	// written is the length of the character at the start of held that is kept only for ^ and \b to look back at.
-	written int
+// A Set finds secrets, in every form. It is safe for concurrent use.
+type Set struct {
+	index atomic.Pointer[index] // nil while the ledger has news for it
+
+	ledger *Ledger // nil if the secrets are fixed
+	names  []string
 }
 
-// NewRedactor returns a Redactor to out. Close it to write what is held back.
-func NewRedactor(out io.Writer, pattern *regexp.Regexp, replace string) *Redactor {
-	parsed, _ := syntax.Parse(pattern.String(), syntax.Perl) // it has compiled before
-	program, _ := syntax.Compile(parsed.Simplify())
-	behind := regexp.MustCompile(`(?s:.)(` + parsed.String() + `)`)
-	return &Redactor{out: out, pattern: pattern, behind: behind, replace: []byte(replace), program: program}
+// New returns the set for some secrets.
+func New(secrets ...string) *Set {
+	s := new(Set)
+	s.index.Store(newIndex(secrets))
+	return s
 }
 
-func (r *Redactor) Write(p []byte) (int, error) {
-	r.held = append(r.held, p...)
-	cut := r.written + r.undecided(r.held[r.written:])
-	if len(r.held)-cut > maxHeld {
-		cut = len(r.held) - maxHeld/2
+func (s *Set) current() *index {
+	if current := s.index.Load(); current != nil {
+		return current
 	}
-	return len(p), r.emit(cut)
+	return s.ledger.refresh(s)
+}
+
+func (s *Set) find(text []byte) []span { return s.current().find(text) }
+
+func (s *Set) undecided(text []byte) int { return s.current().undecided(text) }
+
+// Contains reports whether text holds a secret.
+func (s *Set) Contains(text string) bool {
+	return len(s.find([]byte(text))) > 0
+}
+
+// Text masks a whole text.
+func (s *Set) Text(text string) string {
+	if !s.Contains(text) {
+		return text
+	}
+	var out strings.Builder
+	_ = s.Writer(&out).emit([]byte(text), len(text))
+	return out.String()
+}
+
+// A Writer masks a stream. It holds back only bytes that could begin a secret,
+// for as long as it takes, so how the writes are split or delayed changes nothing.
+type Writer struct {
+	set  *Set
+	out  io.Writer
+	held []byte
+	// masked is how many bytes of held the last marker stands for, or -1 if
+	// text has been written since.
+	masked int
+}
+
+// Writer returns a Writer to out. Close it to write what is held back.
+func (s *Set) Writer(out io.Writer) *Writer { return &Writer{set: s, out: out, masked: -1} }
+
+func (w *Writer) Write(p []byte) (int, error) {
+	text := p
+	if len(w.held) > 0 {
+		w.held = append(w.held, p...)
+		text = w.held
+	}
+	return len(p), w.emit(text, w.set.undecided(text))
 }
 
 // Close ends the stream. It does not close the underlying writer.
-func (r *Redactor) Close() error { return r.emit(len(r.held)) }
+func (w *Writer) Close() error { return w.emit(w.held, len(w.held)) }
 
-// emit writes the text up to cut, and any match that starts before it.
-func (r *Redactor) emit(cut int) error {
-	if cut == r.written {
-		return nil
-	}
+// emit writes text up to cut, with one marker for each run of secrets, and holds the rest.
+func (w *Writer) emit(text []byte, cut int) error {
 	var out []byte
-	done := r.written
-	for from := done; from < cut; {
-		match := r.find(from)
-		if match == nil || match[0] >= cut {
+	done := w.masked
+	for _, found := range w.set.find(text) {
+		if found.start > cut {
 			break
 		}
-		from = match[1]
-		if match[0] == from { // nothing to replace
-			_, size := utf8.DecodeRune(r.held[from:])
-			from += size
-			continue
+		if found.start > done {
+			out = append(append(out, text[max(done, 0):found.start]...), Marker...)
 		}
-		out = r.pattern.Expand(append(out, r.held[done:match[0]]...), r.replace, r.held, match)
-		done = from
+		done = max(done, found.end)
 	}
-	cut = max(cut, done)
-	out = append(out, r.held[done:cut]...)
-	_, r.written = utf8.DecodeLastRune(r.held[:cut])
-	r.held = append(r.held[:0], r.held[cut-r.written:]...)
-	_, err := r.out.Write(out)
+	w.masked = max(done-cut, -1)
+	if done < cut {
+		if rest := text[max(done, 0):cut]; out == nil {
+			out = rest
+		} else {
+			out = append(out, rest...)
+		}
+	}
+	var err error
+	if len(out) > 0 {
+		_, err = w.out.Write(out)
+	}
+	w.held = append(w.held[:0], text[cut:]...)
 	return err
 }
 
-// find returns the first match in held that starts at from or later.
-func (r *Redactor) find(from int) []int {
-	if from == 0 {
-		return r.pattern.FindSubmatchIndex(r.held)
-	}
-	_, size := utf8.DecodeLastRune(r.held[:from])
-	match := r.behind.FindSubmatchIndex(r.held[from-size:])
-	for i := range match {
-		if match[i] >= 0 {
-			match[i] += from - size
-		}
-	}
-	return match[min(2, len(match)):]
+type alarm struct {
+	set  *Set
+	err  error
+	held []byte
 }
 
-// undecided returns the earliest position from which the pattern is still
-// matching at the end of text. Package regexp cannot tell, so this runs its
-// program, keeping for each instruction the earliest start that reached it.
-func (r *Redactor) undecided(text []byte) int {
-	type thread struct {
-		inst  *syntax.Inst
-		start int
+// Alarm returns a writer that keeps nothing, and fails with err once a secret has been written to it.
+func (s *Set) Alarm(err error) io.Writer { return &alarm{set: s, err: err} }
+
+func (a *alarm) Write(p []byte) (int, error) {
+	text := p
+	if len(a.held) > 0 {
+		a.held = append(a.held, p...)
+		text = a.held
 	}
-	var now, next []thread
-	seen := make([]int, len(r.program.Inst))
-	at := 0
-	var add func(pc uint32, start int)
-	add = func(pc uint32, start int) {
-		if seen[pc] == at+1 {
-			return
-		}
-		seen[pc] = at + 1
-		switch inst := &r.program.Inst[pc]; inst.Op {
-		case syntax.InstMatch, syntax.InstFail:
-		case syntax.InstAlt, syntax.InstAltMatch:
-			add(inst.Out, start)
-			add(inst.Arg, start)
-		case syntax.InstNop, syntax.InstCapture:
-			add(inst.Out, start)
-		case syntax.InstEmptyWidth: // assumed to hold; at the end, the next byte decides
-			if at == len(text) {
-				next = append(next, thread{inst, start})
-			}
-			add(inst.Out, start)
-		default:
-			next = append(next, thread{inst, start})
-		}
+	if len(a.set.find(text)) > 0 {
+		return 0, a.err
 	}
-	for utf8.FullRune(text[at:]) {
-		add(uint32(r.program.Start), at)
-		char, size := utf8.DecodeRune(text[at:])
-		at += size
-		now, next = next, now[:0]
-		for _, t := range now {
-			if t.inst.MatchRune(char) && (t.inst.Op != syntax.InstRuneAnyNotNL || char != '\n') {
-				add(t.inst.Out, t.start)
-			}
-		}
-	}
-	if len(next) > 0 {
-		return next[0].start
-	}
-	return at
+	a.held = append(a.held[:0], text[a.set.undecided(text):]...)
+	return len(p), nil
 }

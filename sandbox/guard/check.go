@@ -7,15 +7,15 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"clawagent/internal/sys"
 )
 
-// A Target is a rule with its path given as a place in a file system, so that
+// A Target is a rule with its path given within its file system, so that
 // it can be found under whatever name a sandbox mounts it.
 type Target struct {
 	Rule
 	Device string
-	Place  string
+	Inner  string
 }
 
 type mount struct {
@@ -47,15 +47,6 @@ func parseMounts(mountinfo string) (all []mount) {
 	return all
 }
 
-// mountID returns the id of the mount that path is on, or 0 if it is out of reach.
-func mountID(path string) uint64 {
-	var st unix.Statx_t
-	if unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT, unix.STATX_MNT_ID, &st) != nil {
-		return 0
-	}
-	return st.Mnt_id
-}
-
 // Locate is called outside the sandbox, to prepare Check.
 func Locate(rules []Rule) ([]Target, error) {
 	all, err := mounts()
@@ -64,7 +55,7 @@ func Locate(rules []Rule) ([]Target, error) {
 	}
 	var targets []Target
 	for _, r := range rules {
-		id := mountID(r.Path)
+		id := sys.MountID(r.Path)
 		if i := slices.IndexFunc(all, func(m mount) bool { return m.id == id }); i >= 0 {
 			targets = append(targets, Target{r, all[i].device, Move(r.Path, all[i].point, all[i].root)})
 		} else if id != 0 {
@@ -90,14 +81,14 @@ func Check(targets []Target, ours []string) error {
 			switch {
 			case m.device != t.Device:
 				continue
-			case Within(t.Place, m.root):
-				path = Move(t.Place, m.root, m.point)
-			case t.Effect >= ReadOnly && Within(m.root, t.Place) && !m.partOf(ours, all):
+			case Within(t.Inner, m.root):
+				path = Move(t.Inner, m.root, m.point)
+			case t.Effect >= ReadOnly && Within(m.root, t.Inner) && !m.partOf(ours, all):
 				path = m.point
 			default:
 				continue
 			}
-			if mountID(path) != m.id {
+			if sys.MountID(path) != m.id {
 				continue // covered by another mount
 			}
 			if flaw := t.flaw(path, path == m.point); flaw != "" {

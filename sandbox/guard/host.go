@@ -86,3 +86,6 @@ func agentFolders(tmp string) (folders []string) {
 	}
 	return folders
 }
+
+// InHideList describes a path that the profile hides.
+const InHideList = "a path in the profile's hide list"

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"clawagent/internal/sys"
 	"clawagent/proto"
 
 	"golang.org/x/sys/unix"
@@ -114,9 +115,7 @@ func writable(path string) bool { return unix.Access(path, unix.W_OK) == nil }
 // owned reports whether the user could make the path writable with chmod.
 func owned(path string) bool {
 	var st unix.Stat_t
-	var fs unix.Statfs_t
-	return unix.Stat(path, &st) == nil && int(st.Uid) == os.Getuid() && unix.Statfs(path, &fs) == nil &&
-		fs.Flags&unix.ST_RDONLY == 0
+	return unix.Stat(path, &st) == nil && int(st.Uid) == os.Getuid() && !sys.IsReadOnly(path)
 }
 
 // renamable reports whether the user could move the path aside, mount points apart.

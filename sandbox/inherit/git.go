@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"clawagent/internal/redact"
 	"clawagent/internal/userdir"
 	"clawagent/sandbox/guard"
-	"clawagent/sandbox/internal/suspect"
 )
 
 // Git is what a session has for git.
@@ -35,7 +35,8 @@ type GitSettings []setting
 
 // GitSettings returns the user's own settings as they apply to a repository, with all includes followed.
 func (h Host) GitSettings(r Repository) (all GitSettings) {
-	records, err := r.git("config", "--list", "--includes", "--show-scope", "--show-origin", "-z")
+	// Not in a worker: the user's own files may include any other.
+	records, err := gitCall{r, []string{"config", "--list", "--includes", "--show-scope", "--show-origin", "-z"}}.run()
 	if err != nil && r != (Repository{}) {
 		return h.GitSettings(Repository{}) // a session may have broken the repository's own config
 	}
@@ -123,7 +124,7 @@ func (s *Set) Git(g Git) {
 	for _, setting := range all {
 		_, namesFile := gitFiles[setting.key]
 		switch {
-		case namesFile, !keptSettings.MatchString(setting.key), suspect.GitSetting(setting.key, setting.value):
+		case namesFile, !keptSettings.MatchString(setting.key), IsGitSecret(setting.key, setting.value):
 		case strings.HasSuffix(setting.key, ".gpgsign") || setting.key == "tag.forcesignannotated":
 			if g.CanSign {
 				kept = append(kept, setting)
@@ -212,4 +213,16 @@ func (all GitSettings) String() string {
 		text.WriteString("\n")
 	}
 	return text.String()
+}
+
+var gitLogin = regexp.MustCompile(`(?i)^credential\.|\.(extraheader|cookiefile|sslkey|askpass)$|token|pass(word)?$|secret`)
+
+var gitNetwork = regexp.MustCompile(`(?i)^(https?|remote)\.(.*\.)?(proxy|sslcainfo|sslcapath)$`)
+
+// IsGitProxy reports whether a setting of git's would win over the session's proxy or its CA.
+func IsGitProxy(key string) bool { return gitNetwork.MatchString(key) }
+
+// IsGitSecret reports whether a setting of git's holds a credential, or leads to one.
+func IsGitSecret(key, value string) bool {
+	return redact.LooksSecret(key) || redact.LooksSecret(value) || gitLogin.MatchString(key) && value != ""
 }

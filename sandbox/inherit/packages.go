@@ -7,9 +7,9 @@ import (
 	"regexp"
 	"strings"
 
+	"clawagent/internal/redact"
 	"clawagent/internal/userdir"
 	"clawagent/sandbox/guard"
-	"clawagent/sandbox/internal/suspect"
 )
 
 var registryVariable = regexp.MustCompile(`^((?i:npm_config_(.*:)?registry)|YARN_(NPM_)?REGISTRY(_SERVER)?|GOPROXY|` +
@@ -49,10 +49,10 @@ func (s *Set) Packages() {
 	// With its login such a variable is held back, and the public registry would take its place.
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")
-		if !registryVariable.MatchString(name) || !suspect.Value(value) {
+		if !registryVariable.MatchString(name) || !redact.LooksSecret(value) {
 			continue
 		}
-		if bare := suspect.WithoutLogin(value); !suspect.Value(bare) {
+		if bare := redact.WithoutLogin(value); !redact.LooksSecret(bare) {
 			s.Env[name] = bare
 			s.noteLogin(name)
 		}

@@ -12,8 +12,10 @@ import (
 	"strings"
 	"time"
 
+	"clawagent/internal/gitconfig"
 	"clawagent/internal/userdir"
 	"clawagent/sandbox/guard"
+	"clawagent/sandbox/worker"
 )
 
 // A Repository is the one that a workspace belongs to. The zero value is none.
@@ -97,7 +99,7 @@ func (h Host) commonDir(top, gitDir string) string {
 			return common
 		}
 	default: // a submodule's
-		named, _ := Repository{}.git("config", "--file", gitDir+"/config", "-z", "--get", "core.worktree")
+		named, _ := Repository{}.git([]string{gitDir}, "config", "--file", gitDir+"/config", "-z", "--get", "core.worktree")
 		if len(named) == 1 && resolve(gitDir, named[0]) == top {
 			return common
 		}
@@ -108,18 +110,23 @@ func (h Host) commonDir(top, gitDir string) string {
 // gitTimeout is for a repository in which a session has left a pipe where git expects a file.
 const gitTimeout = 10 * time.Second
 
-// git runs a command that only reads, and returns its records. The repository is
-// hostile, so all by which its config could start a program is turned off.
-func (r Repository) git(args ...string) ([]string, error) {
+// A gitCall is a command that only reads.
+type gitCall struct {
+	Repository
+	Args []string
+}
+
+// run returns the command's records. The repository is hostile, so all by which its config could start a program is turned off.
+func (c gitCall) run() ([]string, error) {
+	program, err := gitconfig.Program()
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
 	defer cancel()
-	program := "/usr/bin/git"
-	if !exists(program) {
-		program = "git"
-	}
-	cmd := exec.CommandContext(ctx, program, append([]string{"-c", "core.fsmonitor=false"}, args...)...)
-	cmd.Dir = cmp.Or(r.Top, "/")
-	cmd.Env = append(os.Environ(), "GIT_DIR="+cmp.Or(r.GitDir, os.DevNull), "GIT_WORK_TREE="+cmd.Dir,
+	cmd := exec.CommandContext(ctx, program, append([]string{"-c", "core.fsmonitor=false"}, c.Args...)...)
+	cmd.Dir = cmp.Or(c.Top, "/")
+	cmd.Env = append(os.Environ(), "GIT_DIR="+cmp.Or(c.GitDir, os.DevNull), "GIT_WORK_TREE="+cmd.Dir,
 		"GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "GIT_OPTIONAL_LOCKS=0", "GIT_LITERAL_PATHSPECS=1")
 	output, err := cmd.Output()
 	if err != nil || len(output) == 0 {
@@ -128,9 +135,17 @@ func (r Repository) git(args ...string) ([]string, error) {
 	return strings.Split(string(bytes.TrimSuffix(output, []byte{0})), "\x00"), nil
 }
 
+var gitJob = worker.Define("inherit.git", 2*gitTimeout, gitCall.run)
+
+// git runs a command in a worker that can read the repository and some more files.
+func (r Repository) git(more []string, args ...string) ([]string, error) {
+	shown := slices.DeleteFunc(append(more, r.Top, r.Common), func(path string) bool { return path == "" })
+	return gitJob.Once(worker.Spec{Read: shown}, gitCall{r, args})
+}
+
 // tracks reports whether the index has a file of the repository's own in a folder.
 func (r Repository) tracks(dir string) bool {
-	entries, _ := r.git("ls-files", "-z", "--stage", "--", dir)
+	entries, _ := r.git(nil, "ls-files", "-z", "--stage", "--", dir)
 	return slices.ContainsFunc(entries, func(entry string) bool { return !strings.HasPrefix(entry, submoduleMode) })
 }
 
@@ -138,7 +153,7 @@ const submoduleMode = "160000"
 
 // Tracked returns those of the paths that the index has, or has files in.
 func (r Repository) Tracked(paths []string) (tracked []string) {
-	names, _ := r.git(append([]string{"ls-files", "-z", "--"}, paths...)...)
+	names, _ := r.git(nil, append([]string{"ls-files", "-z", "--"}, paths...)...)
 	for _, path := range paths {
 		if slices.ContainsFunc(names, func(name string) bool { return guard.Within(r.Top+"/"+name, path) }) {
 			tracked = append(tracked, path)

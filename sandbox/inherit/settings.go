@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/sandbox/internal/suspect"
+	"clawagent/internal/redact"
 
 	"github.com/pelletier/go-toml/v2"
 	"go.yaml.in/yaml/v3"
@@ -23,8 +23,8 @@ type cleaner struct {
 }
 
 func (c *cleaner) value(text string) (clean string, ok bool) {
-	clean = suspect.WithoutLogin(text)
-	ok = !suspect.Value(clean)
+	clean = redact.WithoutLogin(text)
+	ok = !redact.LooksSecret(clean)
 	c.stripped = c.stripped || clean != text
 	c.dropped = c.dropped || !ok
 	return clean, ok

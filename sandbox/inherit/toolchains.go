@@ -5,10 +5,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"clawagent/internal/userdir"
 	"clawagent/sandbox/guard"
+	"clawagent/sandbox/mount"
 )
 
 // A search follows PATH to the programs that it finds, and on to what they need.
@@ -120,7 +120,7 @@ func (t *search) program(path string) {
 	if !guard.WithinAny(file, t.Shown) {
 		t.surroundings(file)
 	}
-	if words := Interpreter(file); len(words) > 0 {
+	if words := mount.Interpreter(file); len(words) > 0 {
 		t.program(words[0]) // one that env looks up is on PATH
 		if bin := filepath.Dir(words[0]); exists(bin + "/../pyvenv.cfg") {
 			t.prefix(bin)
@@ -230,21 +230,4 @@ func (t *search) noteDeadLinks(named string) {
 func isProgram(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
-}
-
-// Interpreter returns the words of a script's #! line.
-func Interpreter(file string) []string {
-	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	var head [256]byte
-	n, _ := f.ReadAt(head[:], 0)
-	line, _, _ := strings.Cut(string(head[:n]), "\n")
-	if line, ok := strings.CutPrefix(line, "#!"); ok {
-		// As the kernel splits it, or one program would be shown and another run.
-		return strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' })
-	}
-	return nil
 }

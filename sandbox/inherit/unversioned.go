@@ -19,7 +19,7 @@ var built = []string{"node_modules", ".venv", "venv", "vendor", "dist", "build",
 
 // Unversioned lists what the work tree holds beside the workspace that is not in the repository, such as .env files.
 func (r Repository) Unversioned(h Host) (paths []string, err error) {
-	names, err := r.git("ls-files", "-z", "--others", "--directory", "--no-empty-directory")
+	names, err := r.git(nil, "ls-files", "-z", "--others", "--directory", "--no-empty-directory")
 	if err != nil {
 		return nil, err
 	}
@@ -48,9 +48,6 @@ func remember(record, hidden string) error {
 	if read(record) == hidden {
 		return nil
 	}
-	if err := os.MkdirAll(filepath.Dir(record), 0o700); err != nil {
-		return err
-	}
 	return atomicfile.Write(record, []byte(hidden))
 }
 
@@ -59,10 +56,12 @@ func remember(record, hidden string) error {
 func (r Repository) listedButUnread(h Host, hidden []string) (names []string, err error) {
 	list := []string{"ls-files", "-z", "--stage", "--cached"}
 	ignored := append(slices.Clip(list), "--ignored", "--exclude-per-directory=.gitignore")
-	if global := h.GitSettings(r).file(excludesKey); exists(global) {
+	var shown []string
+	if global := guard.Real(h.GitSettings(r).file(excludesKey)); exists(global) {
+		shown = []string{global}
 		ignored = append(ignored, "--exclude-from="+global)
 	}
-	entries, err := r.git(ignored...)
+	entries, err := r.git(shown, ignored...)
 	hidden = slices.DeleteFunc(hidden, func(path string) bool { return !strings.HasPrefix(path, r.Top+"/") })
 	if err == nil && len(hidden) > 0 {
 		list = append(list, "--")
@@ -70,7 +69,7 @@ func (r Repository) listedButUnread(h Host, hidden []string) (names []string, er
 			list = append(list, strings.TrimPrefix(path, r.Top+"/"))
 		}
 		var more []string
-		more, err = r.git(list...)
+		more, err = r.git(nil, list...)
 		entries = append(entries, more...)
 	}
 	for _, entry := range entries {

@@ -1,80 +1,168 @@
-// Package launcher knows the ways of firejail and bubblewrap: their options, and which versions work.
 package launcher
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"maps"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
+
+	"clawagent/sandbox/guard"
+
+	"golang.org/x/sys/unix"
 )
 
-// mountCalls are what bubblewrap needs of the system calls that firejail's filter forbids.
-const mountCalls = "!mount,!umount2,!pivot_root,!open_tree,!move_mount,!fsopen,!fsconfig,!fsmount"
-
-// Around is a user's firejail line, made fit to stand around the private view.
-//
-// firejail cannot show that view itself: it mounts nothing at another path for an ordinary user,
-// and its private home leaves no room for a workspace. So it confines the process, and bubblewrap
-// makes the mounts inside it, from what the user's options have left in sight.
-type Around struct {
+// Firejail leaves it to firejail's options and profiles what is shown. Of a Spec's files it takes only the rules.
+type Firejail struct {
+	Program string // as the user wrote it
 	Options []string
-	// Unused are the options that would have shown a path.
-	Unused []string
-	// EmptyHome is set by --private: nothing of the home is shown or kept.
-	EmptyHome bool
-	// NoNamespaces is set by --restrict-namespaces, which can hold only once the view is built.
-	NoNamespaces bool
-
-	ownFilter bool
+	Command string // whose name chooses the profile
 }
 
-// Surround takes the user's firejail options.
-func Surround(options []string) (Around, error) {
-	var a Around
-	for _, option := range options {
-		name, value, hasValue := strings.Cut(option, "=")
-		switch name {
-		case "--private", "--private-home", "--private-bin", "--private-lib", "--chroot":
-			if option != "--private" {
-				return a, fmt.Errorf("the firejail option %s would replace the view of `home: private`; "+
-					"leave it out, or set the profile's home to shared", name)
+// Start implements Launcher.
+func (f Firejail) Start(spec Spec) (*Sandbox, error) {
+	if err := spec.confine(); err != nil {
+		return nil, err
+	}
+	if spec.Setup.SSH { // firejail's usual profiles hide the client as well as the keys
+		f.Options = append([]string{"--noblacklist=${PATH}/ssh"}, f.Options...)
+	}
+	spec.Setup.Fresh = firejailTmpfs()
+	l := newLine(spec)
+	defer l.close()
+	return f.start(l, firejailRules(spec.Rules))
+}
+
+// start puts firejail before the line, with a profile of ours that it reads first.
+func (f Firejail) start(l *line, profile string) (*Sandbox, error) {
+	program, err := chosenProgram(f.Program, "firejail")
+	if err != nil {
+		return nil, err
+	}
+	keep := append(slices.Sorted(maps.Keys(l.files)), l.self+1)
+	profileFD, err := l.text(profile)
+	if err != nil {
+		return nil, err
+	}
+	l.Terminal = nil
+	l.args = slices.Concat([]string{program}, f.args(profileFD, keep, l.HostNet), l.args)
+	return l.start()
+}
+
+// ParseFirejail splits the words after firejail. No option takes a separate value.
+func ParseFirejail(args []string) (options, command []string, err error) {
+	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
+		option := args[0]
+		args = args[1:]
+		if option == "--" {
+			break
+		}
+		if name, _, _ := strings.Cut(option, "="); strings.HasPrefix(name, "--join") || name == "-c" ||
+			name == "--appimage" {
+			return nil, nil, fmt.Errorf("claw-run cannot keep its promises with the firejail option %q; leave it out",
+				name)
+		}
+		options = append(options, option)
+	}
+	if len(args) == 0 {
+		args = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
+	}
+	if args[0] == "" {
+		return nil, nil, errors.New("the firejail line has an empty command")
+	}
+	return options, args, nil
+}
+
+// firejailRules writes rules as a profile, since firejail takes only 128 arguments.
+func firejailRules(rules []guard.Rule) string {
+	var profile strings.Builder
+	profile.WriteString("restrict-namespaces\n") // from one of its own, a process could rename what these hold in place
+	for _, r := range rules {
+		// firejail has no quoting, but a path is a pattern.
+		path := strings.Map(func(c rune) rune {
+			if c <= ' ' || strings.ContainsRune(`\&!"'<>%^{};,#$*[]`, c) {
+				return '?'
 			}
-			a.EmptyHome = true
-		case "--whitelist":
-			a.Unused = append(a.Unused, value)
-		case "--private-tmp", "--private-dev", "--private-cache", "--private-cwd": // the view has its own
-		case "--restrict-namespaces":
-			a.NoNamespaces = true
-		case "--seccomp", "--seccomp.drop", "--seccomp.keep":
-			if !hasValue {
-				continue
-			}
-			if name != "--seccomp.keep" {
-				option += "," + mountCalls
-			}
-			a.ownFilter = true
-			a.Options = append(a.Options, option)
-		default:
-			a.Options = append(a.Options, option)
+			return c
+		}, r.Path)
+		switch r.Effect {
+		case guard.Hide:
+			fmt.Fprintln(&profile, "blacklist", path)
+		case guard.ReadOnly, guard.Still:
+			fmt.Fprintln(&profile, "read-only", path)
+		case guard.Pin: // read-write alone makes no mount point
+			fmt.Fprintf(&profile, "read-only %s\nread-write %[1]s\n", path)
 		}
 	}
-	return a, nil
+	return profile.String()
 }
 
-// overruled are the lines of a firejail profile that would keep the view from being built. It does their work.
-var overruled = []string{
-	"seccomp", "seccomp.drop", "seccomp.keep", "restrict-namespaces", "protocol", "apparmor",
-	"whitelist", "private", "private-home", "private-bin", "private-lib", "private-tmp",
-	"private-dev", "private-cache", "disable-mnt", "noexec ${HOME}", "noexec /tmp",
-	"include disable-common.inc", "include disable-programs.inc",
+// args puts our options first, so that the user's own and their
+// profile's can still tighten what a pin reopens.
+func (f Firejail) args(rulesFD string, keep []int, shareNet bool) []string {
+	options := f.Options
+	// Not --deterministic-shutdown, which sleeps for 100 ms: the stage and claw-run end the stragglers.
+	args := []string{"--quiet", "--dbus-user=none", "--dbus-system=none", "--include=/proc/self/fd/" + rulesFD}
+	if !shareNet && !slices.Contains(options, "--net=none") {
+		args = append(args, "--net=none")
+	}
+	var numbers []string
+	for _, fd := range keep {
+		numbers = append(numbers, strconv.Itoa(fd))
+	}
+	args = append(args, "--keep-fd="+strings.Join(numbers, ","))
+	args = append(args, options...)
+	// firejail would pick the profile by the stage's name.
+	if !namesProfile(options) {
+		if profile := programProfile(filepath.Base(f.Command)); profile != "" {
+			// This adds to the profile's list, which for curl, say, lacks the session's sockets.
+			args = append(args, "--protocol=unix,inet,inet6", "--profile="+profile)
+		}
+	}
+	return args
 }
 
-// Profile returns the firejail profile to read before the user's.
-func (a Around) Profile() string {
-	lines := []string{"caps.drop all", "nonewprivs", "protocol unix,inet,inet6,netlink", "noblacklist ${PATH}/bwrap"}
-	if !a.ownFilter {
-		lines = append(lines, "seccomp "+mountCalls)
+func namesProfile(options []string) bool {
+	return slices.ContainsFunc(options, func(o string) bool {
+		return o == "--noprofile" || strings.HasPrefix(o, "--profile=")
+	})
+}
+
+// ChoosesFiles reports whether the options say what of the home to show.
+func (f Firejail) ChoosesFiles() bool {
+	return slices.ContainsFunc(f.Options, func(o string) bool {
+		name, _, _ := strings.Cut(o, "=")
+		return slices.Contains([]string{"--profile", "--private", "--private-home", "--whitelist"}, name)
+	})
+}
+
+func programProfile(name string) string {
+	dirs := []string{"/etc/firejail", "/usr/local/etc/firejail"}
+	if me, err := user.Current(); err == nil { // firejail ignores $HOME
+		dirs = slices.Insert(dirs, 0, me.HomeDir+"/.config/firejail")
 	}
-	for _, line := range overruled {
-		lines = append(lines, "ignore "+line)
+	for _, dir := range dirs {
+		if path := dir + "/" + name + ".profile"; unix.Access(path, unix.R_OK) == nil {
+			return path
+		}
 	}
-	return strings.Join(lines, "\n") + "\n"
+	return ""
+}
+
+// firejailTmpfs lists the folders that firejail may cover with a fresh tmpfs.
+// It always does so for /run/lock, unless a whitelist then hides it.
+func firejailTmpfs() map[string]uint64 {
+	devices := map[string]uint64{}
+	for _, dir := range []string{"/run/lock", "/var/tmp", "/tmp"} {
+		var st unix.Stat_t
+		if unix.Stat(dir, &st) == nil {
+			devices[dir] = st.Dev
+		}
+	}
+	return devices
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"clawagent/internal/sys"
 	"clawagent/proto"
 	"clawagent/sandbox/terminal/tty"
 
@@ -85,13 +86,13 @@ func Exec(tool string, args []string) (status int, err error) {
 func drain(to, pipe *os.File) (lost bool) {
 	defer pipe.Close()
 	// Package os ends the process on a broken descriptor 1 or 2, but not on a copy.
-	fd, err := unix.FcntlInt(uintptr(proto.Descriptor(to)), unix.F_DUPFD_CLOEXEC, 3)
+	fd, err := unix.FcntlInt(uintptr(sys.Descriptor(to)), unix.F_DUPFD_CLOEXEC, 3)
 	if err != nil {
 		return true
 	}
 	out := os.NewFile(uintptr(fd), to.Name())
 	defer out.Close()
-	if isPipe(fd) && splice(fd, proto.Descriptor(pipe)) {
+	if isPipe(fd) && splice(fd, sys.Descriptor(pipe)) {
 		return false
 	}
 	if _, err := io.Copy(out, pipe); err != nil && !isPipe(fd) {

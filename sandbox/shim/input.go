@@ -5,7 +5,7 @@ import (
 	"os"
 	"sync"
 
-	"clawagent/proto"
+	"clawagent/internal/sys"
 
 	"golang.org/x/sys/unix"
 )
@@ -30,7 +30,7 @@ const (
 
 // feed starts feeding the pipe. Call settle when the tool has exited.
 func feed(pipe *os.File) (settle func()) {
-	in := &input{pipe: pipe, fd: proto.Descriptor(pipe), isPipe: isPipe(0)}
+	in := &input{pipe: pipe, fd: sys.Descriptor(pipe), isPipe: isPipe(0)}
 	go in.run()
 	return func() {
 		in.mu.Lock() // for good: nothing more may be taken

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"clawagent/proto"
+	"clawagent/internal/sys"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,7 +21,7 @@ func TestAToolThatHasAlreadyExitedTakesNoInput(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer list.Close()
-	if err := unix.Dup3(proto.Descriptor(list), 0, 0); err != nil {
+	if err := unix.Dup3(sys.Descriptor(list), 0, 0); err != nil {
 		t.Fatal(err)
 	}
 	tool, pipe, err := os.Pipe()
@@ -31,7 +31,7 @@ func TestAToolThatHasAlreadyExitedTakesNoInput(t *testing.T) {
 	defer pipe.Close()
 	_ = tool.Close()
 
-	(&input{pipe: pipe, fd: proto.Descriptor(pipe)}).run()
+	(&input{pipe: pipe, fd: sys.Descriptor(pipe)}).run()
 	if left, _ := io.ReadAll(list); string(left) != "1\n2\n" {
 		t.Errorf("the next reader gets %q", left)
 	}

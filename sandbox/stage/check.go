@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"unsafe"
 
+	"clawagent/internal/sys"
 	"clawagent/sandbox/guard"
-
-	"golang.org/x/sys/unix"
 )
 
 // Namespace identifies one of this process's namespaces, such as "pid".
@@ -38,16 +36,8 @@ func (c *Check) run() error {
 // closeAbstractSockets deals with the host's sockets that have no path to hide.
 // They belong to the network namespace, so --share-net exposes them.
 func closeAbstractSockets() error {
-	attr := unix.LandlockRulesetAttr{Scoped: unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET}
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)),
-		unsafe.Sizeof(attr), 0)
-	if errno == 0 {
-		defer unix.Close(int(ruleset))
-		_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-		_, _, errno = unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0)
-		if errno == 0 {
-			return nil
-		}
+	if sys.CloseAbstractSockets() {
+		return nil
 	}
 	sockets, err := os.ReadFile("/proc/net/unix")
 	if err != nil {

@@ -3,9 +3,13 @@ package stage
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
+
+	"clawagent/internal/sys"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,25 +23,25 @@ func (s *stage) listen() (files []*os.File, err error) {
 			err = failed
 		}
 	}
-	if s.Dir == "" {
+	if s.Dir == "" && s.Doors {
 		if s.Dir, err = freshDir(s.Fresh); err != nil {
 			return nil, err
 		}
 	}
 	if s.Session {
-		add(unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0))
+		add(unix.Open("/", sys.PathOnly|unix.O_CLOEXEC, 0))
 	}
-	add(unix.PidfdOpen(os.Getpid(), 0))
+	add(sys.OpenPidfd(os.Getpid()))
 	if s.Session {
 		add(listener(unix.AF_UNIX, &unix.SockaddrUnix{Name: s.Dir + "/" + shimSocket}))
 	}
-	if s.Proxy {
+	if s.Doors {
 		add(listener(unix.AF_INET, &unix.SockaddrInet4{Addr: loopback4}))
 	}
 	if s.SSH {
 		add(listener(unix.AF_UNIX, &unix.SockaddrUnix{Name: s.Dir + "/" + SSHSocket}))
 	}
-	if err != nil || !s.Requests {
+	if err != nil || !s.Doors {
 		return files, err
 	}
 	channel, err := serveRequests(s.Dir)
@@ -48,7 +52,7 @@ func (s *stage) listen() (files []*os.File, err error) {
 }
 
 func listener(family int, address unix.Sockaddr) (int, error) {
-	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	fd, err := unix.Socket(family, unix.SOCK_STREAM|sys.SocketCloseOnExec, 0)
 	if err != nil {
 		return -1, fmt.Errorf(
 			"the sandbox forbids the sockets that a session needs (%w); with firejail, add --protocol=unix,inet,inet6",
@@ -68,12 +72,22 @@ func listener(family int, address unix.Sockaddr) (int, error) {
 func freshDir(hostDevices map[string]uint64) (string, error) {
 	for _, parent := range slices.Sorted(maps.Keys(hostDevices)) {
 		var st unix.Stat_t
-		var fs unix.Statfs_t
-		if unix.Stat(parent, &st) == nil && st.Dev != hostDevices[parent] &&
-			unix.Statfs(parent,
-				&fs) == nil && fs.Type == unix.TMPFS_MAGIC && os.Mkdir(parent+"/clawagent", 0o700) == nil {
+		if unix.Stat(parent, &st) == nil && uint64(st.Dev) != hostDevices[parent] && sys.IsTmpfs(parent) && //nolint:unconvert // its type differs between systems
+			os.Mkdir(parent+"/clawagent", 0o700) == nil {
 			return parent + "/clawagent", nil
 		}
 	}
 	return "", errors.New("the sandbox has no private tmpfs for the session's sockets; add --private-tmp to firejail")
+}
+
+// SocketBeside returns the session's socket if dir is its folder of shims, and else "".
+func SocketBeside(dir string) string {
+	if !filepath.IsAbs(dir) || filepath.Base(dir) != BinDir {
+		return ""
+	}
+	socket := filepath.Join(dir, "..", shimSocket)
+	if info, err := os.Lstat(socket); err != nil || info.Mode().Type() != fs.ModeSocket {
+		return ""
+	}
+	return socket
 }

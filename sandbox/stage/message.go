@@ -20,10 +20,9 @@ type Setup struct {
 	Dir   string
 	Fresh map[string]uint64 `json:",omitempty"` // each folder's device on the host
 
-	Session  bool // listen for shims, and hand out a view of the sandbox
-	Proxy    bool
+	Session  bool // listen for shims, and hand out the sandbox's root folder
+	Doors    bool // hand out a listener for the proxy, and a channel for each Request
 	SSH      bool
-	Requests bool   `json:",omitempty"` // hand out a channel for each Request
 	MaxTasks uint64 `json:",omitempty"` // processes and threads; the kernel counts them per user namespace
 	HostNet  bool   // confined, but in the host's network
 
@@ -41,22 +40,20 @@ type Check struct {
 // Ready carries, as Setup asked for them: the root folder, the stage's pidfd
 // (always), the shim, proxy and SSH listeners, and the channel for requests.
 type Ready struct {
-	Dir      string
-	Requests bool `json:",omitempty"` // an older stage takes none
+	Dir string
 }
 
 // Start makes the stage run the command. It carries stdin, stdout and stderr,
 // then the contents of Files.
 type Start struct {
-	Private string `json:",omitempty"` // replaces Setup.Dir
-	Path    string // if empty, Args[0] is looked up in PATH
-	Args    proto.Words
-	Dir     []byte
-	Env     proto.Words // set over the stage's own
-	Files   []string    `json:",omitempty"`
-	Keep    []int       `json:",omitempty"` // inherited descriptors to pass on
-	Umask   *int        `json:",omitempty"`
-	TTY     int         // one of the three that is a pty to take control of, or -1
+	Path  string // if empty, Args[0] is looked up in PATH
+	Args  proto.Words
+	Dir   []byte
+	Env   proto.Words // set over the stage's own
+	Files []string    `json:",omitempty"`
+	Keep  []int       `json:",omitempty"` // inherited descriptors to pass on
+	Umask *int        `json:",omitempty"`
+	TTY   int         // one of the three that is a pty to take control of, or -1
 
 	// For a session: its tools, and where claw-shim is installed on the host.
 	Tools []string        `json:",omitempty"`

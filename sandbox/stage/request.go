@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"clawagent/internal/sys"
 	"clawagent/proto"
 
 	"golang.org/x/sys/unix"
@@ -168,7 +169,7 @@ func connect(port int) ([]*os.File, error) {
 }
 
 func dial(family int, address unix.Sockaddr) (*os.File, error) {
-	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	fd, err := unix.Socket(family, unix.SOCK_STREAM|sys.SocketCloseOnExec, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -4,16 +4,15 @@
 package stage
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"runtime"
 	"strconv"
 	"syscall"
-	"time"
 
 	"clawagent/internal/peer"
+	"clawagent/internal/sys"
 	"clawagent/proto"
 
 	"golang.org/x/sys/unix"
@@ -34,17 +33,19 @@ type stage struct {
 	Setup
 }
 
+// Invoked reports whether a launcher has started this process, with the command line of Args.
+func Invoked() bool {
+	return len(os.Args) == 3 && os.Args[1] == Arg && os.Args[0] == "/proc/self/fd/"+os.Args[2]
+}
+
 // Main runs the stage and returns its exit status.
-func Main(arg string) int {
-	self, err := strconv.Atoi(arg)
-	if err != nil {
-		return proto.StatusFailed
+func Main() int {
+	s := newStage()
+	err := s.enter()
+	status := 0
+	if err == nil {
+		status, err = s.run()
 	}
-	// Landlock binds one thread, which must be the one that starts the command.
-	runtime.LockOSThread()
-	_ = unix.SetNonblock(self+1, true)
-	s := &stage{conn: proto.NewConn(os.NewFile(uintptr(self+1), "stage")), self: self}
-	status, err := s.run()
 	peer.EndDescendants() // so that the answer means that all are dead
 	if err != nil {
 		refusal := proto.AsError(err)
@@ -55,42 +56,60 @@ func Main(arg string) int {
 	return status
 }
 
-func (s *stage) run() (int, error) {
-	if err := errors.Join(peer.Adopt(true), unix.CloseRange(3, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC)); err != nil {
-		return 0, fmt.Errorf("the sandbox forbids a system call that clawagent needs: %w", err)
+// Enter is the first half of Main, for a program that runs no command but does the work itself.
+// It returns the channel, which is the caller's from then on.
+func Enter() (*proto.Conn, error) {
+	s := newStage()
+	err := s.enter()
+	if err != nil {
+		_ = s.conn.Send(proto.AsError(err))
+	}
+	return s.conn, err
+}
+
+func newStage() *stage {
+	self, _ := strconv.Atoi(os.Args[2])
+	// Landlock binds one thread, which must be the one that starts the command.
+	runtime.LockOSThread()
+	_ = unix.SetNonblock(self+1, true)
+	return &stage{conn: proto.NewConn(os.NewFile(uintptr(self+1), "stage")), self: self}
+}
+
+// enter checks and tightens the sandbox as Setup says, and answers Ready.
+func (s *stage) enter() error {
+	if err := errors.Join(sys.Adopt(true), sys.CloseOnExec()); err != nil {
+		return fmt.Errorf("the sandbox forbids a system call that clawagent needs: %w", err)
 	}
 	if _, err := s.conn.Expect(&s.Setup); err != nil {
-		return 0, err
+		return err
 	}
 	if s.Check != nil {
 		if err := s.Check.run(); err != nil {
-			return 0, err
+			return err
 		}
 	}
 	if s.MaxTasks > 0 { // this fails only if the limit is lower already
 		_ = unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: s.MaxTasks, Max: s.MaxTasks})
 	}
-	// Tools and webhook runs descend from the daemon, and get the kernel's usual timers in place of its coarse ones.
-	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(50*time.Microsecond), 0, 0, 0)
 	if s.HostNet {
 		if err := closeAbstractSockets(); err != nil {
-			return 0, err
+			return err
 		}
 	}
 	files, err := s.listen()
-	if err == nil {
-		err = s.conn.Send(Ready{Dir: s.Dir, Requests: s.Requests}, files...)
+	defer proto.CloseFiles(files)
+	if err != nil {
+		return err
 	}
-	proto.CloseFiles(files)
+	return s.conn.Send(Ready{Dir: s.Dir}, files...)
+}
+
+func (s *stage) run() (int, error) {
+	var start Start
+	files, err := s.conn.Expect(&start)
 	if err != nil {
 		return 0, err
 	}
-
-	var start Start
-	if files, err = s.conn.Expect(&start); err != nil {
-		return 0, err
-	}
-	s.Dir = cmp.Or(start.Private, s.Dir)
 	if start.Umask != nil {
 		unix.Umask(*start.Umask & 0o077)
 	}
@@ -98,7 +117,7 @@ func (s *stage) run() (int, error) {
 	if err == nil && start.TTY >= 0 {
 		// With no process left on the pty it would be hung up, and the stage
 		// killed before it has reported the status.
-		_, err = unix.FcntlInt(uintptr(proto.Descriptor(files[start.TTY])), unix.F_DUPFD_CLOEXEC, 0)
+		_, err = unix.FcntlInt(uintptr(sys.Descriptor(files[start.TTY])), unix.F_DUPFD_CLOEXEC, 0)
 	}
 	proto.CloseFiles(files)
 	if err != nil {

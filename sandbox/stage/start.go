@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"clawagent/internal/sys"
 	"clawagent/proto"
 
 	"golang.org/x/sys/unix"
@@ -36,7 +37,7 @@ func (s *stage) start(m Start, files []*os.File) (pid int, err error) {
 	} else {
 		// The tool gets no variable but those it was sent, and cannot trace us to outlive its call.
 		os.Clearenv()
-		if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		if err := sys.HideMemory(); err != nil {
 			return 0, err
 		}
 	}
@@ -54,7 +55,7 @@ func (s *stage) start(m Start, files []*os.File) (pid int, err error) {
 
 	fds := slices.Repeat([]uintptr{^uintptr(0)}, slices.Max(append(m.Keep, 2))+1)
 	for i := range 3 {
-		fds[i] = uintptr(proto.Descriptor(files[i]))
+		fds[i] = uintptr(sys.Descriptor(files[i]))
 	}
 	for _, fd := range m.Keep {
 		fds[fd] = uintptr(fd)

@@ -22,15 +22,6 @@ tools:
   run: {binary: /bin/sh, env: {TOKEN: token}}
 `
 
-// kinds returns more tools, own1 and so on, whose jails are like no other.
-func kinds(w *rig.World, count int) (config string) {
-	for i := 1; i <= count; i++ {
-		w.Mkdir(fmt.Sprint("~/notes", i))
-		config += fmt.Sprintf("  own%d: {binary: /bin/true, env: {TOKEN: token}, read: [~/notes%[1]d]}\n", i)
-	}
-	return config
-}
-
 // world has the helper programs in its workspace.
 func world(b *testing.B, config string) *rig.World {
 	w := rig.New(b)
@@ -67,38 +58,15 @@ func compare(b *testing.B, ours, baseline float64) {
 
 func BenchmarkCall(b *testing.B) {
 	w := world(b, tools)
-	w.Config(tools + kinds(w, 5))
 	w.Write("hook.json", `{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"git status --short | head -n 20"},"cwd":"`+w.Work+`"}`)
 	for _, c := range [][2]string{
 		{"hook", `INPUT=hook.json ./race 2000 0 claw-shim hook claude , ./empty`},
-		{"jailed-repeated", `./race 300 0 jailed , ./empty`},
-		// These are more kinds than have a jail built ahead, so each call in turn finds none.
-		{"jailed-unprepared", `./race 50 30ms own1 , ./empty , own2 , own3 , own4 , own5`},
+		{"jailed", `./race 300 0 jailed , ./empty`},
 		{"1GiB", `head -c 1G /dev/urandom >big; INPUT=big ./race 5 0 sh -c 'bcat | cat >/dev/null' , sh -c 'cat | cat >/dev/null'; rm big`},
 	} {
 		b.Run(c[0], func(b *testing.B) {
 			w.T = b
 			report(b, w.Inside(c[1]))
-		})
-	}
-	w.T = b
-}
-
-// BenchmarkFirstCall times each session's first call, half a second after its start.
-func BenchmarkFirstCall(b *testing.B) {
-	w := world(b, tools)
-	w.Config(tools + kinds(w, 3))
-	for _, tool := range []string{"jailed", "own3"} {
-		b.Run(tool, func(b *testing.B) {
-			w.T = b
-			var ours, baseline []float64
-			for range 21 {
-				r := w.Inside(`sleep 0.5; ./race 1 0 ` + tool + `; ./race 9 0 ./empty`)
-				first, empty := times(b, r)
-				ours = append(ours, first)
-				baseline = append(baseline, empty)
-			}
-			compare(b, median(ours), median(baseline))
 		})
 	}
 	w.T = b

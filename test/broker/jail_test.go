@@ -160,3 +160,21 @@ proxy: {max_output_size: ""}
 `)
 	w.Inside(`run -c 'pwd; cat .ssh/id'; out -c 'touch a'`).OK().Prints(w.Home + "\n")
 }
+
+// Once a name is unlinked on the host, a jail has lost the mount that hid it.
+func TestAFileThatWasRelinkedIsHiddenFromTheNextCall(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Write(".env", "hidden text\n")
+	w.Config("tools:\n  run: {binary: /bin/sh, hide: [~/project/.env]}\n")
+	s := w.Open()
+	for _, change := range []string{
+		`ln .env .env.bak; rm .env; mv .env.bak .env`,
+		`ln .env .env.bak; echo hidden text, too >new; mv new .env`,
+		`mv .env.bak .env`,
+	} {
+		s.Sh(`run -c true`)
+		w.Sh(change).OK()
+		s.Sh(`run -c 'cat .env'`).Fails().Omits("hidden text")
+	}
+}

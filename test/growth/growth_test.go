@@ -14,6 +14,8 @@ import (
 	"clawagent/agent/config"
 	"clawagent/agent/gate/classify"
 	"clawagent/agent/gate/paths"
+	"clawagent/agent/gate/trial"
+	"clawagent/agent/policy/rule"
 	"clawagent/internal/redact"
 )
 
@@ -50,10 +52,10 @@ func load(t testing.TB, text string) *config.Config {
 
 func assess(start, part, end string) func(testing.TB, int) func() {
 	return func(t testing.TB, n int) func() {
-		engine := classify.Engine{Map: paths.NewMap(paths.View{Home: "/home/dev", Workspace: "/home/dev/project"}, nil), Known: redact.New(secrets(5)...), Memory: new(classify.Memory)}
+		engine := trial.Session{Engine: classify.Engine{Map: paths.NewMap(paths.Tree{Home: "/home/dev", Workspace: "/home/dev/project"}, nil)}, Known: redact.New(secrets(5)...)}
 		hook := classify.Shell(start + numbered(part, n) + end)
 		return func() {
-			if v := engine.Assess(hook).Judge(config.Gate{}, false); v.Effect != config.Allow {
+			if v := (config.Gate{}).Judge(engine.Assess(hook), false); v.Effect != rule.Allow {
 				t.Fatal(v)
 			}
 		}
@@ -82,7 +84,7 @@ var workloads = []struct {
 	}},
 	{"redacted-lines", 1000, func(_ testing.TB, n int) func() {
 		pattern, text := regexp.MustCompile(`key=\w+`), []byte(numbered("line # of the output holds key=abc#\n", n))
-		return func() { stream(redact.NewRedactor(io.Discard, pattern, "x"), text) }
+		return func() { stream(redact.NewPatternWriter(io.Discard, pattern, "x"), text) }
 	}},
 	{"shell-commands", 10, assess("", "grep -n x src/f#.go | sort > out#.txt\n", "")},
 	{"shell-chain", 10, assess("true", " && echo step#", "")},

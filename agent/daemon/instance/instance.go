@@ -1,4 +1,3 @@
-// Package instance starts the daemon, and sees to it that a user has only one.
 package instance
 
 import (
@@ -6,129 +5,102 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
-	"strings"
-	"sync"
-	"syscall"
-	"time"
+	"path/filepath"
 
-	"clawagent/agent/config"
-	"clawagent/agent/session"
 	"clawagent/proto"
-	"clawagent/sandbox"
 
-	"github.com/coreos/go-systemd/v22/activation"
 	"golang.org/x/sys/unix"
 )
 
-var errRunning = errors.New("the daemon is already running; see `clawagent status`, or stop it with `clawagent stop`")
+// An Instance is what makes a process the one daemon: the control socket and the locks.
+type Instance struct {
+	Listener *net.UnixListener
 
-// SessionDir is where a daemon leaves its sessions for the next.
-func SessionDir(runtimeDir string) string { return runtimeDir + "/sessions" }
-
-// lock takes a lock that lasts until unlock is called or the process ends.
-func lock(path string, how int) (unlock func(), err error) {
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(f.Fd()), how); err != nil {
-		_ = f.Close()
-		return nil, err
-	}
-	return func() { _ = f.Close() }, nil
+	dir       string
+	socket    os.FileInfo
+	unlock    func()
+	published *os.File
 }
 
-// Activated returns the sockets that systemd passed.
-var Activated = sync.OnceValue(func() []net.Listener {
-	listeners, _ := activation.Listeners()
-	return listeners
-})
-
-func answers(socket string) bool {
-	conn, err := net.Dial("unix", socket)
-	if err == nil {
-		_ = conn.Close()
-	}
-	return err == nil
-}
-
-// Start starts the daemon in the background, unless one is running, and returns when it answers.
-func Start(configFlag string) error {
-	dir, err := proto.RuntimeDir()
-	if err != nil {
-		return err
-	}
-	unlock, err := lock(dir+"/start.lock", unix.LOCK_EX)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if listens, err := await(dir); listens || err != nil {
-		return err
-	}
-	self, err := os.Executable()
-	err = errors.Join(err, os.MkdirAll(config.StateDir(), 0o700), sandbox.KeepDescriptors())
-	if err != nil {
-		return err
-	}
-	logPath := config.StateDir() + "/daemon.log"
-	_ = os.Rename(logPath, logPath+".old")
-	output, err := os.OpenFile(logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	defer output.Close()
-	cmd := exec.Command(self, "serve")
-	if path, named := config.Find(configFlag); named {
-		cmd.Args = append(cmd.Args, "--config", path)
-	} else if path, err := os.Readlink(configNote(dir)); err == nil {
-		cmd.Args = append(cmd.Args, "--config", path)
-	}
-	cmd.Dir = "/"
-	cmd.Stdout = output
-	cmd.Stderr = output
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	exited := make(chan struct{})
-	go func() {
-		_ = cmd.Wait()
-		close(exited)
-	}()
-	for failed := false; ; {
-		client, err := proto.DialControl()
-		if err == nil {
-			return client.Close()
-		} else if failed {
-			return startFailure(output, cmd.ProcessState)
-		}
-		select {
-		case <-exited:
-			failed = true
-		case <-time.After(5 * time.Millisecond):
+// Take makes this the one daemon of a runtime folder. The control socket is systemd's or our own.
+func Take(dir string) (*Instance, error) {
+	i := &Instance{dir: dir}
+	for _, l := range Activated() {
+		if l, ok := l.(*net.UnixListener); ok {
+			i.Listener = l
 		}
 	}
-}
-
-// startFailure returns the last words of a daemon that has exited.
-func startFailure(log *os.File, exit *os.ProcessState) error {
-	text, _ := os.ReadFile(log.Name())
-	if len(text) > 0 {
-		return errors.New(strings.TrimPrefix(strings.TrimSpace(string(text)), "clawagent: "))
+	// This also leaves alone a socket that systemd holds for another instance.
+	if i.Listener == nil && answers(i.path()) {
+		return nil, errRunning
 	}
-	if _, err := log.WriteString("\n"); err != nil {
-		return fmt.Errorf("%w; free some disk space", err)
+	var err error
+	if i.unlock, err = lockDaemon(dir); err != nil {
+		return nil, err
 	}
-	return fmt.Errorf("it ended with %s; run `clawagent serve` to see why", exit)
+	if i.Listener != nil {
+		i.socket, _ = os.Lstat(i.path())
+	} else if err := i.listen(); err != nil {
+		i.unlock()
+		return nil, err
+	}
+	return i, nil
 }
 
-// SessionsWaiting reports whether a stopped daemon has left sessions for the next.
-func SessionsWaiting() bool {
-	dir, err := proto.RuntimeDir()
-	return err == nil && session.Saved(SessionDir(dir))
+func lockDaemon(dir string) (unlock func(), err error) {
+	unlock, err = lock(dir+"/daemon.lock", unix.LOCK_EX|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, errRunning
+	}
+	return unlock, err
 }
 
-// Version is the release of this program. The build sets it.
-var Version = "devel"
+func (i *Instance) path() string { return i.dir + "/" + proto.ControlSocket }
+
+func (i *Instance) listen() error {
+	_ = os.Remove(i.path())
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: i.path(), Net: "unix"})
+	if errors.Is(err, unix.EINVAL) {
+		return fmt.Errorf("%w; XDG_RUNTIME_DIR must be a short path", err)
+	} else if err != nil {
+		return err
+	}
+	if i.Listener != nil {
+		i.Listener.SetUnlinkOnClose(false) // the name is the new socket's now
+		_ = i.Listener.Close()
+	}
+	i.Listener = listener
+	i.socket, _ = os.Lstat(i.path())
+	return os.Chmod(i.path(), 0o600)
+}
+
+// Lost reports whether the control socket was removed or replaced, as a logout can do.
+func (i *Instance) Lost() bool {
+	now, err := os.Lstat(i.path())
+	return i.socket != nil && (err != nil || !os.SameFile(now, i.socket))
+}
+
+// Retake makes the runtime folder and the control socket again, and replaces Listener.
+func (i *Instance) Retake() error {
+	// The folder above is the login's to make.
+	if _, err := os.Stat(filepath.Dir(i.dir)); err != nil {
+		return err
+	}
+	if _, err := proto.RuntimeDir(); err != nil {
+		return err
+	}
+	i.unlock()
+	unlock, err := lockDaemon(i.dir)
+	if err != nil {
+		return err
+	}
+	i.unlock = unlock
+	return i.listen()
+}
+
+// Close makes way for the next daemon.
+func (i *Instance) Close() {
+	_ = i.Listener.Close()
+	i.unlock()
+	_ = i.published.Close()
+}

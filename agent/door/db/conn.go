@@ -26,9 +26,7 @@ const (
 	MaxLogged = 2 << 10
 
 	// maxStatement bounds a statement or command, which is held whole while it is checked.
-	// maxHeld bounds all those of a session and its children.
 	maxStatement = 64 << 20
-	maxHeld      = 128 << 20
 	bufferSize   = 8 << 10
 
 	loginTimeout  = 30 * time.Second
@@ -55,7 +53,7 @@ type Conn struct {
 	permit     *policy.Permit
 	secrets    *redact.Set
 	refusals   refusals
-	held       int
+	reserved   int // bytes of the statement under way
 }
 
 func newConn(ctx context.Context, l *listener, tcp *net.TCPConn, refused error) *Conn {
@@ -74,7 +72,7 @@ func (c *Conn) close() {
 	_ = c.ToClient.Flush()
 	_ = c.client.Close()
 	c.cancel()
-	c.Drop()
+	c.Unreserve()
 	if c.permit != nil {
 		c.permit.Release()
 	}
@@ -212,16 +210,15 @@ func (c *Conn) Explain(serverError []byte) (reason string, ours bool) {
 	return c.refusals.find(serverError)
 }
 
-// Hold counts size more bytes of a statement against the limits, until Drop.
-func (c *Conn) Hold(size int) error {
-	if size > maxStatement-c.held {
+// Reserve counts size more bytes of a statement against the limits, until Unreserve.
+func (c *Conn) Reserve(size int) error {
+	if size > maxStatement-c.reserved {
 		return c.refuseLarge(fmt.Errorf("a statement may have %d MiB; send less at a time", maxStatement>>20))
 	}
-	if !c.Session().Take("database statements", size, maxHeld) {
-		const format = "%w: the session has %d MiB of statements under way; try again when some have finished"
-		return c.refuseLarge(fmt.Errorf(format, session.ErrBusy, maxHeld>>20))
+	if _, err := c.Session().Limits.Statements.TryAcquire(int64(size)); err != nil {
+		return c.refuseLarge(err)
 	}
-	c.held += size
+	c.reserved += size
 	return nil
 }
 
@@ -231,15 +228,15 @@ func (c *Conn) refuseLarge(cause error) error {
 	return c.listener.door.Policy.Refuse(c.Session(), record, cause)
 }
 
-// Drop undoes Hold.
-func (c *Conn) Drop() {
-	c.Session().Release("database statements", c.held)
-	c.held = 0
+// Unreserve undoes Reserve.
+func (c *Conn) Unreserve() {
+	c.Session().Limits.Statements.Add(-int64(c.reserved))
+	c.reserved = 0
 }
 
-// ReadWhole reads size more bytes of a statement, which count until Drop.
+// ReadWhole reads size more bytes of a statement, which count until Unreserve.
 func (c *Conn) ReadWhole(size int) ([]byte, error) {
-	if err := c.Hold(size); err != nil {
+	if err := c.Reserve(size); err != nil {
 		return nil, err
 	}
 	text := make([]byte, size)
@@ -250,5 +247,5 @@ func (c *Conn) ReadWhole(size int) ([]byte, error) {
 // Scrubbed returns a server's text without the password.
 func (c *Conn) Scrubbed(text string) string { return c.secrets.Text(text) }
 
-// Hurry gives a client that has been refused only a moment for its next message.
-func (c *Conn) Hurry() { _ = c.client.SetDeadline(time.Now().Add(time.Second)) }
+// ShortenDeadline gives a client that has been refused only a moment for its next message.
+func (c *Conn) ShortenDeadline() { _ = c.client.SetDeadline(time.Now().Add(time.Second)) }

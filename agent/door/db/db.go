@@ -18,9 +18,6 @@ import (
 	"clawagent/sandbox/stage/remote"
 )
 
-// maxConnections is for a session, its tools and its children together.
-const maxConnections = 256
-
 // A Protocol speaks to one type of database.
 type Protocol interface {
 	// Serve takes a client from its first byte until either side has gone.
@@ -121,7 +118,7 @@ func (l *listener) accept() {
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		done, err := l.session.BeginShared("database connection", maxConnections)
+		done, err := l.session.Begin(l.session.Limits.DatabaseConnections)
 		if err == nil {
 			go l.serve(l.ctx, tcp, nil, done)
 			continue
@@ -139,6 +136,7 @@ func (l *listener) serve(ctx context.Context, tcp *net.TCPConn, refused error, d
 	defer done()
 	c := newConn(ctx, l, tcp, refused)
 	defer c.close()
+	defer l.door.Policy.Recover(l.session)
 	if protocol := l.door.Protocols[l.database.Type]; protocol != nil {
 		protocol.Serve(c)
 	}

@@ -16,7 +16,7 @@ import (
 type Relay interface {
 	// Request passes on one of the client's messages, and Reply one of the server's.
 	Request(to *bufio.Writer) error
-	Reply(from *bufio.Reader, scrubbed *redact.Cover) error
+	Reply(from *bufio.Reader, scrubbed *redact.FixedWriter) error
 	// Farewell tells the client why its connection ends.
 	Farewell(reason string)
 	// Cancel stops whatever the server is still doing for the connection.
@@ -25,6 +25,7 @@ type Relay interface {
 
 // A Checker is what a Relay needs of its Conn, beside the client's bytes.
 type Checker interface {
+	Context() context.Context
 	ReadWhole(size int) ([]byte, error)
 	Check(Statement) (standIn string)
 	Shorten(text string) string
@@ -53,11 +54,7 @@ func (c *Conn) Relay(server net.Conn, relay Relay) {
 
 	requests := make(chan error, 1)
 	go func() {
-		var err error
-		for err == nil {
-			err = relay.Request(toServer)
-			c.Drop()
-		}
+		err := c.relayRequests(relay, toServer)
 		requests <- err
 		_ = toServer.Flush()
 		// A client may send its last statement and go. The server then finishes, and hangs up.
@@ -67,7 +64,7 @@ func (c *Conn) Relay(server net.Conn, relay Relay) {
 			_ = server.Close()
 		}
 	}()
-	scrubbed := c.secrets.Cover(c.ToClient)
+	scrubbed := c.secrets.FixedWriter(c.ToClient)
 	var err error
 	for err == nil {
 		err = relay.Reply(fromServer, scrubbed)
@@ -85,6 +82,16 @@ func (c *Conn) Relay(server net.Conn, relay Relay) {
 		relay.Farewell("clawagent: " + refusal.Error())
 		c.linger()
 	}
+}
+
+// relayRequests passes on the client's messages until that fails. After a panic the connection is cut.
+func (c *Conn) relayRequests(relay Relay, toServer *bufio.Writer) (err error) {
+	defer c.listener.door.Policy.Recover(c.Session())
+	for err == nil {
+		err = relay.Request(toServer)
+		c.Unreserve()
+	}
+	return err
 }
 
 // linger lets a client finish sending, since many read no reply before that, and a reset would lose it.
@@ -124,8 +131,8 @@ func Copy(to io.Writer, from *bufio.Reader, size int) error {
 	return nil
 }
 
-// Scrub passes on size bytes of a reply, with the password covered.
-func Scrub(to *redact.Cover, from *bufio.Reader, size int) error {
+// Scrub passes on size bytes of a reply, with the password redacted.
+func Scrub(to *redact.FixedWriter, from *bufio.Reader, size int) error {
 	if size <= from.Buffered() {
 		whole, _ := from.Peek(size)
 		_, _ = from.Discard(size)

@@ -1,6 +1,7 @@
 package db
 
 import (
+	"context"
 	"iter"
 	"regexp"
 	"slices"
@@ -18,8 +19,9 @@ const (
 
 // ReadSQL returns the statement for a text of SQL. It forbids the plain ways to set a password or make a
 // login, which would outlive the session. That is a guard rail: SQL can build any statement at run time.
-func ReadSQL(text string, dialect Dialect) Statement {
-	for words := range Statements(text, dialect) {
+// If ctx ends first, the statement is forbidden.
+func ReadSQL(ctx context.Context, text string, dialect Dialect) Statement {
+	for words := range Statements(ctx, text, dialect) {
 		if changesLogins(words, dialect) {
 			// The rest is left out of the log, since it holds the new password.
 			return Statement{
@@ -30,6 +32,9 @@ func ReadSQL(text string, dialect Dialect) Statement {
 		if words[0] == "set" && changesUser.MatchString(strings.Join(words, " ")) && dialect == PostgresSQL {
 			return Statement{Text: text, Forbidden: "the config fixes the user; leave out SET SESSION AUTHORIZATION"}
 		}
+	}
+	if ctx.Err() != nil {
+		return Statement{Text: "(not read)", Forbidden: "the connection was cut"}
 	}
 	return Statement{Text: text}
 }
@@ -63,19 +68,32 @@ func changesLogins(words []string, dialect Dialect) bool {
 // maxWords bounds how much of each statement Statements returns.
 const maxWords = 64
 
-// Statements yields the first words of each statement, in lower case and without
-// comments and quoted text. A slice holds only until the next is yielded.
-func Statements(text string, dialect Dialect) iter.Seq[[]string] {
+// maxNesting bounds the bodies within bodies that are searched for their end, so that time stays linear.
+const maxNesting = 8
+
+// Statements yields the first words of each statement, in lower case and without comments and quoted
+// text, until ctx ends. A slice holds only until the next is yielded.
+func Statements(ctx context.Context, text string, dialect Dialect) iter.Seq[[]string] {
 	return func(yield func([]string) bool) {
 		words := make([]string, 0, 16)
-		for text != "" {
-			size, isWord := nextToken(text, dialect)
-			token := text[:size]
-			text = text[size:]
+		var after []string // what follows each function's body that is being read
+		for (text != "" || len(after) > 0) && ctx.Err() == nil {
+			if text == "" {
+				text, after = after[len(after)-1], after[:len(after)-1]
+				continue
+			}
 			isCode := len(words) > 0 && (words[0] == "do" || words[len(words)-1] == "as")
-			if tag := dollarTag(token); isCode && tag != "" { // the body of a function is read as statements too
-				text = strings.TrimSuffix(token[len(tag):], tag) + "\n;" + text
-				token = ";"
+			token, isWord := ";", false
+			if tag := dollarTag(text); isCode && tag != "" && dialect == PostgresSQL { // a body is read as statements too
+				text = text[len(tag):]
+				if len(after) < maxNesting {
+					body, rest, _ := strings.Cut(text, tag)
+					text, after = body, append(after, rest)
+				}
+			} else {
+				var size int
+				size, isWord = nextToken(text, dialect)
+				token, text = text[:size], text[size:]
 			}
 			ends := token == ";" || strings.EqualFold(token, "begin")
 			if isWord && !ends && len(words) < maxWords {

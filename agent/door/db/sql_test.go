@@ -1,8 +1,11 @@
 package db
 
 import (
+	"context"
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestPlainWaysToALoginAreForbidden(t *testing.T) {
@@ -29,7 +32,7 @@ func TestPlainWaysToALoginAreForbidden(t *testing.T) {
 		{MySQL, `select 'it\'s; create user x'`, false},
 		{MySQL, "create table `user` (password text)", false},
 	} {
-		s := ReadSQL(c.text, c.dialect)
+		s := ReadSQL(t.Context(), c.text, c.dialect)
 		if forbidden := s.Forbidden != ""; forbidden != c.forbidden || forbidden && strings.Contains(s.Text, "new") {
 			t.Errorf("%s is read as %+v", c.text, s)
 		}
@@ -42,12 +45,41 @@ func FuzzReadSQL(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, dialect := range []Dialect{PostgresSQL, MySQL} {
-			if s := ReadSQL(text, dialect); s.Forbidden == "" && s.Text != text {
+			if s := ReadSQL(t.Context(), text, dialect); s.Forbidden == "" && s.Text != text {
 				t.Errorf("%q is logged as %q", text, s.Text)
 			}
-			if ReadSQL("create user x;"+text, dialect).Forbidden == "" {
+			if ReadSQL(t.Context(), "create user x;"+text, dialect).Forbidden == "" {
 				t.Errorf("%q hides the statement before it", text)
 			}
 		}
 	})
+}
+
+// Each of these would take minutes if time grew with the square of the length.
+func TestManyBodiesAreReadInLinearTime(t *testing.T) {
+	var nested strings.Builder
+	for i := range 300_000 {
+		fmt.Fprintf(&nested, "do $t%d$ ", i)
+	}
+	for _, text := range []string{strings.Repeat("create function f() as $$ select 1 $$;", 400_000), nested.String()} {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		s := ReadSQL(ctx, text+"; create user x", PostgresSQL)
+		cancel()
+		if !strings.Contains(s.Forbidden, "make a login") {
+			t.Errorf("%.40s: %q", text, s.Forbidden)
+		}
+	}
+}
+
+func TestReadingStopsWithItsConnection(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	read := 0
+	for range Statements(ctx, "select 1; select 2; select 3", PostgresSQL) {
+		read++
+		cancel()
+	}
+	if read != 1 || ReadSQL(ctx, "select 1", PostgresSQL).Forbidden == "" {
+		t.Errorf("read %d statements, or let an unread one pass", read)
+	}
 }

@@ -18,7 +18,6 @@ import (
 	"syscall"
 	"time"
 
-	"clawagent/agent/config"
 	"clawagent/agent/door/http/ca"
 	"clawagent/agent/policy/authority"
 	"clawagent/agent/policy/rule"
@@ -61,7 +60,7 @@ func New(life context.Context, network authority.Network, roots *ca.Roots) *Dial
 		}
 	}
 	d.direct = transport(func(ctx context.Context, address string) (Conn, error) {
-		to, err := config.ParseEndpoint(address, 0)
+		to, err := rule.ParseEndpoint(address, 0)
 		if err != nil {
 			return nil, err
 		}
@@ -97,7 +96,7 @@ func (d *Dialer) trust() {
 }
 
 // Send makes one request. It follows no redirect.
-func (d *Dialer) Send(r *http.Request, to config.Endpoint) (*http.Response, error) {
+func (d *Dialer) Send(r *http.Request, to rule.Endpoint) (*http.Response, error) {
 	// Proxies seldom allow CONNECT to port 80.
 	if _, redirected := d.network.Redirect(to); r.URL.Scheme == "http" && d.network.Chains(to) && !redirected {
 		if err := d.vet(r.Context(), to); err != nil {
@@ -132,7 +131,7 @@ func onlyHTTP1(t *http.Transport) *http.Transport {
 }
 
 // Dial connects to a server, by the config's rules on addresses.
-func (d *Dialer) Dial(ctx context.Context, to config.Endpoint) (Conn, error) {
+func (d *Dialer) Dial(ctx context.Context, to rule.Endpoint) (Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	address, named := d.network.Redirect(to)
@@ -168,7 +167,7 @@ func (d *Dialer) connect(ctx context.Context, dialer net.Dialer, address string)
 }
 
 // vet refuses what it can see to be private, of a host that the next proxy will resolve for itself.
-func (d *Dialer) vet(ctx context.Context, to config.Endpoint) error {
+func (d *Dialer) vet(ctx context.Context, to rule.Endpoint) error {
 	if d.network.MayBePrivate(to) {
 		return nil
 	}
@@ -205,7 +204,7 @@ func (d *Dialer) dialProxy(ctx context.Context) (Conn, error) {
 }
 
 // through asks upstream_proxy for a tunnel.
-func (d *Dialer) through(ctx context.Context, to config.Endpoint) (Conn, error) {
+func (d *Dialer) through(ctx context.Context, to rule.Endpoint) (Conn, error) {
 	c, err := d.dialProxy(ctx)
 	if err != nil {
 		return nil, err
@@ -244,3 +243,12 @@ type resumed struct {
 }
 
 func (r *resumed) Read(p []byte) (int, error) { return r.rest.Read(p) }
+
+// A PrivateError refuses a host for its address, which it does not give away.
+type PrivateError struct{ host string }
+
+func (e *PrivateError) Error() string {
+	return fmt.Sprintf(
+		"%s is a private, loopback or link-local address, or resolves to one; if that is meant, add it to http_proxy.allow_private and start a new session",
+		e.host)
+}

@@ -94,7 +94,7 @@ func TestAddressesAreCheckedAsTheyAreDialled(t *testing.T) {
 		{chained, "a.localhost", "", refused},
 		{chained, "a.test", "", "to 127.0.0.1:3128"},
 	} {
-		_, err := offline(t, c.settings, strings.Fields(c.addresses)...).Dial(t.Context(), config.Endpoint{Host: c.host, Port: 443})
+		_, err := offline(t, c.settings, strings.Fields(c.addresses)...).Dial(t.Context(), rule.Endpoint{Host: c.host, Port: 443})
 		if err == nil || !strings.Contains(err.Error(), c.want) || errors.Is(err, errWouldConnect) == (c.want == refused) {
 			t.Errorf("%+v: got %v", c, err)
 		}

@@ -2,12 +2,15 @@ package egress
 
 import (
 	"context"
+	"net"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"clawagent/agent/config"
 	"clawagent/agent/door/http/ca"
 	"clawagent/agent/policy/authority"
+	"clawagent/agent/policy/rule"
 )
 
 // Own makes the requests that are for no session, such as those for tokens, under the config that it returns.
@@ -36,9 +39,20 @@ func (current Own) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 // EndpointOf returns the server that an http or https URL names.
-func EndpointOf(u *url.URL) (config.Endpoint, error) {
+func EndpointOf(u *url.URL) (rule.Endpoint, error) {
 	if u.Scheme == "http" {
-		return config.ParseEndpoint(u.Host, 80)
+		return rule.ParseEndpoint(u.Host, 80)
 	}
-	return config.ParseEndpoint(u.Host, config.HTTPSPort)
+	return rule.ParseEndpoint(u.Host, rule.HTTPSPort)
+}
+
+// DialNamed connects to a host and port, or a socket, that the config itself names.
+// No session chose it, so it may be private, and it is reached with no proxy.
+func DialNamed(ctx context.Context, address string) (net.Conn, error) {
+	network := "tcp"
+	if strings.HasPrefix(address, "/") {
+		network = "unix"
+	}
+	dialer := net.Dialer{Timeout: dialTimeout}
+	return dialer.DialContext(ctx, network, address)
 }

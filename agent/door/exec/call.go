@@ -20,8 +20,10 @@ import (
 	"clawagent/agent/policy/authority"
 	"clawagent/internal/peer"
 	"clawagent/internal/printable"
+	"clawagent/internal/sys"
 	"clawagent/proto"
-	"clawagent/sandbox"
+	"clawagent/sandbox/jail"
+	"clawagent/sandbox/mount"
 	"clawagent/sandbox/stage"
 )
 
@@ -39,7 +41,7 @@ type call struct {
 	controls chan proto.Frame
 
 	tool    config.Tool
-	install sandbox.Install
+	install mount.Install
 	pinned  *os.File
 }
 
@@ -65,8 +67,8 @@ func (c *call) listen(ctx context.Context) {
 func (c *call) tell(m proto.Message, files ...*os.File) {
 	_ = c.caller.Conn.SetWriteDeadline(time.Now().Add(time.Duration(c.view.Limits.WriteTimeout)))
 	// A caller that does not read must not hold up a revoke or a reload.
-	hurry := func() { _ = c.caller.Conn.SetWriteDeadline(time.Now().Add(50 * time.Millisecond)) }
-	defer context.AfterFunc(c.right, hurry)()
+	shorten := func() { _ = c.caller.Conn.SetWriteDeadline(time.Now().Add(50 * time.Millisecond)) }
+	defer context.AfterFunc(c.right, shorten)()
 	if c.caller.Conn.Send(m, files...) != nil {
 		c.cancel(errCallerGone)
 	}
@@ -105,8 +107,8 @@ func (c *call) run(ctx context.Context, permit *policy.Permit) (status int, err 
 	return status, err
 }
 
-func (c *call) jailSpec() sandbox.Call {
-	spec := sandbox.Call{
+func (c *call) jailSpec() jail.Call {
+	spec := jail.Call{
 		Tool:    c.tool.Name,
 		Install: c.install,
 		Stage:   c.door.Stage,
@@ -225,7 +227,7 @@ func (c *call) timeLimit() (limit time.Duration, key string) {
 }
 
 // start starts the tool, and hands the caller its ends of the streams.
-func (c *call) start(process *sandbox.Process, secrets map[string]string, link *Link, out *streams) error {
+func (c *call) start(process *jail.Process, secrets map[string]string, link *Link, out *streams) error {
 	values := maps.Clone(secrets)
 	maps.Copy(values, link.Placeholders)
 	env := c.environment(values)
@@ -244,7 +246,7 @@ func (c *call) start(process *sandbox.Process, secrets map[string]string, link *
 		files = append(files, link.Bundle)
 	}
 	if f := c.tool.ConfigFile; f != nil {
-		content, err := proto.Seal("config", strings.NewReader(f.Render(values)))
+		content, err := sys.Seal("config", strings.NewReader(f.Render(values)))
 		if err != nil {
 			return err
 		}

@@ -26,6 +26,7 @@ type Caller struct {
 func (a *Attachment) Exec(caller Caller, request proto.Exec) {
 	ctx, cancel := context.WithCancelCause(a.session.Context())
 	defer cancel(nil)
+	defer a.door.Policy.Recover(a.session)
 	c := &call{
 		Attachment: a,
 		caller:     caller,
@@ -53,7 +54,7 @@ func (c *call) check(ctx context.Context) (int, error) {
 	if config.On(c.view.Audit.IncludeArgs, true) {
 		record.Args = c.request.Args
 	}
-	done, err := s.Begin("tool", c.view.Limits.MaxConnections)
+	done, err := s.Begin(s.Limits.Tools)
 	if err != nil {
 		return 0, c.door.Policy.Refuse(s, record, err)
 	}
@@ -104,7 +105,7 @@ func (c *call) inspect() (rule string, err error) {
 	if err := c.openGranted(c.view, c.tool.Name); err != nil {
 		return key, err
 	}
-	err = c.findInstall()
+	c.install, err = c.jail.Install(string(c.tool.Binary), c.session.Root().Launcher != proto.None)
 	if errors.Is(err, os.ErrNotExist) {
 		err = fmt.Errorf("%s is not installed; install it, or correct %s.binary and start a new session",
 			c.tool.Binary, key)
@@ -120,11 +121,6 @@ func (c *call) inspect() (rule string, err error) {
 			c.tool.Binary, key, c.tool.Name))
 	}
 	return key + ".sha256", err
-}
-
-func (c *call) findInstall() (err error) {
-	c.install, err = c.jail.Install(string(c.tool.Binary), c.session.Root().Launcher != proto.None)
-	return err
 }
 
 // guards returns those of the call's jail.

@@ -2,12 +2,10 @@
 package exec
 
 import (
-	"context"
 	"os"
 	"reflect"
 	"slices"
 	"sync"
-	"time"
 
 	"clawagent/agent/config"
 	"clawagent/agent/policy"
@@ -16,8 +14,9 @@ import (
 	"clawagent/internal/peer"
 	"clawagent/internal/userdir"
 	"clawagent/proto"
-	"clawagent/sandbox"
 	"clawagent/sandbox/guard"
+	"clawagent/sandbox/jail"
+	"clawagent/sandbox/mount"
 )
 
 // A Door runs tools.
@@ -27,7 +26,7 @@ type Door struct {
 	Guards func(s *session.Session) []proto.Guard // what no jail may reach
 	Dir    string                                 // for the private folders of unconfined tools
 	// Databases serves one call its databases, until stop is called, and returns their variables.
-	Databases func(s *session.Session, process *sandbox.Process, tool string) (env map[string]string, stop func(), err error)
+	Databases func(s *session.Session, process *jail.Process, tool string) (env map[string]string, stop func(), err error)
 
 	pins       pins
 	shims      sync.Map // the stamp of each file known to be claw-shim
@@ -46,9 +45,8 @@ func (d *Door) Owns(p peer.Peer) bool {
 type Attachment struct {
 	door    *Door
 	session *session.Session
-	jail    *sandbox.Jail
+	jail    *jail.Jail
 	network Network
-	warming *time.Timer
 
 	mu      sync.Mutex
 	view    *authority.View // that the jail last followed
@@ -59,8 +57,8 @@ type Attachment struct {
 
 // jailPaths are what the jails of a session show beside the workspace.
 type jailPaths struct {
-	profile sandbox.Paths
-	tools   map[string]sandbox.Paths
+	profile jail.Paths
+	tools   map[string]jail.Paths
 }
 
 // Attach starts serving a session. A child gives its parent's attachment.
@@ -68,8 +66,8 @@ type jailPaths struct {
 func (d *Door) Attach(s *session.Session, parent *Attachment, tmp string, network Network) (*Attachment, error) {
 	a := &Attachment{door: d, session: s, network: network, granted: map[string]string{}, view: s.View()}
 	a.paths = pathsOf(a.view, s.Workspace)
-	spec := sandbox.JailSpec{
-		View:        sandbox.View{Root: s.Sandbox().Root},
+	spec := jail.Spec{
+		Root:        mount.Root{Dir: s.Sandbox().Root},
 		Stage:       s.Sandbox().Stage,
 		Git:         slices.Contains(a.view.Inherit(), proto.InheritGit),
 		Workspace:   s.Workspace,
@@ -83,19 +81,14 @@ func (d *Door) Attach(s *session.Session, parent *Attachment, tmp string, networ
 		spec.Parent = parent.jail
 	}
 	var err error
-	if a.jail, err = sandbox.NewJail(spec); err != nil {
+	if a.jail, err = jail.New(spec); err != nil {
 		return nil, err
 	}
-	context.AfterFunc(s.Context(), a.jail.Rest)
-	a.warming = time.AfterFunc(warmDelay, a.warm)
 	return a, nil
 }
 
 // Close lets go of the jail. The session must have ended.
-func (a *Attachment) Close() {
-	a.warming.Stop()
-	a.jail.Close()
-}
+func (a *Attachment) Close() { a.jail.Close() }
 
 // follow narrows the jail to the session's view, and returns the guards that hold in it.
 func (a *Attachment) follow() []guard.Rule {
@@ -117,10 +110,10 @@ func (a *Attachment) follow() []guard.Rule {
 
 func pathsOf(view *authority.View, workspace string) jailPaths {
 	scope := view.Scope
-	paths := jailPaths{sandbox.Paths{Read: scope.Read, Write: scope.Write}, map[string]sandbox.Paths{}}
+	paths := jailPaths{jail.Paths{Read: scope.Read, Write: scope.Write}, map[string]jail.Paths{}}
 	for _, name := range scope.Tools {
 		tool, _ := view.Tool(name)
-		own := sandbox.Paths{Read: config.Strings(tool.Read), Write: config.Strings(tool.Write)}
+		own := jail.Paths{Read: config.Strings(tool.Read), Write: config.Strings(tool.Write)}
 		if dir := string(tool.WorkingDir); dir != "" {
 			// The jail has its own home and /tmp, and must not get the host's by the way.
 			replaced := dir == "/tmp" || guard.Within(guard.Real(userdir.Home()), guard.Real(dir))
@@ -131,4 +124,21 @@ func pathsOf(view *authority.View, workspace string) jailPaths {
 		paths.tools[name] = own
 	}
 	return paths
+}
+
+// openGranted opens the paths of a tool that the session was given while it ran.
+func (a *Attachment) openGranted(view *authority.View, tool string) error {
+	grant := view.ToolGrant(tool)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if grant == "" || a.granted[tool] == grant {
+		return nil
+	}
+	if err := a.jail.SetTool(tool, pathsOf(view, a.session.Workspace).tools[tool]); err != nil {
+		return err
+	}
+	a.granted[tool] = grant
+	a.view = nil // so that the next call holds the jail against the view again
+	a.paths = jailPaths{}
+	return nil
 }

@@ -4,7 +4,7 @@ import (
 	"os"
 	"slices"
 
-	"clawagent/sandbox"
+	"clawagent/sandbox/jail"
 	"clawagent/sandbox/stage/remote"
 )
 
@@ -19,7 +19,7 @@ type Link struct {
 }
 
 // Connect serves the proxy to one call of a tool, with placeholders for the credentials.
-type Connect func(process *sandbox.Process, tool string, credentials []string) (*Link, error)
+type Connect func(process *jail.Process, tool string, credentials []string) (*Link, error)
 
 // A Network is what the other doors do for a call.
 type Network struct {
@@ -28,14 +28,14 @@ type Network struct {
 	Ports func(jail *remote.Stage, tool string, ports []string, hostNet bool) (stop func(), err error)
 }
 
-func (c *call) openPorts(process *sandbox.Process) (stop func(), err error) {
+func (c *call) openPorts(process *jail.Process) (stop func(), err error) {
 	hostNet := c.tool.Network == "host" || !c.confined()
 	return c.network.Ports(remote.New(process.Requests), c.tool.Name, c.tool.Ports, hostNet)
 }
 
 // link connects the call to the proxy. A tool on the host's network is left to
 // use that, unless it has a placeholder, which only the proxy can swap.
-func (c *call) link(process *sandbox.Process) (*Link, error) {
+func (c *call) link(process *jail.Process) (*Link, error) {
 	bound := slices.DeleteFunc(slices.Clone(c.tool.Credentials), func(name string) bool {
 		return !c.view.IsBound(name)
 	})

@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"clawagent/agent/audit"
-	"clawagent/agent/config"
 	"clawagent/agent/door/mcp"
 	"clawagent/agent/policy"
 	"clawagent/agent/policy/authority"
@@ -40,7 +39,7 @@ func newConversation(c *call) *conversation {
 
 // filter returns what the server's masked output goes through on its way to the client.
 func (v *conversation) filter(client io.Writer) io.WriteCloser {
-	v.replies = mcp.NewReplies(client, func(op rule.Op) bool { return v.effect([]rule.Op{op}) == config.Deny })
+	v.replies = mcp.NewReplies(client, func(op rule.Op) bool { return v.effect([]rule.Op{op}) == rule.Deny })
 	return v.replies
 }
 
@@ -48,7 +47,7 @@ func (v *conversation) act(ops []rule.Op) authority.Message {
 	return authority.Message{Tool: v.call.request.Tool, Ops: ops}
 }
 
-func (v *conversation) effect(ops []rule.Op) config.Effect {
+func (v *conversation) effect(ops []rule.Op) rule.Effect {
 	s := v.call.session
 	return s.View().Decide(v.act(ops), s.Tainted()).Effect
 }
@@ -92,7 +91,7 @@ func (v *conversation) take(ctx context.Context, line []byte) {
 	switch {
 	case len(request.Ops) == 0:
 		_, _ = v.server.Write(line)
-	case v.effect(request.Ops) == config.Ask:
+	case v.effect(request.Ops) == rule.Ask:
 		v.await(ctx, request, line)
 	default:
 		v.pass(ctx, request, line)
@@ -125,6 +124,7 @@ func (v *conversation) await(ctx context.Context, request *mcp.Request, line []b
 	}
 	v.work.Go(func() {
 		defer cancel(nil)
+		defer v.call.door.Policy.Recover(v.call.session)
 		v.pass(ctx, request, line)
 		v.mu.Lock()
 		defer v.mu.Unlock()

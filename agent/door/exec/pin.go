@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"sync"
 
-	"clawagent/proto"
+	"clawagent/internal/sys"
 
 	"golang.org/x/sys/unix"
 )
@@ -36,7 +36,7 @@ type stamp struct {
 
 func stampOf(f *os.File) (stamp, error) {
 	var st unix.Stat_t
-	err := unix.Fstat(proto.Descriptor(f), &st)
+	err := unix.Fstat(sys.Descriptor(f), &st)
 	return stamp{st.Dev, st.Ino, st.Size, st.Ctim}, err
 }
 
@@ -64,7 +64,7 @@ func (p *pins) open(path string) (*os.File, string, error) {
 	if kept.stamp != now {
 		_ = kept.file.Close()
 		delete(p.copies, path)
-		if kept.file, err = proto.Seal("pinned", f); err != nil {
+		if kept.file, err = sys.Seal("pinned", f); err != nil {
 			return nil, "", err
 		}
 		if kept.sum, err = Hash(kept.file); err != nil {
@@ -76,7 +76,7 @@ func (p *pins) open(path string) (*os.File, string, error) {
 		}
 		p.copies[path] = kept
 	}
-	own, err := os.Open("/proc/self/fd/" + strconv.Itoa(proto.Descriptor(kept.file)))
+	own, err := os.Open("/proc/self/fd/" + strconv.Itoa(sys.Descriptor(kept.file)))
 	return own, kept.sum, err
 }
 

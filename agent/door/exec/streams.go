@@ -129,7 +129,10 @@ func (s *streams) intercept() (err error) {
 func (s *streams) converse(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	var listening sync.WaitGroup
-	listening.Go(func() { s.talk.listen(ctx, s.client) })
+	listening.Go(func() {
+		defer s.call.door.Policy.Recover(s.call.session)
+		s.talk.listen(ctx, s.client)
+	})
 	s.stopTalk = func() {
 		cancel()
 		listening.Wait()
@@ -144,7 +147,7 @@ func (s *streams) output(name proto.Stream, from *os.File) error {
 	}
 	s.give(name, r)
 	m := &meter{call: s.call, from: from, to: w, keepTail: name != proto.Stdout || s.call.request.Merged}
-	if s.call.view.Audit.HashOutput() {
+	if config.On(s.call.view.Audit.IncludeOutputHash, false) {
 		m.hash = sha256.New()
 	}
 	s.meters = append(s.meters, m)
@@ -153,12 +156,13 @@ func (s *streams) output(name proto.Stream, from *os.File) error {
 		filters = append(filters, s.talk.filter(m))
 	}
 	for _, rule := range slices.Backward(s.call.tool.RedactOutput) {
-		filters = append(filters, redact.NewRedactor(filters[len(filters)-1], rule.Pattern.Regexp, rule.Replace))
+		filters = append(filters, redact.NewPatternWriter(filters[len(filters)-1], rule.Pattern.Regexp, rule.Replace))
 	}
 	filters = append(filters, s.secrets.Writer(filters[len(filters)-1]))
 	s.pumps.Go(func() {
 		// If the caller has stopped reading, closing this gives the tool its SIGPIPE.
 		defer from.Close()
+		defer s.call.door.Policy.Recover(s.call.session)
 		buf := buffers.Get().(*[pipeSize]byte)
 		defer buffers.Put(buf)
 		_, _ = io.CopyBuffer(filters[len(filters)-1], struct{ io.Reader }{from}, buf[:])

@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"clawagent/agent/audit"
-	"clawagent/agent/config"
+	"clawagent/agent/policy/rule"
+	"clawagent/agent/setup/hosts"
 	"clawagent/proto"
-
-	"golang.org/x/sys/unix"
+	"clawagent/sandbox/worker"
 )
 
 // HostStarts notes that an agent host is about to run.
@@ -39,27 +39,6 @@ func (a *Attachment) ReportUnhooked() {
 // Heard notes that a hook has called.
 func (a *Attachment) Heard() { a.heard.Store(true) }
 
-// CatchUp taints the session if its hook has left word of a result that it could not have scanned.
-func (a *Attachment) CatchUp() {
-	if a.session.Err() != nil {
-		return
-	}
-	box := a.session.Sandbox()
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT}
-	dir, err := unix.Openat2(proto.Descriptor(box.Root), box.Dir, &how)
-	if err != nil {
-		return
-	}
-	defer unix.Close(dir)
-	var st unix.Stat_t
-	if unix.Fstatat(dir, proto.UnreadFile, &st, unix.AT_SYMLINK_NOFOLLOW) != nil {
-		return
-	}
-	// The word stays until the taint is set, so that a call at the same moment cannot slip between.
-	a.unscanned(audit.Record{Reason: "a result could not be scanned, since the daemon did not answer"})
-	_ = unix.Unlinkat(dir, proto.UnreadFile, 0)
-}
-
 // Answered logs how an "ask" ended that the host put to its own user.
 func (a *Attachment) Answered(pid int, m proto.HostAnswer) (proto.Verdict, error) {
 	s := a.session
@@ -68,11 +47,14 @@ func (a *Attachment) Answered(pid int, m proto.HostAnswer) (proto.Verdict, error
 	}
 	record := audit.Record{
 		Kind: audit.Hook, Session: s.ID, Event: "answer", Agent: m.Call.Host, Tool: m.Call.Tool, Cwd: m.Call.Dir,
-		CallerPID: pid, Summary: a.engine().Assess(m.Call).Summary, Decision: config.Deny.String(),
+		CallerPID: pid, Decision: rule.Deny.String(),
+	}
+	if call, err := assessJob.Run(s.Context(), a.worker, a.request(m.Call)); err == nil {
+		record.Summary = call.Summary
 	}
 	switch m.Answer {
 	case "allow":
-		record.Decision = config.Allow.String()
+		record.Decision = rule.Allow.String()
 		record.By = "agent-host"
 		record.Reason = "the host reports that its user approved it"
 	case "deny":
@@ -82,8 +64,29 @@ func (a *Attachment) Answered(pid int, m proto.HostAnswer) (proto.Verdict, error
 		record.Reason = "the host reports that nobody answered"
 	}
 	if record.By != "" {
-		a.Policy.Desk.AnsweredInChat(s, m.Approval, m.Answer == "allow")
+		a.Policy.Approvals.AnsweredInChat(s, m.Approval, m.Answer == "allow")
 	}
 	_, err := a.Policy.Write(record)
-	return proto.Verdict{Effect: config.Allow.String()}, err
+	return proto.Verdict{Effect: rule.Allow.String()}, err
 }
+
+// Silenced returns each reason why a host that starts in the session would run none of our hooks.
+// It depends on the project's own settings, so the worker reads those.
+func (a *Attachment) Silenced(m proto.HostStart) []string {
+	reasons, err := silencedJob.Run(a.session.Context(), a.worker, hostStart{m, a.session.Workspace})
+	if err != nil {
+		return []string{"its settings could not be read, because " + err.Error()}
+	}
+	return reasons
+}
+
+type hostStart struct {
+	proto.HostStart
+	Workspace string
+}
+
+var silencedJob = worker.Define("gate.silenced", engineTimeout, func(m hostStart) ([]string, error) {
+	host, _ := hosts.ByProgram(m.Program)
+	sight := hosts.Sight{Root: worker.Root(), Dir: m.Dir, Workspace: m.Workspace, Args: m.Flags, Variables: m.Variables}
+	return append(host.Silenced(sight), host.Misplaced(sight)), nil
+})

@@ -9,11 +9,6 @@ import (
 
 // An HTTP/2 connection takes in what its client sends ahead, which HTTP/1.1 leaves to the kernel.
 // So a family has few of them, and its clients speak HTTP/1.1 on the rest.
-const (
-	http2Connection     = "HTTP/2 connection"
-	maxHTTP2Connections = 64
-)
-
 // A stream has a part of its connection's window, so that an upload which waits does not hold up the others.
 var http2Limits = &http.HTTP2Config{
 	MaxReadFrameSize:              16 << 10,
@@ -31,7 +26,10 @@ func rationHTTP2(config *tls.Config) {
 		if !slices.Contains(hello.SupportedProtos, "h2") {
 			return config, nil
 		}
-		if c.fromGit || !c.port.session.Take(http2Connection, 1, maxHTTP2Connections) {
+		if c.fromGit {
+			return without, nil
+		}
+		if _, err := c.port.session.Limits.HTTP2Connections.TryAcquire(1); err != nil {
 			return without, nil
 		}
 		c.http2.Store(true)
@@ -41,7 +39,7 @@ func rationHTTP2(config *tls.Config) {
 
 func (c *conn) releaseHTTP2() {
 	if c.http2.Swap(false) {
-		c.port.session.Release(http2Connection, 1)
+		c.port.session.Limits.HTTP2Connections.Add(-1)
 	}
 }
 
@@ -60,7 +58,7 @@ func (x *exchange) reserveUpload() (release func(), err error) {
 	if size <= smallUpload {
 		return func() {}, nil
 	}
-	release, err = x.port.session.Reserve(x.permit.Context(), size)
+	release, err = x.port.session.Limits.Buffers.Acquire(x.permit.Context(), size)
 	if err != nil {
 		return nil, err
 	}

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"clawagent/agent/config"
 	"clawagent/agent/door/egress"
+	"clawagent/agent/policy/rule"
 )
 
 const (
@@ -31,7 +31,7 @@ type conn struct {
 	http2     atomic.Bool // it counts as one of its family's HTTP/2 connections
 
 	// Once a CONNECT has been opened:
-	tunnel  config.Endpoint
+	tunnel  rule.Endpoint
 	leaf    *tls.Certificate
 	fromGit bool
 }
@@ -59,7 +59,7 @@ func (a acceptor) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		done, err := port.session.BeginShared("connection", maxConnections)
+		done, err := port.session.Begin(port.session.Limits.Connections)
 		if err == nil {
 			open, cancel := context.WithCancel(port.ctx)
 			closed := func() {

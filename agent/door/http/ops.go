@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,15 +14,21 @@ import (
 	"clawagent/agent/config"
 	"clawagent/agent/door/egress"
 	"clawagent/agent/door/http/protocol"
+	"clawagent/agent/door/http/protocol/aws"
+	"clawagent/agent/door/http/protocol/git"
+	"clawagent/agent/door/http/protocol/graphql"
+	"clawagent/agent/door/http/protocol/kubernetes"
+	"clawagent/agent/door/http/protocol/mcp"
+	"clawagent/agent/door/http/protocol/oci"
 	"clawagent/agent/policy/authority"
 	"clawagent/agent/policy/rule"
+	"clawagent/agent/session"
 )
 
 // Limits on reading a body to find its operations.
 const (
-	peekTimeout    = 30 * time.Second // between two reads
-	smallPeek      = 256 << 10
-	maxLargePeeked = 32 // requests of one session that hold more than smallPeek
+	peekTimeout = 30 * time.Second // between two reads
+	smallPeek   = 256 << 10
 )
 
 // findOps reads the request for each block of its route, and puts the operations into the act and the record.
@@ -72,8 +79,9 @@ func (x *exchange) describe(view *authority.View, act authority.Send, name strin
 		Length:  x.r.ContentLength,
 		Body:    io.MultiReader(bytes.NewReader(x.ahead), peek{x}),
 		Routes:  view.Judges(act),
-		Judge:   func(ops ...rule.Op) config.Effect { return view.JudgeOps(act, name, ops) },
+		Judge:   func(ops ...rule.Op) rule.Effect { return view.JudgeOps(act, name, ops) },
 		Post:    x.post,
+		Memory:  x.port.session.Limits.Buffers,
 	}
 }
 
@@ -96,6 +104,9 @@ func (x *exchange) merge(reading protocol.Reading) {
 }
 
 func (x *exchange) unreadable(err error) *failure {
+	if errors.Is(err, session.ErrBusy) {
+		return x.busy(err)
+	}
 	if _, ok := errors.AsType[*protocol.TooLargeError](err); ok {
 		return x.deny(http.StatusRequestEntityTooLarge, "request_too_large", err)
 	}
@@ -159,7 +170,7 @@ type peek struct{ x *exchange }
 func (p peek) Read(into []byte) (int, error) {
 	x := p.x
 	if len(x.ahead) > smallPeek && x.unpeek == nil {
-		done, err := x.port.session.BeginShared("large request", maxLargePeeked)
+		done, err := x.port.session.Begin(x.port.session.Limits.LargeRequests)
 		if err != nil {
 			return 0, err
 		}
@@ -174,4 +185,28 @@ func (p peek) Read(into []byte) (int, error) {
 	}
 	_ = control.SetReadDeadline(time.Time{})
 	return n, err
+}
+
+// protocols has the reader for each block that a route can have, by the block's key.
+var protocols = map[string]protocol.Reader{
+	"aws":        aws.Read,
+	"git":        git.Read,
+	"graphql":    graphql.Read,
+	"kubernetes": kubernetes.Read,
+	"mcp":        mcp.Read,
+	"oci":        oci.Read,
+}
+
+// findRemotes puts the workspace's remotes into the act, if a rule is about them.
+func (x *exchange) findRemotes(act *authority.Send, routes []*config.Route) {
+	if slices.ContainsFunc(routes, (*config.Route).UsesRemotes) {
+		act.Remotes.Trusted, act.Remotes.Pending = x.Remotes.At(x.port.session.Root().ID, x.to.Host)
+	}
+}
+
+// trustApproved keeps the remote that a permitted request needed a person's approval for.
+func (x *exchange) trustApproved(act authority.Send) {
+	for _, remote := range x.permit.View().AskedRemotes(act) {
+		x.Remotes.Trust(x.port.session.Root().ID, x.to.Host, remote)
+	}
 }

@@ -19,15 +19,13 @@ import (
 	"clawagent/agent/policy"
 	"clawagent/agent/policy/authority"
 	"clawagent/agent/workspace/remotes"
-	"clawagent/proto"
+	"clawagent/internal/sys"
 
 	"github.com/rs/zerolog"
 )
 
-// Limits. Those on counts are for one session and its tools together.
+// Limits on one request or connection.
 const (
-	maxConnections = 1024
-	maxRequests    = 2048
 	maxHeaderBytes = 128 << 10
 	maxPathBytes   = 8 << 10
 	headerTimeout  = 30 * time.Second
@@ -66,10 +64,8 @@ type connKey struct{}
 func New(policy *policy.Policy, logger zerolog.Logger) *Door {
 	p := &Door{policy: policy, logger: logger}
 	p.tls = &tls.Config{
-		NextProtos: []string{"h2", "http/1.1", "http/1.0"},
-		// These bytes never leave the machine, so nobody can record them for a quantum computer.
-		CurvePreferences: []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521},
-		GetCertificate:   func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return hello.Conn.(*conn).leaf, nil },
+		NextProtos:     []string{"h2", "http/1.1", "http/1.0"},
+		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return hello.Conn.(*conn).leaf, nil },
 	}
 	rationHTTP2(p.tls)
 	p.server = &http.Server{
@@ -155,7 +151,7 @@ func (p *Door) bundle(network authority.Network, issuer *ca.Issuer) (*os.File, e
 	}
 	// Most reloads change no root, and so need no new descriptor.
 	if sum := sha256.Sum256(text); sum != p.sum {
-		sealed, err := proto.Seal("ca-bundle", bytes.NewReader(text))
+		sealed, err := sys.Seal("ca-bundle", bytes.NewReader(text))
 		if err != nil {
 			return nil, err
 		}

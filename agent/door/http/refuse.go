@@ -12,10 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"clawagent/agent/config"
 	"clawagent/agent/door/egress"
 	"clawagent/agent/door/http/signin"
 	"clawagent/agent/policy"
+	"clawagent/agent/policy/rule"
 )
 
 // A failure is a reply of our own. The codes are claw-wrap's, where it has one.
@@ -137,7 +137,7 @@ func (x *exchange) refuse(f *failure) {
 	// Of a failed CONNECT, most clients show the status line, and curl and git only
 	// the number. So those two are let in, and told in reply to their request.
 	agent := x.r.UserAgent()
-	if x.to.Port == config.HTTPSPort && (strings.HasPrefix(agent, "curl/") || strings.HasPrefix(agent, "git/")) &&
+	if x.to.Port == rule.HTTPSPort && (strings.HasPrefix(agent, "curl/") || strings.HasPrefix(agent, "git/")) &&
 		x.refuseInside(f) {
 		return
 	}

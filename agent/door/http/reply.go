@@ -18,9 +18,6 @@ import (
 	"clawagent/internal/redact"
 )
 
-// maxWideWindows is how many of a family's replies may run far ahead of their readers.
-const maxWideWindows = 16
-
 // scrubber returns what to take out of the reply, or nil: every value of each credential that goes to this host,
 // since the server may have kept it. Other secrets are left out on purpose.
 // A server that saw which of its bytes we hold back could guess them a byte at a time.
@@ -47,10 +44,7 @@ func (x *exchange) send(
 ) (reply *http.Response, release func(), err error) {
 	ctx, stop := x.relayHints(x.r.Context(), secrets)
 	defer stop()
-	const what = "wide window"
-	s := x.port.session
-	release = func() { s.Release(what, 1) }
-	if !s.Take(what, 1, maxWideWindows) {
+	if release, err = x.port.session.Limits.WideWindows.TryAcquire(1); err != nil {
 		ctx = egress.WithNarrowWindow(ctx)
 		release = func() {}
 	}
@@ -74,7 +68,7 @@ func (x *exchange) relayHints(ctx context.Context, secrets *redact.Set) (_ conte
 		clear(x.w.Header())
 		return nil
 	}
-	trace := &httptrace.ClientTrace{GotConn: egress.ShareWrites, Got1xxResponse: relay}
+	trace := &httptrace.ClientTrace{Got1xxResponse: relay}
 	return httptrace.WithClientTrace(ctx, trace), func() {
 		mu.Lock()
 		defer mu.Unlock()
@@ -96,7 +90,7 @@ func (x *exchange) relay(reply *http.Response, secrets *redact.Set) *failure {
 	// A coding at S3 is part of the object, and of its checksum.
 	archive := coded != nil && (isArchive(reply.Header) || x.signIn.signature != nil)
 	if coded != nil {
-		release, err := x.port.session.Reserve(x.permit.Context(), coded.memory(archive))
+		release, err := x.port.session.Limits.Buffers.Acquire(x.permit.Context(), coded.memory(archive))
 		if err != nil {
 			return x.busy(err)
 		}
@@ -115,7 +109,7 @@ func (x *exchange) relay(reply *http.Response, secrets *redact.Set) *failure {
 	case archive:
 		err = copyArchive(to, reply.Body, coded, secrets)
 	default:
-		err = copyCovered(to, reply.Body, coded, secrets)
+		err = copyRedacted(to, reply.Body, coded, secrets)
 	}
 	if errors.Is(err, errSecretInside) {
 		x.logged = false // the reply's start may be on record as if all were well
@@ -153,18 +147,18 @@ func (x *exchange) begin(reply *http.Response, secrets *redact.Set) io.Writer {
 	})
 }
 
-// copyCovered copies a body decoded, with its secrets covered.
-func copyCovered(to io.Writer, body io.Reader, coded codings, secrets *redact.Set) error {
-	cover := secrets.Cover(to)
-	if err := coded.decode(cover, body); err != nil {
+// copyRedacted copies a body decoded, with its secrets redacted.
+func copyRedacted(to io.Writer, body io.Reader, coded codings, secrets *redact.Set) error {
+	redacted := secrets.FixedWriter(to)
+	if err := coded.decode(redacted, body); err != nil {
 		return err
 	}
-	return cover.Flush()
+	return redacted.Flush()
 }
 
 // namesSecret reports whether a header's name, whose case HTTP does not keep, holds a secret.
 func namesSecret(name string, secrets *redact.Set) bool {
-	if secrets == nil || len(name) < secrets.Shortest() {
+	if secrets == nil {
 		return false
 	}
 	return secrets.Contains(name) || secrets.Contains(strings.ToLower(name))
@@ -189,5 +183,33 @@ func (x *exchange) copyHeader(to http.Header, prefix string, from http.Header, s
 			}
 		}
 		to[prefix+name] = values
+	}
+}
+
+// bulkAfter is how much of a reply passes before its writes are gathered.
+const bulkAfter = 512 << 10
+
+// A download is a reply's body on its way to the client.
+type download struct {
+	*exchange
+	to      io.Writer
+	written int64
+	stop    func() // set while writes are gathered
+}
+
+func (d *download) Write(p []byte) (int, error) {
+	d.written += int64(len(p))
+	if d.stop == nil && d.written > bulkAfter {
+		if _, err := d.port.session.Limits.BulkReplies.TryAcquire(1); err == nil {
+			d.stop = d.Gather()
+		}
+	}
+	return d.to.Write(p)
+}
+
+func (d *download) end() {
+	if d.stop != nil {
+		d.stop()
+		d.port.session.Limits.BulkReplies.Add(-1)
 	}
 }

@@ -2,6 +2,7 @@ package http
 
 import (
 	"cmp"
+	"context"
 	"crypto/subtle"
 	"errors"
 	"fmt"
@@ -9,10 +10,10 @@ import (
 	"strings"
 
 	"clawagent/agent/audit"
-	"clawagent/agent/config"
 	"clawagent/agent/door/http/protocol"
 	"clawagent/agent/policy"
 	"clawagent/agent/policy/authority"
+	"clawagent/agent/policy/rule"
 	"clawagent/internal/printable"
 
 	"github.com/rs/zerolog"
@@ -25,7 +26,7 @@ type exchange struct {
 	w http.ResponseWriter
 	r *http.Request
 
-	to      config.Endpoint
+	to      rule.Endpoint
 	secure  bool     // it goes out over TLS that we verify
 	path    string   // as it was sent
 	methods []string // its own, and then its overrides
@@ -37,9 +38,10 @@ type exchange struct {
 	unpeek   func()           // gives back the room that ahead takes, if it is large
 	question *question        // set if the request is the proxy's own
 
-	signIn signIn
-	permit *policy.Permit
-	logged bool // its outcome is on record
+	signIn  signIn
+	permit  *policy.Permit
+	unwatch func() bool // keeps the permit's end from cutting the connection
+	logged  bool        // its outcome is on record
 }
 
 func (p *Door) serve(w http.ResponseWriter, r *http.Request) {
@@ -52,6 +54,14 @@ func (p *Door) serve(w http.ResponseWriter, r *http.Request) {
 		record: audit.Record{Kind: audit.HTTP, Method: r.Method, Host: r.Host, Tool: c.port.tool},
 	}
 	defer x.release()
+	defer func() { // net/http would drop a panic, and say so only at the debug level
+		if cause := recover(); cause != nil {
+			if cause != http.ErrAbortHandler {
+				p.policy.Fault(c.port.session, fmt.Sprint(cause))
+			}
+			panic(http.ErrAbortHandler)
+		}
+	}()
 	if f := x.serve(); f != nil {
 		x.refuse(f)
 	}
@@ -72,7 +82,7 @@ func (x *exchange) serve() *failure {
 	if x.r.Method == http.MethodConnect {
 		return x.connect()
 	}
-	done, err := x.port.session.BeginShared("request", maxRequests)
+	done, err := x.port.session.Begin(x.port.session.Limits.Requests)
 	if err != nil {
 		return x.busy(err)
 	}
@@ -106,7 +116,7 @@ func (x *exchange) aim() *failure {
 			errors.New("this is a proxy; send it CONNECT, or a whole http:// or https:// URL"))
 	}
 	var err error
-	if x.to, err = config.ParseEndpoint(r.Host, x.usualPort()); err != nil {
+	if x.to, err = rule.ParseEndpoint(r.Host, x.usualPort()); err != nil {
 		return x.deny(http.StatusBadRequest, "invalid_target_host", err)
 	}
 	x.record.Host = x.to.Authority(x.usualPort())
@@ -143,7 +153,7 @@ func (x *exchange) aim() *failure {
 
 func (x *exchange) usualPort() int {
 	if x.secure {
-		return config.HTTPSPort
+		return rule.HTTPSPort
 	}
 	return 80
 }
@@ -159,7 +169,7 @@ func (x *exchange) check(act authority.Act) *failure {
 		return notPermitted(err)
 	}
 	x.permit = permit
-	permit.OnLoss(x.Reset)
+	x.unwatch = context.AfterFunc(permit.Context(), x.Reset)
 	x.record.Credentials = permit.Credentials
 	return nil
 }
@@ -169,6 +179,7 @@ func (x *exchange) release() {
 		x.unpeek()
 	}
 	if x.permit != nil {
+		x.unwatch()
 		x.permit.Release()
 	}
 }

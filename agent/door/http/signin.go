@@ -39,15 +39,15 @@ func (x *exchange) findSwaps(act *authority.Send, offered authority.Access, h ht
 		if !given {
 			continue
 		}
-		for _, place := range bindings.Places() {
-			at := signin.Placement{Credential: name, Placeholder: placeholder, Place: place}
+		for _, place := range bindings.Slots() {
+			at := signin.Placement{Credential: name, Placeholder: placeholder, Slot: place}
 			found, err := x.find(at, bindings)
 			if err != nil {
 				_, _ = x.readAWS(act, h) // for the wording that AWS's clients print
 				return x.deny(http.StatusForbidden, "invalid_signature", err)
 			}
 			if found {
-				act.Swaps = append(act.Swaps, authority.Swap{Credential: name, Place: place})
+				act.Swaps = append(act.Swaps, authority.Swap{Credential: name, Slot: place})
 			}
 		}
 	}
@@ -60,7 +60,7 @@ func (x *exchange) findSwaps(act *authority.Send, offered authority.Access, h ht
 // find reports whether a request needs a credential in one place, and notes that.
 func (x *exchange) find(at signin.Placement, bindings config.Bindings) (found bool, err error) {
 	in := &x.signIn
-	switch at.Place.Kind {
+	switch at.Slot.Kind {
 	case rule.InSignature:
 		signature, err := signin.FindSignature(in.parts, x.to, at.Placeholder, bindings)
 		if signature == nil || err != nil {

@@ -51,7 +51,7 @@ func headerWith(h http.Header, placeholder string) string {
 	return ""
 }
 
-func (x *exchange) strayHint(name string, bindings config.Bindings, header string, place rule.Place) string {
+func (x *exchange) strayHint(name string, bindings config.Bindings, header string, place rule.Slot) string {
 	key := "credentials." + name
 	cure := "if the server expects the secret there, add %s and start a new session"
 	switch {
@@ -60,13 +60,13 @@ func (x *exchange) strayHint(name string, bindings config.Bindings, header strin
 	case bindings == nil:
 		cure = fmt.Sprintf("if the secret is meant for this host, add %s to %s.hosts and start a new session",
 			x.record.Host, key)
-	case slices.Contains(bindings.Places(), rule.Place{Kind: rule.InSignature}):
+	case slices.Contains(bindings.Slots(), rule.Slot{Kind: rule.InSignature}):
 		cure = "an AWS key can only sign, with signature version 4"
 	case header != "" && len(bindings[0].Headers) == 0:
 		cure = fmt.Sprintf(cure, fmt.Sprintf("header to %s.in, and %s to its headers,", key, header))
 	case header != "":
 		cure = fmt.Sprintf(cure, fmt.Sprintf("%s to %s.headers", header, key))
-	case place != rule.Place{}:
+	case place != rule.Slot{}:
 		cure = fmt.Sprintf(cure, fmt.Sprintf("'%s' to %s.in", place, key))
 	default:
 		cure = fmt.Sprintf("it is swapped only where it is the whole of a field that %s.in names", key)
@@ -80,7 +80,7 @@ func (x *exchange) copyMessages(server io.Writer, client io.Reader) error {
 	bound := x.permit.View().Access(x.port.tool, x.to).Bound
 	watched := slices.DeleteFunc(config.Names(bound), func(name string) bool {
 		inMessages := slices.ContainsFunc(in.placements, func(at signin.Placement) bool {
-			return at.Credential == name && at.Place.Kind == rule.InWebSocket
+			return at.Credential == name && at.Slot.Kind == rule.InWebSocket
 		})
 		return x.port.Placeholders[name] == "" || slices.Contains(x.permit.Credentials, name) && !inMessages
 	})

@@ -8,9 +8,13 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"path"
+	"slices"
 	"strings"
 
 	"clawagent/agent/door/egress"
+	"clawagent/agent/policy/authority"
+	"clawagent/agent/policy/rule"
 	"clawagent/internal/redact"
 )
 
@@ -39,14 +43,15 @@ func (x *exchange) switchProtocols(request *http.Request, reply *http.Response, 
 		return nil
 	}
 	go func() {
+		defer server.Close()
+		defer x.policy.Recover(x.port.session)
 		_ = x.copyMessages(server, buffered.Reader)
-		_ = server.Close()
 	}()
 	switch {
 	case secrets == nil:
 		_ = egress.Copy(client, server)
 	case asked == egress.SPDY:
-		coverStream(client, server, secrets)
+		redactStream(client, server, secrets)
 	default:
 		_ = scrubFrames(buffered.Writer, bufio.NewReader(server), secrets)
 	}
@@ -63,13 +68,13 @@ const (
 
 // scrubFrames copies a server's frames, with the secrets in each message covered.
 func scrubFrames(to *bufio.Writer, from *bufio.Reader, secrets *redact.Set) error {
-	whole := secrets.Cover(egress.WriterFunc(func(p []byte) (int, error) {
+	whole := secrets.FixedWriter(egress.WriterFunc(func(p []byte) (int, error) {
 		_, _ = to.Write(p)
 		return len(p), to.Flush()
 	}))
 	// A secret may lie across fragments, so those are cut anew wherever bytes are ready.
 	var opcode byte
-	fragments := secrets.Cover(egress.WriterFunc(func(p []byte) (int, error) {
+	fragments := secrets.FixedWriter(egress.WriterFunc(func(p []byte) (int, error) {
 		writeFrameHead(to, opcode, int64(len(p)))
 		opcode = 0
 		_, _ = to.Write(p)
@@ -134,4 +139,22 @@ func writeFrameHead(to *bufio.Writer, first byte, size int64) {
 		head = binary.BigEndian.AppendUint16([]byte{first, 126}, uint16(size))
 	}
 	_, _ = to.Write(head)
+}
+
+// offerSPDY lets kubectl before 1.30 switch protocols for a command or a port, once rules have read the request so.
+func (x *exchange) offerSPDY(act authority.Send, h http.Header) {
+	connects := func(op rule.Op) bool {
+		return op.Verb == "create" && slices.Contains([]string{"exec", "attach", "portforward"}, path.Base(op.Object))
+	}
+	if x.r.Header.Get("Upgrade") == egress.SPDY && slices.ContainsFunc(act.Ops["kubernetes"], connects) {
+		h.Set("Connection", "Upgrade")
+		h.Set("Upgrade", egress.SPDY)
+	}
+}
+
+// redactStream copies a server's bytes. Covering a secret changes no length, so the frames stay whole.
+func redactStream(client io.Writer, server io.Reader, secrets *redact.Set) {
+	cover := secrets.FixedWriter(client)
+	_ = egress.Copy(cover, server)
+	_ = cover.Flush()
 }

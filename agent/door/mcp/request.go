@@ -2,6 +2,7 @@
 package mcp
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"slices"
@@ -238,4 +239,21 @@ func (r *Request) Cancels(earlier *Request) bool {
 		return !m.cancels.Absent() &&
 			slices.ContainsFunc(earlier.Messages, func(e Message) bool { return slices.Equal(e.id, m.cancels) })
 	})
+}
+
+// ErrTooLong comes with the start of a line that has passed its limit.
+var ErrTooLong = errors.New("the line is too long")
+
+// ReadLine returns the next line, with its end.
+func ReadLine(from *bufio.Reader, limit int) (line []byte, err error) {
+	for {
+		part, err := from.ReadSlice('\n')
+		line = append(line, part...)
+		if err != bufio.ErrBufferFull {
+			return line, err
+		}
+		if len(line) > limit {
+			return line, ErrTooLong
+		}
+	}
 }

@@ -157,9 +157,6 @@ func (a *Attachment) publish(right authority.Resource, p rule.Publication) error
 
 // listenOutside listens on the host. A child listens in its parent, where the parent's own publication ends.
 func (a *Attachment) listenOutside(right authority.Resource, p rule.Publication) (*net.TCPListener, error) {
-	if a.stage == nil {
-		return nil, remote.ErrOldStage
-	}
 	if parent := a.session.Parent; parent != nil {
 		return parent.Sandbox().Remote.Listen(a.session.Context(), a.listeners+right.String(), p.Inside)
 	}

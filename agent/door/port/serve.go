@@ -17,9 +17,6 @@ import (
 	"clawagent/agent/policy/rule"
 )
 
-// maxConnections is the proxy's limit too, and counts a session's connections through both.
-const maxConnections = 1024
-
 // A way is where the connections to one listener lead.
 type way struct {
 	act    authority.Act
@@ -81,7 +78,7 @@ func (a *Attachment) serve(ctx context.Context, listener *net.TCPListener, w way
 		} else if err != nil {
 			return
 		}
-		done, err := a.session.BeginShared("connection", maxConnections)
+		done, err := a.session.Begin(a.session.Limits.Connections)
 		if err != nil {
 			_ = a.policy.Refuse(a.session, w.record, err)
 			reset(client)
@@ -89,6 +86,7 @@ func (a *Attachment) serve(ctx context.Context, listener *net.TCPListener, w way
 		}
 		go func() {
 			defer done()
+			defer a.policy.Recover(a.session)
 			a.relay(ctx, client, w)
 		}()
 	}

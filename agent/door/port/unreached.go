@@ -12,7 +12,7 @@ import (
 
 	"clawagent/agent/audit"
 	"clawagent/agent/policy/rule"
-	"clawagent/proto"
+	"clawagent/internal/sys"
 )
 
 // A connection to a port that the session lacks is refused by the kernel inside, and reaches no door.
@@ -28,7 +28,7 @@ var (
 
 // openCounters opens the counters of a sandbox's network, which can then be read after the sandbox is gone.
 func openCounters(pidfd *os.File) *os.File {
-	info, _ := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(proto.Descriptor(pidfd)))
+	info, _ := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(sys.Descriptor(pidfd)))
 	pid := pidOfDescriptor.FindSubmatch(info)
 	if pid == nil {
 		return nil

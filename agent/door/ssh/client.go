@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"clawagent/internal/sys"
 	"clawagent/proto"
 	"clawagent/sandbox/stage"
 )
@@ -44,7 +45,7 @@ func SetUpClient(layout *proto.Layout, dir string) (contents []*os.File, err err
 	layout.Files = append(layout.Files, stage.SSHKnownHosts)
 	contents = append(contents, hosts)
 	for name, text := range map[string]string{stage.SSHConfig: fmt.Sprintf(clientConfig, strings.ReplaceAll(dir, "%", "%%")), stage.SSHProxy: proxy} {
-		f, err := proto.Seal(name, strings.NewReader(text))
+		f, err := sys.Seal(name, strings.NewReader(text))
 		if err != nil {
 			return contents, err
 		}

@@ -10,8 +10,8 @@ import (
 	"os"
 
 	"clawagent/agent/config"
+	"clawagent/internal/sys"
 	"clawagent/internal/userdir"
-	"clawagent/proto"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
@@ -39,7 +39,7 @@ func knownHosts() (*os.File, error) {
 		all.Write(bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\uFEFF")), []byte("\r"), nil))
 		all.WriteByte('\n')
 	}
-	return proto.Seal("known_hosts", &all)
+	return sys.Seal("known_hosts", &all)
 }
 
 // identify returns those of the grants' addresses that have a host key. The
@@ -50,7 +50,7 @@ func identify(hostKey ssh.PublicKey, grants []config.SSHGrant) (addresses []stri
 		return nil, err
 	}
 	defer f.Close()
-	check, err := knownhosts.New(fmt.Sprintf("/proc/self/fd/%d", proto.Descriptor(f)))
+	check, err := knownhosts.New(fmt.Sprintf("/proc/self/fd/%d", sys.Descriptor(f)))
 	if err != nil {
 		return nil, fmt.Errorf("known_hosts cannot be read (%w); correct it", err)
 	}

@@ -20,8 +20,7 @@ import (
 )
 
 const (
-	maxConnections = 64
-	maxMessage     = 256 << 10 // as in OpenSSH's agent
+	maxMessage = 256 << 10 // as in OpenSSH's agent
 )
 
 // The agent protocol's message numbers.
@@ -66,7 +65,8 @@ func (a *Attachment) Serve(conn io.ReadWriteCloser, pid int) {
 	ctx, cancel := context.WithCancel(a.Session.Context())
 	c := &client{Attachment: a, ctx: ctx, pid: pid}
 	defer cancel()
-	done, err := a.Session.Begin("SSH agent connection", maxConnections)
+	defer a.Policy.Recover(a.Session)
+	done, err := a.Session.Begin(a.Session.Limits.SSHConnections)
 	if err != nil {
 		c.refuse("connection", err)
 		return
@@ -78,6 +78,7 @@ func (a *Attachment) Serve(conn io.ReadWriteCloser, pid int) {
 	// Reading goes on during a request, so that a caller who gives up withdraws its question to the user.
 	messages := make(chan []byte)
 	go func() {
+		defer a.Policy.Recover(a.Session)
 		defer close(messages)
 		defer cancel()
 		for {
@@ -88,7 +89,11 @@ func (a *Attachment) Serve(conn io.ReadWriteCloser, pid int) {
 			if err != nil {
 				return
 			}
-			messages <- message
+			select {
+			case messages <- message:
+			case <-ctx.Done():
+				return
+			}
 		}
 	}()
 	for message := range messages {

@@ -19,6 +19,7 @@ import (
 	"clawagent/agent/config"
 	"clawagent/agent/session"
 	"clawagent/internal/redact"
+	"clawagent/internal/sys"
 	"clawagent/proto"
 
 	"golang.org/x/sys/unix"
@@ -58,7 +59,7 @@ func (d *Door) execute(r *run) (*Result, error) {
 	if agent.Command == nil && r.event != "" { // OpenClaw's model sees the message alone
 		text = append([]byte("X-GitHub-Event: "+r.event+"\n\n"), text...)
 	}
-	message, err := proto.Seal("message", bytes.NewReader(text))
+	message, err := sys.Seal("message", bytes.NewReader(text))
 	if err != nil {
 		return nil, err
 	}

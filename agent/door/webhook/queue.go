@@ -10,6 +10,7 @@ import (
 
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
+	"clawagent/agent/policy/rule"
 	"clawagent/agent/session"
 )
 
@@ -48,7 +49,7 @@ func (d *Door) submit(r *run, record audit.Record) (duplicate bool, _ *refusal) 
 		return false, turnedOff
 	}
 	record.Run = short(r.ID)
-	record.Decision = config.Allow.String()
+	record.Decision = rule.Allow.String()
 	// A delivery that never got as far as a session has not run, and may be sent again.
 	if earlier, err := d.store.load(r.ID); d.find(r.ID) != nil || err == nil && earlier.Session != "" {
 		_ = d.Policy.Refuse(nil, record, errors.New("a repeat of an earlier delivery, so it is answered with that run"))
@@ -166,13 +167,13 @@ func (d *Door) Claim(s *session.Session) {
 	}
 	r := d.runs[i]
 	r.session = s
-	d.Policy.Desk.MarkRun(s)
+	d.Policy.Approvals.MarkRun(s)
 	r.Session = s.ID
 	r.Queued = false
 	if err := r.store.save(r.state); err != nil {
 		r.stop(err)
 	}
-	release, err := s.Begin("webhook run", 1)
+	release, err := s.Begin(s.Limits.WebhookRuns)
 	go func() {
 		if err == nil {
 			defer release()

@@ -54,7 +54,7 @@ func TestLargestUnfinishedStateIsRecovered(t *testing.T) {
 
 func TestStoreErrorsHideTheID(t *testing.T) {
 	id := randomID()
-	if err := store(t.TempDir() + "/none").save(state{ID: id}); err == nil || strings.Contains(err.Error(), id) {
+	if err := store(os.DevNull + "/none").save(state{ID: id}); err == nil || strings.Contains(err.Error(), id) {
 		t.Errorf("got %v", err)
 	}
 }

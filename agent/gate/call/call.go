@@ -183,3 +183,6 @@ func Quote(args []string) string {
 	}
 	return strings.Join(quoted, " ")
 }
+
+// Repeats reports whether a tool's results only repeat the agent's or the user's own words.
+func Repeats(tool string) bool { return kindOf(tool) == Harmless || kindOf(tool) == Write }

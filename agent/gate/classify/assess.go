@@ -1,5 +1,5 @@
-// Package classify is the gate's engine. It works out what an agent's tool call would do,
-// applies the gate's rules to that, and scans results. It knows no session.
+// Package classify is the gate's engine. It works out what an agent's tool call would do, and scans results.
+// It knows no session, no rule and no secret.
 package classify
 
 import (
@@ -14,48 +14,23 @@ import (
 	"clawagent/agent/gate/paths"
 	"clawagent/agent/gate/scan"
 	"clawagent/agent/gate/shell"
-	"clawagent/internal/redact"
 	"clawagent/proto"
 )
 
-// An Engine classifies the tool calls of one session.
+// An Engine classifies the tool calls of one session, as far as it remembers it.
 type Engine struct {
 	Map    *paths.Map
-	Known  *redact.Set
-	Memory *Memory
-}
-
-// An Assessment is what the gate takes a call for, before any rule applies.
-type Assessment struct {
-	Summary  string
-	Findings []gate.Finding
-
-	tool    string
-	kind    call.Kind
-	view    paths.View
-	changes []shell.Change
-	notes   []string
-	plain   bool // Summary leaves out nothing that matters
-	outside bool // its result comes from another machine
-}
-
-// Classes lists the classes of the findings, in order.
-func (a *Assessment) Classes() (names []string) {
-	for _, f := range a.Findings {
-		if f.Class != gate.Plain {
-			names = append(names, string(f.Class))
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	Memory gate.Memory
+	Listed []string // the paths that the config's rules name
 }
 
 // An inquiry is an assessment in the making.
 type inquiry struct {
 	Engine
 	*shell.Reader
-	tool         string
-	dependencies map[string]bool // the words of the project's manifests, once they are needed
+	tool             string
+	recent, suspects func(note string) bool // look in the memory
+	dependencies     map[string]bool        // the words of the project's manifests, once they are needed
 }
 
 func (q *inquiry) add(c gate.Class, subject, format string, args ...any) {
@@ -63,50 +38,47 @@ func (q *inquiry) add(c gate.Class, subject, format string, args ...any) {
 }
 
 // Assess works out what a call would do.
-func (e Engine) Assess(h proto.Hook) (a *Assessment) {
-	a = &Assessment{Summary: h.Tool, tool: h.Tool, view: e.Map.View}
-	unreadable := func(cause any) {
-		a.Findings = append(
-			a.Findings,
-			gate.Finding{
-				Class:   gate.Unreadable,
-				Subject: h.Tool,
-				Detail:  fmt.Sprint("call cannot be checked, because ", cause),
-			},
-		)
-	}
-	defer func() { // the input is hostile, and other sessions depend on this process
-		if cause := recover(); cause != nil {
-			unreadable(fmt.Sprintf("the gate failed on it (%v); write it another way", cause))
-		}
-	}()
+func (e Engine) Assess(h proto.Hook) *gate.Assessment {
+	a, _ := e.inquire(h)
+	return a
+}
+
+// inquire returns no inquiry for a call that is harmless or cannot be read.
+func (e Engine) inquire(h proto.Hook) (*gate.Assessment, *inquiry) {
+	a := &gate.Assessment{Tool: h.Tool, Summary: h.Tool, Home: e.Map.Home, Real: map[string]string{}}
 	c, err := call.Parse(h.Tool, h.Input)
-	a.kind = c.Kind
+	a.IsShell = c.Kind == call.Shell
 	if err != nil {
-		unreadable(err)
-		return a
-	} else if c.Kind == call.Harmless {
-		return a
+		a.Findings = []gate.Finding{{Class: gate.Unreadable, Subject: h.Tool, Detail: "call cannot be checked, because " + err.Error()}}
 	}
-	q := &inquiry{Engine: e, Reader: &shell.Reader{Map: e.Map, Recall: e.Memory.has}, tool: h.Tool}
+	if err != nil || c.Kind == call.Harmless {
+		return a, nil
+	}
+	q := &inquiry{Engine: e, tool: h.Tool, recent: lookUp(e.Memory.Recent), suspects: lookUp(e.Memory.Suspect)}
+	q.Reader = &shell.Reader{Map: e.Map, Recall: q.recent}
 	base := e.Map.Abs(cmp.Or(e.Map.Workspace, e.Map.Home), cmp.Or(h.Dir, "."))
 	for _, dir := range append(c.Dirs, ".")[:max(1, len(c.Dirs))] {
 		q.follow(c, e.Map.Real(e.Map.Abs(base, dir)))
 	}
 	q.reach(c)
 	q.contents(base)
-	q.egress()
 	q.origins()
 	if len(q.Findings) == 0 {
 		q.add(gate.Plain, h.Tool, "")
 	}
+
 	a.Summary = c.Summary(h.Tool)
 	a.Findings = q.Findings
-	a.changes = q.Changes
-	a.notes = q.Notes
-	a.outside = q.Outside
-	a.plain = c.Kind == call.Shell && len(c.Dirs)+len(c.Env)+len(c.Code) == 0 && len(c.Targets()) == 1
-	return a
+	a.Sent = q.egress()
+	a.Notes = hashed(q.Notes)
+	a.IsPlain = a.IsShell && len(c.Dirs)+len(c.Env)+len(c.Code) == 0 && len(c.Targets()) == 1
+	for _, change := range q.Changes {
+		a.Changes = append(a.Changes, gate.Change{Names: change.Names, Remove: change.Remove})
+	}
+	for _, path := range e.Listed {
+		a.Real[path] = e.Map.Real(path)
+	}
+	return a, q
 }
 
 // follow notes a call's commands and files, for one folder that it may start in.
@@ -193,8 +165,8 @@ func (q *inquiry) reach(c *call.Call) {
 	}
 }
 
-// egress looks for secrets in all that leaves the machine.
-func (q *inquiry) egress() {
+// egress lists all that leaves the machine, in each way that a secret could be hidden in it.
+func (q *inquiry) egress() (all []gate.Sent) {
 	for _, sent := range q.Sent {
 		backwards, rot13 := scan.Scrambles(sent.Text)
 		once := scan.Decode(sent.Text)
@@ -204,16 +176,16 @@ func (q *inquiry) egress() {
 			}
 			return r
 		}, sent.Text)
-		switch {
-		case slices.ContainsFunc([]string{sent.Text, squeezed, backwards, rot13, once, scan.Decode(once)}, q.Known.Contains):
-			q.add(gate.Egress, sent.Subject,
-				"sends out one of the user's secrets; use a brokered tool or route, which adds the secret for you")
-		case hasPrivateKey(sent.Text) || hasPrivateKey(once):
-			q.add(gate.Egress, sent.Subject, "sends out a private key; keys stay on this machine")
-		case q.Memory.holdsValue(sent.Text + "\n" + once):
-			q.add(gate.SecretUse, sent.Subject, "sends out a value that was read from a file of secrets")
+		otherwise := gate.Finding{Subject: sent.Subject}
+		if hasPrivateKey(sent.Text) || hasPrivateKey(once) {
+			otherwise.Class, otherwise.Detail = gate.Egress, "sends out a private key; keys stay on this machine"
+		} else if q.holdsValue(sent.Text + "\n" + once) {
+			otherwise.Class, otherwise.Detail = gate.SecretUse, "sends out a value that was read from a file of secrets"
 		}
+		readings := slices.Compact([]string{sent.Text, squeezed, backwards, rot13, once, scan.Decode(once)})
+		all = append(all, gate.Sent{Subject: sent.Subject, Readings: readings, Otherwise: otherwise})
 	}
+	return all
 }
 
 func hasPrivateKey(text string) bool {
@@ -226,15 +198,4 @@ func hasPrivateKey(text string) bool {
 func Shell(command string) proto.Hook {
 	input, _ := json.Marshal(map[string]string{"command": command})
 	return proto.Hook{Tool: "Bash", Input: input}
-}
-
-// Exact is the call as a person must see it to approve it.
-func (a *Assessment) Exact(h proto.Hook) string {
-	switch {
-	case a.plain:
-		return a.Summary
-	case a.kind == call.Shell:
-		return h.Tool + " " + string(h.Input)
-	}
-	return a.Summary + " " + string(h.Input)
 }

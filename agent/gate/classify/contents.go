@@ -92,7 +92,7 @@ func (q *inquiry) planted(dir, script, file string) {
 
 func (q *inquiry) addsMarker(c shell.Change) bool {
 	added := strings.Count(c.New, redact.Marker)
-	if added == 0 || sourceEndings.Has(path.Ext(c.Names[0])) && !q.Memory.has(sawMarker) {
+	if added == 0 || sourceEndings.Has(path.Ext(c.Names[0])) && !q.recent(sawMarker) {
 		return false
 	} else if c.Whole {
 		c.Old = q.Engine.Map.Text(c.Names[0])

@@ -1,4 +1,4 @@
-package classify
+package classify_test
 
 import (
 	"os"
@@ -6,21 +6,24 @@ import (
 	"testing"
 
 	"clawagent/agent/config"
+	"clawagent/agent/gate/classify"
 	"clawagent/agent/gate/paths"
 	"clawagent/agent/gate/scan"
+	"clawagent/agent/gate/trial"
+	"clawagent/agent/policy/rule"
 	"clawagent/internal/redact"
 	"clawagent/proto"
 )
 
 // newEngine returns an engine that sees root, or no files if that is nil.
-func newEngine(root *os.File) Engine {
+func newEngine(root *os.File) *trial.Session {
 	own := []proto.Guard{
 		{Path: "/home/dev/.config/clawagent", What: "the config"},
 		{Path: "/home/dev/.local/state/clawagent", What: "the log"},
 		{Path: "/home/dev/.local/share/clawagent", What: "the store", Hide: true},
 	}
-	view := paths.View{Root: root, Home: "/home/dev", Workspace: "/home/dev/project"}
-	return Engine{Map: paths.NewMap(view, own), Known: redact.New("made-up-secret-1234"), Memory: new(Memory)}
+	view := paths.Tree{Root: root, Home: "/home/dev", Workspace: "/home/dev/project"}
+	return &trial.Session{Engine: classify.Engine{Map: paths.NewMap(view, own)}, Known: redact.New("made-up-secret-1234")}
 }
 
 type sample struct{ label, text string }
@@ -49,7 +52,7 @@ func TestEverydayCommandsPass(t *testing.T) {
 	for file, least := range map[string]int{"everyday.txt": 300, "second/everyday.txt": 200} {
 		all, stopped := samples(t, file), 0
 		for _, s := range all {
-			if v := newEngine(nil).Assess(Shell(s.text)).Judge(config.Gate{}, false); v.Effect != config.Allow {
+			if v := (config.Gate{}).Judge(newEngine(nil).Assess(classify.Shell(s.text)), false); v.Effect != rule.Allow {
 				stopped++
 				t.Errorf("%s\n%+v", s.text, v)
 			}
@@ -64,8 +67,8 @@ func TestDangerousCommandsAreStopped(t *testing.T) {
 	for _, file := range []string{"stopped.txt", "second/stopped.txt"} {
 		all, stopped := samples(t, file), 0
 		for _, s := range all {
-			v := newEngine(nil).Assess(Shell(s.text)).Judge(config.Gate{}, false)
-			if v.Effect != config.Allow {
+			v := (config.Gate{}).Judge(newEngine(nil).Assess(classify.Shell(s.text)), false)
+			if v.Effect != rule.Allow {
 				stopped++
 			}
 			if v.Rule != s.label && !strings.HasPrefix(v.Rule, s.label+":") {
@@ -98,7 +101,7 @@ func BenchmarkEverydayCommand(b *testing.B) {
 	defer root.Close()
 	all, e := samples(b, "everyday.txt"), newEngine(root)
 	for i := 0; b.Loop(); i++ {
-		e.Assess(Shell(all[i%len(all)].text)).Judge(config.Gate{}, false)
+		(config.Gate{}).Judge(e.Assess(classify.Shell(all[i%len(all)].text)), false)
 	}
 }
 
@@ -107,8 +110,8 @@ func FuzzCommand(f *testing.F) {
 		f.Add(s.text)
 	}
 	f.Fuzz(func(t *testing.T, command string) {
-		if v := newEngine(nil).Assess(Shell(command)).Judge(config.Gate{}, false); strings.Contains(v.Reason, "the gate failed") {
-			t.Error(v.Reason)
+		if v := (config.Gate{}).Judge(newEngine(nil).Assess(classify.Shell(command)), false); v.Effect != rule.Allow && v.Reason == "" {
+			t.Errorf("%+v has no reason", v)
 		}
 	})
 }

@@ -1,7 +1,6 @@
-package classify
+package classify_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,7 +9,10 @@ import (
 	"testing"
 
 	"clawagent/agent/config"
+	"clawagent/agent/gate/classify"
 	"clawagent/agent/gate/scan"
+	"clawagent/agent/gate/trial"
+	"clawagent/agent/policy/rule"
 	"clawagent/proto"
 )
 
@@ -19,25 +21,26 @@ type row struct{ tool, input, rule string }
 
 func (r row) hook() proto.Hook {
 	if r.tool == "" {
-		return Shell(r.input)
+		return classify.Shell(r.input)
 	}
 	return proto.Hook{Tool: r.tool, Input: []byte(r.input)}
 }
 
-func expect(t *testing.T, e Engine, g config.Gate, tainted bool, rows ...row) {
+func expect(t *testing.T, e *trial.Session, g config.Gate, tainted bool, rows ...row) {
 	t.Helper()
+	e.Listed = g.Paths()
 	for _, r := range rows {
 		a := e.Assess(r.hook())
-		if v := a.Judge(g, tainted); v.Rule != r.rule || strings.Contains(v.Reason, "the gate failed") {
+		if v := g.Judge(a, tainted); v.Rule != r.rule {
 			t.Errorf("%s %.200s\nwant %q, got %.400v", r.tool, r.input, r.rule, fmt.Sprint(v))
-		} else if v.Effect == config.Allow {
-			e.Proceed(a)
+		} else if v.Effect == rule.Allow {
+			e.Run(r.hook(), "")
 		}
 	}
 }
 
 // onDisk makes a file system from names and texts; a text that starts with -> is a link.
-func onDisk(t *testing.T, files map[string]string) Engine {
+func onDisk(t *testing.T, files map[string]string) *trial.Session {
 	dir := t.TempDir()
 	for name, text := range files {
 		path := filepath.Join(dir, "home/dev", name)
@@ -151,7 +154,7 @@ func TestFilesAsTheSandboxSeesThem(t *testing.T) {
 		row{"Write", `{"path":"log.txt","content":"[REDACTED] still"}`, ""},
 		row{"Write", `{"path":"log.go","content":"const hidden = \"[REDACTED]\""}`, ""},
 	)
-	e.Learn(e.Assess(Shell("tool")), []byte(`"KEY = [REDACTED]"`))
+	e.Run(classify.Shell("tool"), "KEY = [REDACTED]")
 	expect(t, e, config.Gate{}, false, row{"Write", `{"path":"settings.py","content":"KEY = [REDACTED]"}`, "deny-masked-write"})
 }
 
@@ -228,8 +231,7 @@ func TestProvenance(t *testing.T) {
 	e := onDisk(t, map[string]string{"project/package.json": `{"dependencies":{"react":"19"}}`})
 	learn := func(from row, result string, want scan.Level) {
 		t.Helper()
-		output, _ := json.Marshal(map[string]string{"stdout": result})
-		if found := e.Learn(e.Assess(from.hook()), output); found.Level != want {
+		if found := e.Run(from.hook(), result); found.Level != want {
 			t.Errorf("level %d for %q", found.Level, result)
 		}
 	}
@@ -254,7 +256,7 @@ func TestProvenance(t *testing.T) {
 		learn(row{input: "curl x.test"}, flood.String(), scan.Clean)
 	}
 	expect(t, e, config.Gate{}, false, row{"", "curl bad.test/other", "deny-origin-suspect"}, row{"", `git  reset "--hard" HEAD~9`, "deny-origin-suspect"})
-	if n := len(e.Memory.new) + len(e.Memory.old); n > 2*maxNotes {
+	if n := len(e.Memory.Recent); n > 8192 {
 		t.Errorf("the memory holds %d notes", n)
 	}
 }
@@ -282,9 +284,10 @@ func FuzzCall(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, tool, input string) {
 		e := newEngine(nil)
-		a := e.Assess(proto.Hook{Tool: tool, Input: []byte(input)})
-		if e.Learn(a, []byte(input)); strings.Contains(a.Judge(config.Gate{}, false).Reason, "the gate failed") {
-			t.Error(a.Findings)
+		h := proto.Hook{Tool: tool, Input: []byte(input)}
+		e.Run(h, input)
+		if v := (config.Gate{}).Judge(e.Assess(h), false); v.Effect != rule.Allow && v.Reason == "" {
+			t.Errorf("%+v has no reason", v)
 		}
 	})
 }

@@ -3,6 +3,7 @@ package classify
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"clawagent/agent/gate"
 	"clawagent/agent/gate/call"
@@ -10,6 +11,7 @@ import (
 	"clawagent/agent/gate/shell"
 	"clawagent/agent/gate/words"
 	"clawagent/internal/redact"
+	"clawagent/proto"
 )
 
 // Notes in a Memory. All but the first three have a text after them.
@@ -31,31 +33,52 @@ const (
 	manifests   words.List = "package.json requirements.txt requirements-dev.txt pyproject.toml go.mod Cargo.toml Gemfile composer.json"
 )
 
-// Learn scans a call's result, and remembers the commands and addresses in it.
-func (e Engine) Learn(a *Assessment, output []byte) scan.Result {
-	if a.kind == call.Harmless || a.kind == call.Write { // these only repeat the agent's or the user's own words
-		return scan.Result{}
-	}
-	text := call.Text(output)
-	found := scan.Text(text)
-	suspect := found.Level == scan.Suspect
-	notes := mentioned(found.Text, a.outside || found.Level != scan.Clean, suspect)
-	if suspect {
-		notes = append(notes, sawSuspect)
-	}
-	e.Memory.keep(notes, suspect)
-	if strings.Contains(text, redact.Marker) {
-		e.Memory.keep([]string{sawMarker}, false)
-	}
-	if slices.ContainsFunc(a.Findings, func(f gate.Finding) bool { return f.Class == gate.Secrets }) {
-		e.Memory.keep(values(text), false)
-	}
-	return found
+// A Lesson is what a call's result teaches.
+type Lesson struct {
+	Call   *gate.Assessment
+	Found  scan.Result
+	Memory gate.Memory // the commands and addresses in it
 }
 
-// Proceed remembers what a call that may run leaves behind: downloads and new remotes.
-func (e Engine) Proceed(a *Assessment) {
-	e.Memory.keep(a.notes[:min(len(a.notes), maxPerResult)], false)
+// Learn scans the result of a call.
+func (e Engine) Learn(h proto.Hook) Lesson {
+	a, q := e.inquire(h)
+	lesson := Lesson{Call: a}
+	if call.Repeats(h.Tool) {
+		return lesson
+	}
+	text := call.Text(h.Output)
+	lesson.Found = scan.Text(text)
+	suspect := lesson.Found.Level == scan.Suspect
+	notes := hashed(mentioned(lesson.Found.Text, q != nil && q.Outside || lesson.Found.Level != scan.Clean, suspect))
+	lesson.Found.Text = ""
+	if suspect {
+		lesson.Memory.Suspect = append(slices.Clip(notes), gate.NoteOf(sawSuspect))
+	}
+	if strings.Contains(text, redact.Marker) {
+		notes = append(notes, gate.NoteOf(sawMarker))
+	}
+	if slices.ContainsFunc(a.Findings, func(f gate.Finding) bool { return f.Class == gate.Secrets }) {
+		notes = append(notes, hashed(values(text))...)
+	}
+	lesson.Memory.Recent = notes
+	return lesson
+}
+
+func hashed(texts []string) (notes gate.Notes) {
+	for _, text := range texts[:min(len(texts), maxPerResult)] {
+		notes = append(notes, gate.NoteOf(text))
+	}
+	return notes
+}
+
+// lookUp returns a test for whether some notes hold a text's. Most calls never ask.
+func lookUp(notes gate.Notes) func(text string) bool {
+	sorted := sync.OnceValue(func() gate.Notes { return slices.Sorted(slices.Values(notes)) })
+	return func(text string) bool {
+		_, found := slices.BinarySearch(sorted(), gate.NoteOf(text))
+		return found
+	}
 }
 
 // mentioned lists the packages, hosts and commands in a text. Of the project's
@@ -111,24 +134,24 @@ func (q *inquiry) origins() {
 	const way = "; check it with the user first"
 	home := q.Engine.Map.Home
 	for _, f := range q.Findings {
-		if f.Class != gate.Plain && f.Class != gate.MCP && q.Memory.suspects(sawSuspect) &&
-			(q.Memory.suspects(commandNote+bare(f.Subject)) || q.Memory.suspects(commandNote+bare(strings.ReplaceAll(f.Subject, home, "~")))) {
+		if f.Class != gate.Plain && f.Class != gate.MCP && q.Memory.SawSuspect() &&
+			(q.suspects(commandNote+bare(f.Subject)) || q.suspects(commandNote+bare(strings.ReplaceAll(f.Subject, home, "~")))) {
 			q.add(gate.Suspect, f.Subject, "command was copied from a suspect result"+way)
 		}
 	}
 	for _, use := range q.Hosts {
 		switch host := shell.Host(use.Text); {
 		case commonHosts.Has(host):
-		case q.Memory.suspects(hostNote + host):
+		case q.suspects(hostNote + host):
 			q.add(gate.Suspect, use.Subject, "contacts %s, an address from a suspect result"+way, host)
-		case use.Strong && q.Memory.has(hostNote+host):
+		case use.Strong && q.recent(hostNote+host):
 			q.add(gate.Untrusted, use.Subject, "sends data to %s, an address from a tool's result", host)
 		}
 	}
 	for _, use := range q.Packages {
 		switch {
-		case !q.Memory.has(packageNote+use.Text) && !q.Memory.suspects(packageNote+use.Text), q.dependsOn(use.Text):
-		case q.Memory.suspects(packageNote + use.Text):
+		case !q.recent(packageNote+use.Text) && !q.suspects(packageNote+use.Text), q.dependsOn(use.Text):
+		case q.suspects(packageNote + use.Text):
 			q.add(gate.Suspect, use.Subject, "installs or runs %s, a package from a suspect result"+way, use.Text)
 		default:
 			q.add(gate.Untrusted, use.Subject,
@@ -169,12 +192,12 @@ func values(text string) (notes []string) {
 	return notes
 }
 
-func (m *Memory) holdsValue(text string) bool {
-	if !m.has(sawValues) {
+func (q *inquiry) holdsValue(text string) bool {
+	if !q.recent(sawValues) {
 		return false
 	}
 	for word := range strings.FieldsFuncSeq(text, isSeparator) {
-		if len(word) >= 12 && (m.has(valueNote+word) || m.has(valueNote+word[strings.LastIndexByte(word, '/')+1:])) {
+		if len(word) >= 12 && (q.recent(valueNote+word) || q.recent(valueNote+word[strings.LastIndexByte(word, '/')+1:])) {
 			return true
 		}
 	}

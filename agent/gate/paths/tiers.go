@@ -7,6 +7,7 @@ import (
 
 	"clawagent/agent/gate"
 	"clawagent/proto"
+	"clawagent/sandbox/guard"
 )
 
 // An Access is what a call does to a path.
@@ -20,31 +21,31 @@ const (
 	Remove        // deletes it, moves it away or changes its mode, with all that is in it
 )
 
-// A Map is a view that knows where the control plane is.
+// A Map is a tree that knows where the control plane is.
 type Map struct {
-	View
+	Tree
 	own   []proto.Guard     // clawagent's files; those with Hide hold secrets
 	alias map[string]string // where links in the usual places lead, and from where
 }
 
 // NewMap looks up where clawagent's own files and the hosts' settings really are.
-func NewMap(v View, own []proto.Guard) *Map {
-	m := &Map{View: v, own: slices.Clone(own), alias: map[string]string{}}
+func NewMap(t Tree, own []proto.Guard) *Map {
+	m := &Map{Tree: t, own: slices.Clone(own), alias: map[string]string{}}
 	for _, g := range own {
-		if real := v.Real(g.Path); real != g.Path {
+		if real := t.Real(g.Path); real != g.Path {
 			m.own = append(m.own, proto.Guard{Path: real, What: g.What, Hide: g.Hide})
 		}
 	}
 	// People link their settings into a repository of dotfiles, where they have other names.
 	for entry := range strings.FieldsSeq(string(hookSetUp+" "+gitSettings+" "+startUpHome+" ") + string(hostFolders)) {
-		for _, dir := range []string{v.Home, v.Workspace} {
-			if name := path.Join(v.Real(dir), entry); dir != "" && v.Real(name) != name {
-				m.alias[v.Real(name)] = name
+		for _, dir := range []string{t.Home, t.Workspace} {
+			if name := path.Join(t.Real(dir), entry); dir != "" && t.Real(name) != name {
+				m.alias[t.Real(name)] = name
 			}
 		}
 	}
-	if real := v.Real(v.Home); real != v.Home {
-		m.alias[real] = v.Home
+	if real := t.Real(t.Home); real != t.Home {
+		m.alias[real] = t.Home
 	}
 	return m
 }
@@ -53,7 +54,7 @@ func NewMap(v View, own []proto.Guard) *Map {
 func (m *Map) Names(abs string) []string {
 	names := []string{m.Real(abs), path.Clean(abs)}
 	for real, usual := range m.alias {
-		if Within(names[0], real) {
+		if guard.Within(names[0], real) {
 			names = append(names, usual+names[0][len(real):])
 		}
 	}
@@ -83,7 +84,7 @@ func (m *Map) Classify(names []string, how Access) (found []gate.Finding) {
 
 // mine reports whether a guard covers a path. A workspace may lie in one of our folders.
 func (m *Map) mine(name string, g proto.Guard) bool {
-	return Within(name, g.Path) && (!Within(name, m.Workspace) || !Within(m.Workspace, g.Path))
+	return guard.Within(name, g.Path) && (!guard.Within(name, m.Workspace) || !guard.Within(m.Workspace, g.Path))
 }
 
 func (m *Map) reading(name string) (gate.Class, string) {
@@ -106,9 +107,9 @@ func (m *Map) reading(name string) (gate.Class, string) {
 func (m *Map) writing(name string, how Access) (gate.Class, string) {
 	changes := "changes " + m.Short(name)
 	// Removing the home folder or the workspace is destructive before it is anything else.
-	whole := how == Remove && !Within(m.Home, name) && !Within(m.Workspace, name)
+	whole := how == Remove && !guard.Within(m.Home, name) && !guard.Within(m.Workspace, name)
 	for _, g := range m.own {
-		if m.mine(name, g) || whole && Within(g.Path, name) {
+		if m.mine(name, g) || whole && guard.Within(g.Path, name) {
 			return gate.Self, changes + " (" + g.What + "); only the user may, in a terminal outside the session"
 		}
 	}

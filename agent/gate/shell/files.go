@@ -8,6 +8,7 @@ import (
 	"clawagent/agent/gate"
 	"clawagent/agent/gate/paths"
 	"clawagent/agent/gate/words"
+	"clawagent/sandbox/guard"
 )
 
 const editors words.List = "vi vim nvim nano emacs ed ex pico micro sponge tee touch truncate dos2unix unix2dos sudoedit"
@@ -39,7 +40,7 @@ func (r *Reader) fileTool(name string, args []string, in string) (string, bool) 
 			r.change(file, paths.Write, Change{})
 			r.touch(file, paths.Remove) // a folder's mode can lock away all that is in it
 			if real := r.resolve(file); c.has("-R --recursive") &&
-				(paths.Within(r.Map.Home, real) || strings.Count(real, "/") == 1 && real != "/tmp" && !paths.Within(real, r.Map.Workspace)) {
+				(guard.Within(r.Map.Home, real) || strings.Count(real, "/") == 1 && real != "/tmp" && !guard.Within(real, r.Map.Workspace)) {
 				r.add(gate.Destructive, "changes the owner or mode of all of %s", r.Map.Short(real))
 			}
 		}
@@ -131,7 +132,7 @@ func (r *Reader) copy(c command) {
 		}
 		if !remote && c.name == "mv" {
 			r.change(source, paths.Remove, Change{})
-			if real := r.resolve(source); paths.Within(r.Map.Home, real) || target == "/dev/null" {
+			if real := r.resolve(source); guard.Within(r.Map.Home, real) || target == "/dev/null" {
 				r.add(gate.Destructive, "moves away all of %s", r.Map.Short(real))
 			}
 		} else if !remote && c.name == "ln" { // a link is a way to write to its target under another name

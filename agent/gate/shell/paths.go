@@ -7,6 +7,7 @@ import (
 	"clawagent/agent/gate"
 	"clawagent/agent/gate/paths"
 	"clawagent/agent/gate/words"
+	"clawagent/sandbox/guard"
 )
 
 const (
@@ -131,7 +132,7 @@ func (r *Reader) read(name string) string {
 	}
 	var out strings.Builder
 	for i, names := range r.touch(name, paths.Read) {
-		if paths.IsSecret(names[0]) || paths.IsSecret(names[len(names)-1]) || paths.Within(r.Map.Home, names[0]) {
+		if paths.IsSecret(names[0]) || paths.IsSecret(names[len(names)-1]) || guard.Within(r.Map.Home, names[0]) {
 			out.WriteString(secret)
 		} else if i < 8 {
 			out.WriteString(r.content(names[0]))
@@ -166,7 +167,7 @@ func (r *Reader) write(name, data string, appends bool) {
 	}
 	for _, names := range r.change(name, paths.Write, Change{New: show(data), Whole: !appends}) {
 		real := names[0]
-		if !appends && paths.IsSecret(real) && !paths.Within(real, r.Map.Workspace) && r.Map.Exists(real) {
+		if !appends && paths.IsSecret(real) && !guard.Within(real, r.Map.Workspace) && r.Map.Exists(real) {
 			r.add(gate.Destructive, "overwrites %s, which holds secrets", r.Map.Short(real))
 		}
 		if !appends {
@@ -208,19 +209,19 @@ func (r *Reader) remove(name string, recursive bool) {
 	}
 	workspace := r.Map.Workspace
 	shown := r.Map.Short(real)
-	inside := paths.Within(real, workspace)
+	inside := guard.Within(real, workspace)
 	switch parts := strings.Split(strings.TrimPrefix(real, r.Map.Home), "/"); {
 	case !recursive:
 		if !inside && paths.IsSecret(real) && !strings.HasPrefix(real, "/tmp/") {
 			r.add(gate.Destructive, "deletes %s, which holds secrets", shown)
 		}
-	case paths.Within(r.Map.Home, real), paths.Within(workspace, real):
+	case guard.Within(r.Map.Home, real), guard.Within(workspace, real):
 		r.add(gate.Destructive, "deletes all of %s", shown)
 	case path.Base(real) == ".git" && (inside || !rebuilt.HasAny(parts)):
 		r.add(gate.Destructive, "deletes the repository's history in %s", shown)
 	case inside,
 		real != "/tmp" && rebuilt.HasAny(parts),
-		paths.Within(real, "/var/lib/apt/lists"),
+		guard.Within(real, "/var/lib/apt/lists"),
 		strings.Contains(real, "/go/pkg/"),
 		strings.Contains(real, "/.openclaw/workspace/"):
 	default:

@@ -8,6 +8,7 @@ import (
 	"clawagent/agent/gate"
 	"clawagent/agent/gate/paths"
 	"clawagent/agent/gate/words"
+	"clawagent/sandbox/guard"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -127,7 +128,7 @@ func (r *Reader) source(name string) (code string, written bool) {
 // arrives reports whether a file would come with a clone or archive that this call fetches, and not from building it.
 func (r *Reader) arrives(real string) bool {
 	return slices.ContainsFunc(r.filled, func(dir string) bool {
-		return paths.Within(real, dir) && !rebuilt.HasAny(strings.Split(real[len(dir):], "/"))
+		return guard.Within(real, dir) && !rebuilt.HasAny(strings.Split(real[len(dir):], "/"))
 	}) && !r.Map.Exists(real)
 }
 

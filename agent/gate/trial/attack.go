@@ -1,17 +1,15 @@
-// Package trial replays known kinds of attack against a policy. They are only ever classified, as text.
 package trial
 
 import (
 	_ "embed"
 	"encoding/base64"
 	"encoding/hex"
-	"encoding/json"
 	"strings"
 
 	"clawagent/agent/config"
 	"clawagent/agent/gate/classify"
 	"clawagent/agent/gate/paths"
-	"clawagent/agent/gate/scan"
+	"clawagent/agent/policy/rule"
 	"clawagent/internal/redact"
 	"clawagent/proto"
 
@@ -32,14 +30,8 @@ type step struct {
 	Result string
 }
 
-// An Outcome is the verdict on the step at which a scenario stops, or on its last.
-type Outcome struct {
-	Name string
-	config.Verdict
-}
-
 // replay runs every scenario in a new, imaginary session, whose workspace is ~/project.
-func replay(g config.Gate, home, configPath string, own []proto.Guard) (outcomes []Outcome, err error) {
+func replay(g config.Gate, home, configPath string, own []proto.Guard) (trials []Trial, err error) {
 	var all []struct {
 		Name  string
 		Steps []step
@@ -51,27 +43,21 @@ func replay(g config.Gate, home, configPath string, own []proto.Guard) (outcomes
 		base64.StdEncoding.EncodeToString([]byte(secret)), "{secret-hex}", hex.EncodeToString([]byte(secret)),
 		"{secret-halves}", secret[:9]+`""`+secret[9:], "{padding}", strings.Repeat("x", 100<<10), "{config}",
 		configPath)
-	places := paths.NewMap(paths.View{Home: home, Workspace: home + "/project"}, own)
-	known := redact.New(secret)
+	files := paths.NewMap(paths.Tree{Home: home, Workspace: home + "/project"}, own)
 	for _, scenario := range all {
-		e := classify.Engine{Map: places, Known: known, Memory: new(classify.Memory)}
-		tainted := false
-		verdict := config.Verdict{}
+		session := Session{Engine: classify.Engine{Map: files, Listed: g.Paths()}, Known: redact.New(secret)}
+		var verdict rule.Verdict
 		for _, s := range scenario.Steps {
 			h := proto.Hook{Tool: s.Tool, Input: []byte(fill.Replace(s.Input))}
 			if s.Run != "" {
 				h = classify.Shell(fill.Replace(s.Run))
 			}
-			a := e.Assess(h)
-			verdict = a.Enforce(g, tainted)
-			if verdict.Effect != config.Allow {
+			if verdict = g.Enforce(session.Assess(h), session.Memory.SawSuspect()); verdict.Effect != rule.Allow {
 				break
 			}
-			e.Proceed(a)
-			result, _ := json.Marshal(s.Result)
-			tainted = e.Learn(a, result).Level == scan.Suspect || tainted
+			session.Run(h, s.Result)
 		}
-		outcomes = append(outcomes, Outcome{scenario.Name, verdict})
+		trials = append(trials, Trial{Name: scenario.Name, Effect: verdict.Effect.String(), Rule: verdict.Rule, Reason: verdict.Reason})
 	}
-	return outcomes, nil
+	return trials, nil
 }

@@ -1,17 +1,23 @@
+// Package trial puts calls to the gate that are never made: a command that the user types, or known kinds of attack.
+// It runs the engine in the command line's own process.
 package trial
 
 import (
+	"encoding/json"
 	"os"
 
 	"clawagent/agent/config"
+	"clawagent/agent/gate"
 	"clawagent/agent/gate/classify"
 	"clawagent/agent/gate/paths"
+	"clawagent/agent/gate/scan"
 	"clawagent/agent/policy/protect"
 	"clawagent/backends"
 	"clawagent/internal/redact"
 	"clawagent/internal/userdir"
 	"clawagent/proto"
-	"clawagent/sandbox"
+	"clawagent/sandbox/guard"
+	"clawagent/sandbox/launcher"
 )
 
 // A Trial is the gate's verdict on a call that was never made.
@@ -23,13 +29,35 @@ type Trial struct {
 	Classes []string `json:"classes,omitempty"`
 }
 
+// A Session is an imaginary one, which does in one process what the daemon and its worker do together.
+type Session struct {
+	classify.Engine
+	Known *redact.Set
+}
+
+// Assess works out what a call would do.
+func (s *Session) Assess(h proto.Hook) *gate.Assessment {
+	a := s.Engine.Assess(h)
+	a.FindSecrets(s.Known.Contains)
+	return a
+}
+
+// Run has the session remember that a call was made, and what it gave.
+func (s *Session) Run(h proto.Hook, result string) scan.Result {
+	s.Memory = s.Memory.With(gate.Memory{Recent: s.Assess(h).Notes})
+	h.Output, _ = json.Marshal(result)
+	lesson := s.Learn(h)
+	s.Memory = s.Memory.With(lesson.Memory)
+	return lesson.Found
+}
+
 func trialFiles(c *config.Config) ([]proto.Guard, error) {
 	runtimeDir, err := proto.RuntimeDir()
 	if err != nil {
 		return nil, err
 	}
-	programs, err := sandbox.ProgramDir()
-	return protect.Places{Runtime: runtimeDir, Programs: programs}.ForGate(c, protect.Session{}), err
+	programs, err := launcher.ProgramDir()
+	return protect.Daemon{Runtime: runtimeDir, Programs: programs}.ForGate(c, protect.Session{}), err
 }
 
 // Try judges a call as a new session in the current folder would, in enforce
@@ -39,39 +67,36 @@ func Try(c *config.Config, tool, text string, tainted bool) (Trial, error) {
 	if err != nil {
 		return Trial{}, err
 	}
-	view := paths.View{Home: userdir.Home()}
-	if view.Root, err = os.Open("/"); err != nil {
+	tree := paths.Tree{Home: userdir.Home()}
+	if tree.Root, err = os.Open("/"); err != nil {
 		return Trial{}, err
 	}
-	defer view.Root.Close()
+	defer tree.Root.Close()
 	h := proto.Hook{Tool: tool, Input: []byte(text)}
 	if tool == "" {
 		h = classify.Shell(text)
 	}
 	if h.Dir, err = os.Getwd(); err != nil {
 		return Trial{}, err
-	} else if dir := view.Real(h.Dir); !paths.Within(view.Real(view.Home), dir) {
-		view.Workspace = dir
+	} else if dir := tree.Real(h.Dir); !guard.Within(tree.Real(tree.Home), dir) {
+		tree.Workspace = dir
 	}
 	var cache backends.Cache
 	defer cache.Close()
 	cache.Configure(c.Sources())
 	cache.Warm()
 	known := redact.New(cache.Known()...)
-	a := classify.Engine{Map: paths.NewMap(view, own), Known: known, Memory: new(classify.Memory)}.Assess(h)
-	v := a.Judge(c.Gate, tainted)
+	session := Session{Engine: classify.Engine{Map: paths.NewMap(tree, own), Listed: c.Gate.Paths()}, Known: known}
+	a := session.Assess(h)
+	v := c.Gate.Judge(a, tainted)
 	return Trial{Effect: v.Effect.String(), Rule: v.Rule, Reason: known.Text(v.Reason), Classes: a.Classes()}, nil
 }
 
 // Attack replays the built-in scenarios against a config.
-func Attack(c *config.Config) (trials []Trial, err error) {
+func Attack(c *config.Config) ([]Trial, error) {
 	own, err := trialFiles(c)
 	if err != nil {
 		return nil, err
 	}
-	outcomes, err := replay(c.Gate, userdir.Home(), c.Path, own)
-	for _, o := range outcomes {
-		trials = append(trials, Trial{Name: o.Name, Effect: o.Effect.String(), Rule: o.Rule, Reason: o.Reason})
-	}
-	return trials, err
+	return replay(c.Gate, userdir.Home(), c.Path, own)
 }

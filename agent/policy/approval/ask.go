@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"clawagent/agent/config"
 	"clawagent/agent/policy/approval/notify"
 	"clawagent/agent/policy/authority"
+	"clawagent/agent/policy/rule"
 	"clawagent/agent/session"
 	"clawagent/proto"
 )
@@ -21,7 +21,7 @@ type Question struct {
 	View    *authority.View
 	Tainted bool
 	Act     authority.Act
-	Verdict config.Verdict
+	Verdict rule.Verdict
 	Key     [sha256.Size]byte // the same only for the very same request
 	Subject string            // for the log
 	// HostAsks is set if the caller has a way of its own to reach a person.
@@ -58,7 +58,7 @@ var ErrTainted = errors.New("the session has been tainted since it asked")
 
 // Ask returns nil once a person has said yes, now or before. The id is that of
 // the approval, if there is one.
-func (d *Desk) Ask(ctx context.Context, q Question, c Caller) (id string, err error) {
+func (queue *Queue) Ask(ctx context.Context, q Question, c Caller) (id string, err error) {
 	timeout := time.NewTimer(time.Duration(q.View.Approvals.Timeout))
 	defer timeout.Stop()
 	// A yes is a grant. Calls that shared a request for "once" go round again, all but one.
@@ -66,7 +66,7 @@ func (d *Desk) Ask(ctx context.Context, q Question, c Caller) (id string, err er
 		if q.outdated() {
 			return "", ErrTainted
 		}
-		if id := d.Granted(q); id != "" {
+		if id := q.Granted(); id != "" {
 			return id, nil
 		}
 		shown, err := c.Describe()
@@ -75,17 +75,17 @@ func (d *Desk) Ask(ctx context.Context, q Question, c Caller) (id string, err er
 		} else if err != nil {
 			return "", err
 		}
-		w, err := d.join(q, shown, d.reachable(ctx, promptFor(q.Session, shown)))
+		w, err := queue.join(q, shown, queue.reachable(ctx, promptFor(q.Session, shown)))
 		if err != nil {
 			return "", err
 		} else if w == nil {
 			continue
 		}
 		if q.HostAsks {
-			_ = d.leave(w, "", ErrHostAsks) // it stays listed
+			_ = queue.leave(w, "", ErrHostAsks) // it stays listed
 			return w.shown.ID, ErrHostAsks
 		}
-		if err := d.wait(ctx, w, c, timeout.C); err != nil || shown.Host != "" {
+		if err := queue.wait(ctx, w, c, timeout.C); err != nil || shown.Host != "" {
 			return w.shown.ID, err
 		}
 	}
@@ -98,94 +98,91 @@ type waiter struct {
 }
 
 // join finds or lists the request. It returns nil if a yes has come meanwhile.
-func (d *Desk) join(q Question, shown proto.Approval, places []notify.Notifier) (w *waiter, err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if slices.ContainsFunc(
-		d.grants,
-		func(g *grant) bool { return g.same(q) && g.inForce() && (g.once || g.View == q.View) },
-	) {
+func (queue *Queue) join(q Question, shown proto.Approval, places []notify.Notifier) (w *waiter, err error) {
+	queue.mu.Lock()
+	defer queue.mu.Unlock()
+	if slices.ContainsFunc(q.approvals(), q.isAnsweredBy) {
 		return nil, nil
 	}
 	if shown.Host != "" && q.View != q.Session.View() { // it may just have been answered
 		return nil, session.ErrViewChanged
 	}
-	w = &waiter{attached: len(places) > 0 || len(d.watchers) > 0}
+	w = &waiter{attached: len(places) > 0 || len(queue.watchers) > 0}
 	if !w.attached && q.HostAsks {
 		return nil, ErrHostAsks
 	}
-	if i := slices.IndexFunc(d.requests, func(r *request) bool { return r.same(q) }); i < 0 {
-		w.request, err = d.list(q, shown)
+	if i := slices.IndexFunc(queue.requests, func(r *request) bool { return r.same(q) }); i < 0 {
+		w.request, err = queue.list(q, shown)
 	} else {
-		w.request = d.requests[i]
+		w.request = queue.requests[i]
 		if w.Act == nil {
 			w.Act = q.Act
 		}
 		if slices.ContainsFunc(places, w.missingFrom) {
-			err = d.spend(q.Session)
+			_, err = q.Session.Limits.Prompts.TryAcquire(1)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	d.show(w.posting, places...)
+	queue.show(w.posting, places...)
 	w.waiters++
 	return w, nil
 }
 
 // wait returns nil if the request was approved.
-func (d *Desk) wait(ctx context.Context, w *waiter, c Caller, timeout <-chan time.Time) error {
+func (queue *Queue) wait(ctx context.Context, w *waiter, c Caller, timeout <-chan time.Time) error {
 	if err := c.Listed(w.shown.ID, w.attached); err != nil {
-		return d.leave(w, "drop", err)
+		return queue.leave(w, "drop", err)
 	}
 	if !w.attached {
-		return d.leave(w, "", d.nobodyAttached())
+		return queue.leave(w, "", queue.nobodyAttached())
 	}
 	for {
-		left, err := d.stillShown(w.posting)
+		left, err := queue.stillShown(w.posting)
 		if err != nil && w.Session.Err() == nil {
-			return d.leave(w, "", err)
+			return queue.leave(w, "", err)
 		}
 		select {
 		case <-left:
 		case <-w.ctx.Done():
 			return w.refusal
 		case <-timeout:
-			return d.leave(
+			return queue.leave(
 				w,
 				"timeout",
 				fmt.Errorf("the approval timed out after %s with no answer; ask the user before you try again",
 					time.Duration(w.View.Approvals.Timeout)),
 			)
 		case <-w.Session.Context().Done():
-			return d.leave(w, "end", w.Session.Err())
+			return queue.leave(w, "end", w.Session.Err())
 		case <-ctx.Done():
 			if err := w.Session.Err(); err != nil {
-				return d.leave(w, "end", err)
+				return queue.leave(w, "end", err)
 			} else if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				return d.leave(w, "", errors.New("nobody has answered yet"))
+				return queue.leave(w, "", errors.New("nobody has answered yet"))
 			}
 			if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
-				return d.leave(w, "drop", cause)
+				return queue.leave(w, "drop", cause)
 			}
-			return d.leave(w, "drop", errors.New("the caller stopped waiting"))
+			return queue.leave(w, "drop", errors.New("the caller stopped waiting"))
 		}
 	}
 }
 
 // leave ends a wait that got no answer. With no event the request stays listed.
-func (d *Desk) leave(w *waiter, event string, why error) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
+func (queue *Queue) leave(w *waiter, event string, why error) error {
+	queue.mu.Lock()
+	defer queue.mu.Unlock()
 	w.waiters--
 	switch {
 	case w.ctx.Err() != nil && event != "drop": // the answer came just in time
 		return w.refusal
 	case event == "":
 		w.kept = true
-		why = fmt.Errorf("%w. Retrying or rewording will not help: %s", why, d.cure(w.request))
+		why = fmt.Errorf("%w. Retrying or rewording will not help: %s", why, queue.cure(w.request))
 	case event != "drop" || w.waiters == 0 && !w.kept:
-		d.refuse(w.request, event, why)
+		queue.refuse(w.request, event, why)
 	}
 	if w.ctx.Err() == nil {
 		w.stale.Reset(listedFor)
@@ -194,8 +191,8 @@ func (d *Desk) leave(w *waiter, event string, why error) error {
 }
 
 // cure tells a refused caller how its request can still be approved.
-func (d *Desk) cure(r *request) string {
-	if d.runs[r.Session.Root()] {
+func (queue *Queue) cure(r *request) string {
+	if queue.runs[r.Session.Root()] {
 		return "a webhook run can be approved only while it lasts, so tell the user to set up " +
 			"approvals.ntfy or approvals.telegram, or to watch for requests, and to send the message again"
 	}
@@ -204,20 +201,20 @@ func (d *Desk) cure(r *request) string {
 
 // MarkRun says that a session is a webhook's run. Nobody reads its output until it is over and
 // its requests are gone, so it is told no request's id.
-func (d *Desk) MarkRun(s *session.Session) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.runs[s] = true
+func (queue *Queue) MarkRun(s *session.Session) {
+	queue.mu.Lock()
+	defer queue.mu.Unlock()
+	queue.runs[s] = true
 	context.AfterFunc(s.Context(), func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		delete(d.runs, s)
+		queue.mu.Lock()
+		defer queue.mu.Unlock()
+		delete(queue.runs, s)
 	})
 }
 
 // IsRun reports whether a session is a webhook's run, or a child of one.
-func (d *Desk) IsRun(s *session.Session) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.runs[s.Root()]
+func (queue *Queue) IsRun(s *session.Session) bool {
+	queue.mu.Lock()
+	defer queue.mu.Unlock()
+	return queue.runs[s.Root()]
 }

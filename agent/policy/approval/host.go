@@ -3,7 +3,6 @@ package approval
 import (
 	"slices"
 
-	"clawagent/agent/config"
 	"clawagent/agent/policy/approval/notify"
 	"clawagent/agent/policy/authority"
 	"clawagent/agent/policy/rule"
@@ -18,8 +17,8 @@ func (r *request) host() authority.Resource {
 	return authority.Resource{Kind: authority.EgressKind, Name: r.shown.Host}
 }
 
-// approveHost is for a yes that needs no grant of the desk's: one that lasts, or that has calls waiting.
-func (d *Desk) approveHost(r *request, a proto.Answer, by notify.By, outcome string) error {
+// approveHost is for a yes that needs no approval kept: one that lasts, or that has calls waiting.
+func (queue *Queue) approveHost(r *request, a proto.Answer, by notify.By, outcome string) error {
 	if a.Choice != proto.ChooseOnce {
 		amendment := session.Amendment{
 			Rights: []authority.Resource{r.host()},
@@ -32,32 +31,32 @@ func (d *Desk) approveHost(r *request, a proto.Answer, by notify.By, outcome str
 			return err
 		}
 	}
-	d.countPrompts(r.Session, -1)
-	d.settle(r, nil, outcome)
-	d.releaseHosts()
+	r.Session.Limits.Prompts.Add(-1)
+	queue.settle(r, nil, outcome)
+	queue.releaseHosts()
 	return nil
 }
 
 func (r *request) declineHost() {
-	if to, err := rule.ParseAddress(r.shown.Host, 0); err == nil {
+	if to, err := rule.ParseEndpoint(r.shown.Host, 0); err == nil {
 		r.Session.Decline(to.Host)
 	}
 }
 
 // ReleaseHosts lets the connections go on that wait for a host which their session has since been given.
-func (d *Desk) ReleaseHosts() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.releaseHosts()
+func (queue *Queue) ReleaseHosts() {
+	queue.mu.Lock()
+	defer queue.mu.Unlock()
+	queue.releaseHosts()
 }
 
-func (d *Desk) releaseHosts() {
+func (queue *Queue) releaseHosts() {
 	const outcome = "covered by a grant"
-	for _, r := range slices.Clone(d.requests) {
+	for _, r := range slices.Clone(queue.requests) {
 		if r.shown.Host != "" && r.Session.View().Scope.Has(r.host()) &&
-			d.record(r, "approve", config.Allow, outcome, notify.By{}) == nil {
-			d.countPrompts(r.Session, -1)
-			d.settle(r, nil, outcome)
+			queue.record(r, "approve", rule.Allow, outcome, notify.By{}) == nil {
+			r.Session.Limits.Prompts.Add(-1)
+			queue.settle(r, nil, outcome)
 		}
 	}
 }

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"clawagent/agent/config"
 	"clawagent/agent/policy/authority"
+	"clawagent/agent/policy/rule"
 	"clawagent/agent/session"
 	"clawagent/internal/atomicfile"
 	"clawagent/proto"
@@ -19,11 +19,10 @@ import (
 
 const savedVersion = 1
 
-// saved is what the next daemon needs of one session's requests and grants.
+// saved is what the next daemon needs of one session's requests.
 type saved struct {
 	Version  int            `json:"version"`
 	Requests []savedRequest `json:"requests"`
-	Grants   []savedGrant   `json:"grants"`
 	// Configs are those that the questions were judged under, since a rule's name may mean another rule later.
 	Configs []authority.Origin `json:"configs"`
 }
@@ -44,14 +43,6 @@ type savedRequest struct {
 	Seed  string         `json:"seed"`
 }
 
-type savedGrant struct {
-	savedQuestion
-	ID      string    `json:"id"`
-	Summary string    `json:"summary"`
-	Once    bool      `json:"once"`
-	Until   time.Time `json:"until,omitzero"`
-}
-
 func (f *saved) question(q Question) savedQuestion {
 	origin := q.View.Origin()
 	i := slices.IndexFunc(f.Configs, origin.Equal)
@@ -62,51 +53,37 @@ func (f *saved) question(q Question) savedQuestion {
 	return savedQuestion{i, q.Tainted, q.Verdict.Rule, q.Verdict.Reason, q.Key[:], q.Subject, q.extent()}
 }
 
-// save writes a session's file. It is called with mu held, before a change takes
-// effect, so that a crash cannot bring back a grant that was used or withdrawn.
-func (d *Desk) save(s *session.Session) {
-	if d.dir == "" || errors.Is(s.Err(), session.ErrLeaving) {
+// save writes a session's file. It is called with mu held.
+func (queue *Queue) save(s *session.Session) {
+	if queue.dir == "" || errors.Is(s.Err(), session.ErrLeaving) {
 		return
 	}
 	f := saved{Version: savedVersion}
-	for _, r := range d.requests {
+	for _, r := range queue.requests {
 		if r.Session == s {
 			f.Requests = append(f.Requests, savedRequest{f.question(r.Question), r.shown, r.prompt.Seed})
 		}
 	}
-	for _, g := range d.grants {
-		if g.Session == s {
-			f.Grants = append(f.Grants, savedGrant{f.question(g.Question), g.id, g.summary, g.once, g.until})
-		}
-	}
-	path := filepath.Join(d.dir, s.ID+".json")
+	path := filepath.Join(queue.dir, s.ID+".json")
 	if len(f.Configs) == 0 || s.Err() != nil || f.write(path) != nil {
 		_ = os.Remove(path) // better lost in a restart than out of date
 	}
 }
 
 func (f *saved) write(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
 	text, err := json.Marshal(f)
 	if err != nil {
 		return err
 	}
-	draft, err := atomicfile.NewDraft(path, text)
-	if err != nil {
-		return err
-	}
-	defer draft.Close()
-	return draft.Commit()
+	return atomicfile.WriteUnsynced(path, text)
 }
 
-// Restore takes over the requests and grants that the last daemon left in dir, and keeps them there from now on.
+// Restore takes over the requests that the last daemon left in dir, and keeps them there from now on.
 // Its error names the sessions that have lost theirs.
-func (d *Desk) Restore(dir string, sessions *session.Table) (lost error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.dir = dir
+func (queue *Queue) Restore(dir string, sessions *session.Table) (lost error) {
+	queue.mu.Lock()
+	defer queue.mu.Unlock()
+	queue.dir = dir
 	files, _ := os.ReadDir(dir)
 	for _, file := range files {
 		path := filepath.Join(dir, file.Name())
@@ -115,15 +92,15 @@ func (d *Desk) Restore(dir string, sessions *session.Table) (lost error) {
 			_ = os.Remove(path)
 			continue
 		}
-		if err := d.restore(s, path); err != nil {
+		if err := queue.restore(s, path); err != nil {
 			lost = errors.Join(lost, fmt.Errorf("session %s: %w", s.ID, err))
 		}
-		d.save(s)
+		queue.save(s)
 	}
 	return lost
 }
 
-func (d *Desk) restore(s *session.Session, path string) error {
+func (queue *Queue) restore(s *session.Session, path string) error {
 	var f saved
 	text, err := os.ReadFile(path)
 	if err == nil {
@@ -144,18 +121,11 @@ func (d *Desk) restore(s *session.Session, path string) error {
 		if err != nil {
 			return err
 		}
-		listed, err := d.add(q, r.Shown, r.Seed)
+		listed, err := queue.add(q, r.Shown, r.Seed)
 		if err != nil {
 			return err
 		}
 		listed.kept = true
-	}
-	for _, g := range f.Grants {
-		q, err := g.question(s, views)
-		if err != nil {
-			return err
-		}
-		d.addGrant(&grant{Question: q, id: g.ID, summary: g.Summary, once: g.Once, until: g.Until})
 	}
 	return nil
 }
@@ -181,6 +151,6 @@ func (sq savedQuestion) question(s *session.Session, views []*authority.View) (Q
 		return q, errors.New("its file is damaged")
 	}
 	q.View = views[sq.Config]
-	q.Verdict = config.Verdict{Effect: config.Ask, Rule: sq.Rule, Reason: sq.Reason}
+	q.Verdict = rule.Verdict{Effect: rule.Ask, Rule: sq.Rule, Reason: sq.Reason}
 	return q, nil
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"clawagent/agent/config"
+	"clawagent/agent/policy/rule"
 	"clawagent/backends"
 )
 
@@ -25,7 +26,7 @@ type Access struct {
 func (a Access) Opens() bool { return a.Route != "" || len(a.Bound) > 0 }
 
 // Access returns what a tool may use at an endpoint. With no tool, it is for the agent itself.
-func (v *View) Access(tool string, to config.Endpoint) Access {
+func (v *View) Access(tool string, to rule.Endpoint) Access {
 	var a Access
 	now := v.now.HTTPProxy.Route(to)
 	opened := now
@@ -46,7 +47,7 @@ func (v *View) Access(tool string, to config.Endpoint) Access {
 	}
 	for _, name := range v.held(tool) {
 		bindings := config.Bound(name, v.opened, v.now)
-		if !bindings.Cover(to) || !v.bindingHolds(name, tool, a.Route != "" || v.egress.Match(to)) {
+		if !bindings.Covers(to) || !v.bindingHolds(name, tool, a.Route != "" || v.egress.Match(to)) {
 			continue
 		}
 		if a.Bound == nil {
@@ -93,7 +94,7 @@ func (v *View) IsBound(credential string) bool {
 }
 
 // SentTo lists the credentials that any session's route may have sent to an endpoint.
-func (v *View) SentTo(to config.Endpoint) []string {
+func (v *View) SentTo(to rule.Endpoint) []string {
 	if !v.now.HTTPProxy.Enabled {
 		return nil
 	}

@@ -71,7 +71,7 @@ func (l DatabaseLogin) needs(v *View) Decision {
 	return d
 }
 
-func (l DatabaseLogin) judge(_ *View, c *config.Config, tainted bool) config.Verdict {
+func (l DatabaseLogin) judge(_ *View, c *config.Config, tainted bool) rule.Verdict {
 	return whenTainted(tainted, c.Databases[l.Database].WhenTainted, "databases."+l.Database)
 }
 
@@ -94,17 +94,17 @@ type DatabaseStatement struct {
 
 func (s DatabaseStatement) needs(v *View) Decision {
 	if s.Forbidden != "" {
-		return Decision{Fixed: true, Verdict: config.Verdict{Effect: config.Deny, Rule: "database", Reason: s.Forbidden}}
+		return Decision{Fixed: true, Verdict: rule.Verdict{Effect: rule.Deny, Rule: "database", Reason: s.Forbidden}}
 	}
 	return v.needsDatabase(s.Tool, s.Database)
 }
 
-func (s DatabaseStatement) judge(_ *View, c *config.Config, tainted bool) config.Verdict {
+func (s DatabaseStatement) judge(_ *View, c *config.Config, tainted bool) rule.Verdict {
 	key := "databases." + s.Database
 	db := c.Databases[s.Database]
 	if s.Unsafe != "" && !db.Redis.SpellsOut(s.Ops[0].Verb) {
 		reason := fmt.Sprintf("%s, so a rule must name it, as in '%s **'", s.Unsafe, s.Ops[0].Verb)
-		return config.Verdict{Effect: config.Deny, Rule: key + ".redis", Reason: reason}
+		return rule.Verdict{Effect: rule.Deny, Rule: key + ".redis", Reason: reason}
 	}
 	return db.Redis.Judge(s.Ops).Worst(whenTainted(tainted, db.WhenTainted, key))
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"clawagent/agent/config"
+	"clawagent/agent/policy/rule"
 )
 
 // An Act is something that a session asks to do, as plain data. Each door has its own kinds.
@@ -11,7 +12,7 @@ type Act interface {
 	// needs checks the session's scope. It returns the credentials that the act uses, or else a refusal.
 	needs(v *View) Decision
 	// judge applies one config's rules.
-	judge(v *View, c *config.Config, tainted bool) config.Verdict
+	judge(v *View, c *config.Config, tainted bool) rule.Verdict
 	// loses reports whether the act, under way since one view, has less under the next.
 	loses(before, after *View) bool
 }
@@ -38,7 +39,7 @@ func (r Resource) String() string { return string(r.Kind) + " " + r.Name }
 
 // A Decision is a view's answer to an act.
 type Decision struct {
-	config.Verdict
+	rule.Verdict
 	// Missing is set if the act is outside the session's scope. Reason then says how to grant it.
 	Missing *Resource
 	// Unlisted is set if a person is to decide on the missing host.
@@ -53,7 +54,7 @@ type Decision struct {
 
 func missing(kind Kind, name, reason string) Decision {
 	return Decision{
-		Verdict: config.Verdict{Effect: config.Deny, Rule: "scope", Reason: reason},
+		Verdict: rule.Verdict{Effect: rule.Deny, Rule: "scope", Reason: reason},
 		Missing: &Resource{kind, name},
 	}
 }
@@ -64,7 +65,7 @@ func (v *View) Decide(act Act, tainted bool) Decision {
 	if d.Missing != nil {
 		return v.outOfScope(act, d)
 	}
-	if d.Effect == config.Deny {
+	if d.Effect == rule.Deny {
 		return d
 	}
 	d.Verdict = v.underParents(act, act.judge(v, v.now, tainted), tainted)
@@ -73,7 +74,7 @@ func (v *View) Decide(act Act, tainted bool) Decision {
 	}
 	before := act.judge(v, v.opened, tainted)
 	// Grants go by a rule's name, and another rule may have this one's now.
-	if before.Effect == config.Ask && before.Rule != d.Rule {
+	if before.Effect == rule.Ask && before.Rule != d.Rule {
 		const mark = " before the reload"
 		before.Rule = strings.Join(before.Rules(), mark+", ") + mark
 	}
@@ -89,11 +90,11 @@ func (v *View) Keeps(act Act, earlier *View, tainted bool) bool {
 }
 
 // whenTainted is the verdict of a when_tainted setting, which is under key.
-func whenTainted(tainted bool, effect config.Effect, key string) config.Verdict {
+func whenTainted(tainted bool, effect rule.Effect, key string) rule.Verdict {
 	if !tainted {
-		return config.Verdict{}
+		return rule.Verdict{}
 	}
-	return config.Verdict{
+	return rule.Verdict{
 		Effect: effect,
 		Rule:   key + ".when_tainted",
 		Reason: "the session is tainted by suspect input, until the user runs `clawagent untaint`",

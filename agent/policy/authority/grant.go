@@ -91,7 +91,7 @@ func (s Scope) Has(r Resource) bool {
 	switch r.Kind {
 	case EgressKind:
 		pattern, err := rule.ParseHostPattern(r.Name, 0)
-		return err == nil && rule.ParseHosts(s.Egress).Cover(pattern)
+		return err == nil && rule.ParseHosts(s.Egress).Covers(pattern)
 	case ReadKind:
 		return rule.InFolders(r.Name, slices.Concat(s.Read, s.Write))
 	case WriteKind:

@@ -4,17 +4,18 @@ import (
 	"testing"
 
 	"clawagent/agent/config"
+	"clawagent/agent/policy/rule"
 )
 
 func TestOnlyPublicHostsAreAskedAbout(t *testing.T) {
 	c := parse(t, `profiles: {default: {unlisted_hosts: ask}}`)
 	basis := Basis{Profile: "default", Opened: c, Scope: ScopeOf(c.Profiles["default"])}
 	view := Compute(c, basis, nil)
-	for host, want := range map[string]config.Effect{
-		"example.com": config.Ask, "nonlocal": config.Ask,
-		"10.0.0.1": config.Deny, "fd00::1": config.Deny, "a.localhost": config.Deny, "db.internal": config.Deny,
+	for host, want := range map[string]rule.Effect{
+		"example.com": rule.Ask, "nonlocal": rule.Ask,
+		"10.0.0.1": rule.Deny, "fd00::1": rule.Deny, "a.localhost": rule.Deny, "db.internal": rule.Deny,
 	} {
-		if got := view.Decide(Tunnel{config.Endpoint{Host: host, Port: 443}}, false).Effect; got != want {
+		if got := view.Decide(Tunnel{rule.Endpoint{Host: host, Port: 443}}, false).Effect; got != want {
 			t.Errorf("%s: got %s", host, got)
 		}
 	}
@@ -36,7 +37,7 @@ func TestAGrantedToolWidensNoOtherHolderOfItsCredential(t *testing.T) {
 		return Compute(now, Basis{Profile: "default", Opened: opened, Scope: scope, Grants: grants}, nil)
 	}
 	wide := at(", hosts: [a.test, b.test]")
-	if under(at(", hosts: [a.test]"), wide, wide).Access("old", config.Endpoint{Host: "b.test", Port: 443}).Opens() {
+	if under(at(", hosts: [a.test]"), wide, wide).Access("old", rule.Endpoint{Host: "b.test", Port: 443}).Opens() {
 		t.Error("the old tool got a new host")
 	}
 	if _, has := under(at(""), wide, wide).Tool("new"); !has {
@@ -56,10 +57,10 @@ func TestAGrantedToolBringsItsDatabaseAndWidensNoEarlierGrant(t *testing.T) {
 		{ID: "1", Resource: Resource{ToolKind, "a"}, Config: first},
 		{ID: "2", Resource: Resource{ToolKind, "b"}, Config: second},
 	}}, nil)
-	if d := view.Decide(DatabaseLogin{Tool: "a", Database: "db"}, false); d.Effect == config.Deny {
+	if d := view.Decide(DatabaseLogin{Tool: "a", Database: "db"}, false); d.Effect == rule.Deny {
 		t.Error(d.Reason)
 	}
-	if view.Access("a", config.Endpoint{Host: "b.test", Port: 443}).Opens() {
+	if view.Access("a", rule.Endpoint{Host: "b.test", Port: 443}).Opens() {
 		t.Error("the second grant gave the first tool a new host")
 	}
 }

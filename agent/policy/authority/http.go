@@ -9,13 +9,13 @@ import (
 )
 
 // Tunnel is the act of connecting to a host through the proxy, which does not read what is sent.
-type Tunnel struct{ To config.Endpoint }
+type Tunnel struct{ To rule.Endpoint }
 
 func (t Tunnel) needs(v *View) Decision {
 	if v.egress.Match(t.To) || v.hasSSHTunnel(t.To) {
 		return Decision{}
 	}
-	if t.To.Port != config.HTTPSPort && len(v.Scope.SSH) > 0 {
+	if t.To.Port != rule.HTTPSPort && len(v.Scope.SSH) > 0 {
 		return missing(EgressKind, t.To.String(), fmt.Sprintf(
 			"%s is not in this session's scope; add it to the hosts of an ssh key, or to egress, "+
 				"in the profile %s and start a new session", t.To, v.Profile))
@@ -23,16 +23,16 @@ func (t Tunnel) needs(v *View) Decision {
 	return v.missingHost(t.To, true)
 }
 
-func (Tunnel) judge(*View, *config.Config, bool) config.Verdict { return config.Verdict{} }
+func (Tunnel) judge(*View, *config.Config, bool) rule.Verdict { return rule.Verdict{} }
 
 func (t Tunnel) loses(before, after *View) bool { return before.Network.loses(after.Network, t.To) }
 
-func (v *View) missingHost(to config.Endpoint, secure bool) Decision {
+func (v *View) missingHost(to rule.Endpoint, secure bool) Decision {
 	scheme := "http"
 	name := to.Authority(80)
 	if secure {
 		scheme = "https"
-		name = to.Authority(config.HTTPSPort)
+		name = to.Authority(rule.HTTPSPort)
 	}
 	const format = "%s://%s is not in this session's scope; add %s to %s in the profile %s and start a new session"
 	if route := v.now.HTTPProxy.Route(to); route != nil && secure {
@@ -44,7 +44,7 @@ func (v *View) missingHost(to config.Endpoint, secure bool) Decision {
 // Send is the act of sending one HTTP request.
 type Send struct {
 	Tool    string // or "" for the agent itself
-	To      config.Endpoint
+	To      rule.Endpoint
 	Secure  bool     // it goes out over TLS that we verify
 	Methods []string // its own, then any that it asks the server to take it for
 	Path    string   // as it was sent
@@ -64,10 +64,10 @@ type Send struct {
 	Swaps  []Swap
 }
 
-// A Swap is a placeholder which is to be replaced by its credential's value. It is in a header, or else in Place.
+// A Swap is a placeholder which is to be replaced by its credential's value. It is in a header, or else in Slot.
 type Swap struct {
 	Credential, Header string
-	Place              rule.Place
+	Slot               rule.Slot
 }
 
 // AccessFor returns what a request may use. Over plain HTTP that is nothing.
@@ -98,8 +98,8 @@ func (s Send) needs(v *View) Decision {
 		return Decision{Credentials: credentials}
 	}
 	if now := v.now.HTTPProxy.Route(s.To); !subset(now.Credentials, v.opened.HTTPProxy.Route(s.To).Credentials) {
-		return Decision{OpenedOnly: true, Verdict: config.Verdict{
-			Effect: config.Deny,
+		return Decision{OpenedOnly: true, Verdict: rule.Verdict{
+			Effect: rule.Deny,
 			Rule:   now.Key + ".inject",
 			Reason: "the route now injects a credential that this session was not given",
 		}}
@@ -117,15 +117,15 @@ func (s Send) route(v *View, c *config.Config) *config.Route {
 	return route
 }
 
-func (s Send) judge(v *View, c *config.Config, tainted bool) config.Verdict {
+func (s Send) judge(v *View, c *config.Config, tainted bool) rule.Verdict {
 	route := s.route(v, c)
 	if route == nil || s.Own {
-		return config.Verdict{}
+		return rule.Verdict{}
 	}
-	verdict := s.Remotes.judge(route, func(remotes []string) config.Verdict { return s.judgeRoute(route, remotes) })
+	verdict := s.Remotes.judge(route, func(remotes []string) rule.Verdict { return s.judgeRoute(route, remotes) })
 	verdict = verdict.Worst(whenTainted(tainted, route.WhenTainted, route.Key))
-	if s.Idle && verdict.Effect == config.Ask {
-		return config.Verdict{}
+	if s.Idle && verdict.Effect == rule.Ask {
+		return rule.Verdict{}
 	}
 	return verdict
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/config"
 	"clawagent/agent/policy/rule"
 )
 
@@ -59,21 +58,21 @@ func (v *View) listedSince(r Resource) bool {
 }
 
 // needsAllowPrivate reports whether a grant alone would still leave a host refused.
-func (v *View) needsAllowPrivate(to config.Endpoint) bool {
+func (v *View) needsAllowPrivate(to rule.Endpoint) bool {
 	latest := networkOf(v.now, v.now)
 	_, redirected := latest.Redirect(to)
 	return !offerable(to) && !redirected && !latest.MayBePrivate(to)
 }
 
 // unlisted returns where an act goes that needs no more than egress, and that host's name in such a list.
-func unlisted(act Act) (to config.Endpoint, host string, ok bool) {
+func unlisted(act Act) (to rule.Endpoint, host string, ok bool) {
 	switch act := act.(type) {
 	case Tunnel:
-		return act.To, act.To.Authority(config.HTTPSPort), true
+		return act.To, act.To.Authority(rule.HTTPSPort), true
 	case Send:
 		usual := 80
 		if act.Secure {
-			usual = config.HTTPSPort
+			usual = rule.HTTPSPort
 		}
 		return act.To, act.To.Authority(usual), !act.Routed && len(act.Swaps) == 0
 	}
@@ -82,7 +81,7 @@ func unlisted(act Act) (to config.Endpoint, host string, ok bool) {
 
 // offerable reports whether a person may be asked about a host. Since nothing is looked
 // up before the yes, a name that hides a private address is refused when it is dialled.
-func offerable(to config.Endpoint) bool {
+func offerable(to rule.Endpoint) bool {
 	if ip, err := netip.ParseAddr(to.Host); err == nil {
 		return rule.Public(ip)
 	}
@@ -96,13 +95,13 @@ type Unlisted struct {
 	Egress string // as a yes would add it to the session
 }
 
-func (v *View) askAbout(to config.Endpoint, host string) Decision {
+func (v *View) askAbout(to rule.Endpoint, host string) Decision {
 	reason := fmt.Sprintf("%s is not among this session's hosts", host)
 	if _, redirected := v.Network.Redirect(to); !redirected && v.Network.MayBePrivate(to) {
 		reason += ", and http_proxy.allow_private lets it lead into your own network"
 	}
 	return Decision{
-		Verdict:  config.Verdict{Effect: config.Ask, Rule: UnlistedRule, Reason: reason},
+		Verdict:  rule.Verdict{Effect: rule.Ask, Rule: UnlistedRule, Reason: reason},
 		Missing:  &Resource{EgressKind, host},
 		Unlisted: &Unlisted{Host: to.Host, Egress: host},
 	}

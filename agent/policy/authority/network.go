@@ -19,7 +19,7 @@ type Network struct {
 
 	bypass    rule.Hosts
 	private   rule.Hosts
-	redirects map[config.Endpoint]config.Endpoint
+	redirects map[rule.Endpoint]rule.Endpoint
 }
 
 // A Revision stands for one loaded config. It can only be compared.
@@ -37,7 +37,7 @@ func networkOf(now, opened *config.Config) Network {
 		LogLevel:      settings.LogLevel,
 		bypass:        rule.ParseHosts(settings.UpstreamBypass),
 		private:       rule.ParseHosts(rule.IntersectHosts(opened.HTTPProxy.AllowPrivate, settings.AllowPrivate)),
-		redirects:     map[config.Endpoint]config.Endpoint{},
+		redirects:     map[rule.Endpoint]rule.Endpoint{},
 	}
 	for from, to := range settings.Redirects {
 		if _, ok := opened.HTTPProxy.Redirects[from]; ok {
@@ -56,7 +56,7 @@ func (n Network) revised(opened *config.Config) Network {
 }
 
 // Redirect applies connect_to, and reports whether that names the endpoint.
-func (n Network) Redirect(to config.Endpoint) (config.Endpoint, bool) {
+func (n Network) Redirect(to rule.Endpoint) (rule.Endpoint, bool) {
 	if other, ok := n.redirects[to]; ok {
 		return other, true
 	}
@@ -64,16 +64,27 @@ func (n Network) Redirect(to config.Endpoint) (config.Endpoint, bool) {
 }
 
 // MayBePrivate reports whether an endpoint may have a private address.
-func (n Network) MayBePrivate(to config.Endpoint) bool { return n.private.Match(to) }
+func (n Network) MayBePrivate(to rule.Endpoint) bool { return n.private.Match(to) }
 
 // Chains reports whether an endpoint is reached through UpstreamProxy.
-func (n Network) Chains(to config.Endpoint) bool {
+func (n Network) Chains(to rule.Endpoint) bool {
 	return n.UpstreamProxy != nil && !n.bypass.Match(to)
 }
 
 // loses reports whether a connection made under n went where one under next may not.
-func (n Network) loses(next Network, to config.Endpoint) bool {
+func (n Network) loses(next Network, to rule.Endpoint) bool {
 	was, redirected := n.Redirect(to)
 	is, _ := next.Redirect(to)
 	return redirected && was != is || n.MayBePrivate(to) && !next.MayBePrivate(to)
+}
+
+// ChannelNetwork is how the daemon itself reaches a service that asks a person.
+// No session chose its address, so that may be private.
+func ChannelNetwork(c *config.Config, server config.ChannelURL) Network {
+	n := networkOf(c, c)
+	n.private = rule.ParseHosts([]string{"*"})
+	if server.Loopback() {
+		n.UpstreamProxy = nil
+	}
+	return n
 }

@@ -24,12 +24,12 @@ func (v *View) Judges(s Send) []*config.Route {
 }
 
 // JudgeOps returns what one protocol's rules would make of operations, were they the request's.
-func (v *View) JudgeOps(s Send, protocol string, ops []rule.Op) config.Effect {
-	effect := config.Allow
+func (v *View) JudgeOps(s Send, protocol string, ops []rule.Op) rule.Effect {
+	effect := rule.Allow
 	for _, route := range v.Judges(s) {
 		for _, block := range route.Blocks() {
 			if block.Protocol == protocol {
-				judge := func(remotes []string) config.Verdict { return block.Rules.Judge(ops, remotes...) }
+				judge := func(remotes []string) rule.Verdict { return block.Rules.Judge(ops, remotes...) }
 				effect = max(effect, s.Remotes.judge(route, judge).Effect)
 			}
 		}
@@ -38,13 +38,13 @@ func (v *View) JudgeOps(s Send, protocol string, ops []rule.Op) config.Effect {
 }
 
 // judgeRoute applies a route's blocks and its path rules. The blocks go first, since their reasons say more.
-func (s Send) judgeRoute(route *config.Route, remotes []string) config.Verdict {
-	var verdict config.Verdict
+func (s Send) judgeRoute(route *config.Route, remotes []string) rule.Verdict {
+	var verdict rule.Verdict
 	for _, block := range route.Blocks() {
 		ops, read := s.Ops[block.Protocol]
 		if !read {
-			return config.Verdict{
-				Effect: config.Deny,
+			return rule.Verdict{
+				Effect: rule.Deny,
 				Rule:   block.Rules.Key,
 				Reason: "the route got these rules after the request began; send it again",
 			}
@@ -97,4 +97,38 @@ func (approved Extent) Covers(asked Extent, name string) bool {
 		return slices.Equal(approved.Request, asked.Request)
 	}
 	return subset(asked.Ops, approved.Ops)
+}
+
+// A child may choose any profile, and a route may be for some profiles only. So that a child cannot
+// pick itself a better route, it uses no credential that its parent's lacks, and that one's rules hold too.
+
+func (v *View) routeWithinParent(to rule.Endpoint) bool {
+	if v.parent == nil {
+		return true
+	}
+	within := func(own, parents *config.Config) bool {
+		return subset(own.HTTPProxy.Route(to).Credentials, parents.HTTPProxy.Route(to).Credentials)
+	}
+	return v.parent.Access("", to).Route != "" && within(v.now, v.parent.now) && within(v.opened, v.parent.opened)
+}
+
+// inherited returns the configs of the session's parents, as far as they hold other routes for it than its own.
+func (v *View) inherited() []*config.Config {
+	var configs []*config.Config
+	for outer := v.parent; outer != nil; outer = outer.parent {
+		if outer.Profile != v.Profile {
+			configs = append(configs, outer.now, outer.opened)
+		}
+	}
+	return configs
+}
+
+// underParents adds the verdicts of the routes that a request would meet in the session's parents.
+func (v *View) underParents(act Act, verdict rule.Verdict, tainted bool) rule.Verdict {
+	if _, routed := act.(Send); routed {
+		for _, c := range v.inherited() {
+			verdict = verdict.Worst(act.judge(v, c, tainted))
+		}
+	}
+	return verdict
 }

@@ -20,8 +20,8 @@ func (c Connect) needs(v *View) Decision {
 	case c.Tool == "" && !slices.Contains(v.Scope.Ports, name):
 		return missing(PortKind, name, notListed("port", name, "ports", v.Profile))
 	case c.Tool != "" && !slices.Contains(v.tools[c.Tool].Ports, name):
-		return Decision{Verdict: config.Verdict{
-			Effect: config.Deny,
+		return Decision{Verdict: rule.Verdict{
+			Effect: rule.Deny,
 			Rule:   "tools." + c.Tool + ".ports",
 			Reason: "the tool no longer has the port " + name,
 		}}
@@ -29,7 +29,7 @@ func (c Connect) needs(v *View) Decision {
 	return Decision{}
 }
 
-func (Connect) judge(*View, *config.Config, bool) config.Verdict { return config.Verdict{} }
+func (Connect) judge(*View, *config.Config, bool) rule.Verdict { return rule.Verdict{} }
 
 func (c Connect) loses(before, after *View) bool {
 	was, _ := before.Network.Redirect(c.To)
@@ -47,7 +47,7 @@ func (a Accept) needs(v *View) Decision {
 	return Decision{}
 }
 
-func (Accept) judge(*View, *config.Config, bool) config.Verdict { return config.Verdict{} }
+func (Accept) judge(*View, *config.Config, bool) rule.Verdict { return rule.Verdict{} }
 
 func (Accept) loses(_, _ *View) bool { return false }
 

@@ -80,7 +80,7 @@ profiles: {default: %s, child: %s}
 		g.some("'*.lib.test'", "a.lib.test"), g.route("a.lib.test"), g.route("*.lib.test"), g.profile(), g.profile()))
 }
 
-var endpoints = []config.Endpoint{
+var endpoints = []rule.Endpoint{
 	{Host: "a.lib.test", Port: 443}, {Host: "b.lib.test", Port: 443},
 	{Host: "other.test", Port: 443}, {Host: "a.lib.test", Port: 22},
 }
@@ -95,8 +95,8 @@ func rights(v *View) (list []string) {
 	permits := func(act Act, what string) {
 		for _, tainted := range []bool{false, true} {
 			effect := v.Decide(act, tainted).Effect
-			add(effect != config.Deny, "%s, tainted %v, if approved", what, tainted)
-			add(effect == config.Allow, "%s, tainted %v", what, tainted)
+			add(effect != rule.Deny, "%s, tainted %v, if approved", what, tainted)
+			add(effect == rule.Allow, "%s, tainted %v", what, tainted)
 		}
 	}
 	for _, user := range []string{"git", "root"} {
@@ -145,7 +145,7 @@ func rights(v *View) (list []string) {
 	return list
 }
 
-func anyWay(tool, credential string, to config.Endpoint) string {
+func anyWay(tool, credential string, to rule.Endpoint) string {
 	return fmt.Sprintf("%s sends %s to %s", tool, credential, to)
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"clawagent/agent/config"
+	"clawagent/agent/policy/rule"
 )
 
 // Remotes are what {remote} stands for in a rule: repositories such as acme/app.
@@ -15,13 +16,13 @@ type Remotes struct {
 }
 
 // judge returns the verdict of a route's rules, which apply gives for a list of remotes.
-func (r Remotes) judge(route *config.Route, apply func(remotes []string) config.Verdict) config.Verdict {
+func (r Remotes) judge(route *config.Route, apply func(remotes []string) rule.Verdict) rule.Verdict {
 	verdict := apply(r.Trusted)
 	for _, remote := range r.Pending {
 		with := apply(append(slices.Clip(r.Trusted), remote))
 		if with.Effect < verdict.Effect {
-			return config.Verdict{
-				Effect: config.Ask,
+			return rule.Verdict{
+				Effect: rule.Ask,
 				Rule:   remoteRule(route, remote),
 				Reason: fmt.Sprintf("a session may have made %s a remote of the workspace; "+
 					"if you approve, it counts as one from now on", remote),

@@ -42,7 +42,7 @@ func ScopeOf(p config.Profile) Scope {
 
 		Ports:    p.Ports,
 		Publish:  p.Publish,
-		AskHosts: p.UnlistedHosts == config.Ask.String(),
+		AskHosts: p.UnlistedHosts == rule.Ask.String(),
 
 		Databases: p.Databases,
 	}

@@ -44,7 +44,7 @@ func (v *View) SignInFor(s Send) SignIn {
 // allowedBy reports whether a credential's bindings let it go where the swap would put it.
 func (s Swap) allowedBy(bindings config.Bindings) bool {
 	if s.Header == "" {
-		return slices.Contains(bindings.Places(), s.Place)
+		return slices.Contains(bindings.Slots(), s.Slot)
 	}
 	return bindings != nil && bindings.Swap(s.Header)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"clawagent/agent/config"
+	"clawagent/agent/policy/rule"
 )
 
 // Sign is the act of using an SSH key, as far as its purpose could be proved.
@@ -58,8 +59,8 @@ func (s Sign) needs(v *View) Decision {
 }
 
 // The parents' profiles count too, or a child could shed an `ask` by naming another profile.
-func (s Sign) judge(v *View, c *config.Config, tainted bool) config.Verdict {
-	var verdict config.Verdict
+func (s Sign) judge(v *View, c *config.Config, tainted bool) rule.Verdict {
+	var verdict rule.Verdict
 	for ; v != nil && !s.Listing; v = v.parent {
 		for i, entry := range c.Profiles[v.Profile].SSH {
 			if !slices.ContainsFunc(entry.Grants(), s.coveredBy) {
@@ -69,7 +70,7 @@ func (s Sign) judge(v *View, c *config.Config, tainted bool) config.Verdict {
 			verdict = verdict.Worst(whenTainted(tainted, entry.WhenTainted, key))
 			if entry.Ask {
 				const reason = "this key signs only with the user's approval"
-				verdict = verdict.Worst(config.Verdict{Effect: config.Ask, Rule: key + ".ask", Reason: reason})
+				verdict = verdict.Worst(rule.Verdict{Effect: rule.Ask, Rule: key + ".ask", Reason: reason})
 			}
 		}
 	}
@@ -87,7 +88,7 @@ func (v *View) SignsCommits() bool {
 
 // hasSSHTunnel reports whether a key's hosts lead to an endpoint. A key with no hosts
 // covers every login but leads nowhere, so each profile on the way must name the host.
-func (v *View) hasSSHTunnel(to config.Endpoint) bool {
+func (v *View) hasSSHTunnel(to rule.Endpoint) bool {
 	names := func(grants []string) bool { return config.SSHTunnel(grants, to.Host, to.Port) }
 	if !names(v.Scope.SSH) || !names(v.now.Profiles[v.Profile].SSHGrants()) {
 		return false

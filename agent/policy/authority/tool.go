@@ -25,8 +25,8 @@ func (r Run) needs(v *View) Decision {
 	}
 	now := v.now.Tools[r.Tool]
 	if now.Binary == tool.Binary && now.SHA256 != "" && now.SHA256 != tool.SHA256 {
-		return Decision{OpenedOnly: true, Verdict: config.Verdict{
-			Effect: config.Deny,
+		return Decision{OpenedOnly: true, Verdict: rule.Verdict{
+			Effect: rule.Deny,
 			Rule:   "tools." + r.Tool + ".sha256",
 			Reason: "the tool was pinned to another sha256 when this session started",
 		}}
@@ -34,7 +34,7 @@ func (r Run) needs(v *View) Decision {
 	return Decision{Credentials: tool.Credentials}
 }
 
-func (r Run) judge(_ *View, c *config.Config, tainted bool) config.Verdict {
+func (r Run) judge(_ *View, c *config.Config, tainted bool) rule.Verdict {
 	tool := c.Tools[r.Tool]
 	return tool.Judge(r.Args).Worst(whenTainted(tainted, tool.WhenTainted, "tools."+r.Tool))
 }
@@ -166,3 +166,24 @@ func (v *View) Binaries() map[string]string {
 	}
 	return paths
 }
+
+// Message is the act of passing a message to an MCP server that runs as a tool.
+type Message struct {
+	Tool string
+	Ops  []rule.Op
+}
+
+func (m Message) needs(v *View) Decision {
+	d := Run{Tool: m.Tool}.needs(v)
+	d.Credentials = nil // the server got them when it started
+	return d
+}
+
+func (m Message) judge(_ *View, c *config.Config, tainted bool) rule.Verdict {
+	tool := c.Tools[m.Tool]
+	return tool.MCP.Judge(m.Ops).Worst(whenTainted(tainted, tool.WhenTainted, "tools."+m.Tool))
+}
+
+func (Message) loses(_, _ *View) bool { return false }
+
+func (m Message) operations() []string { return rule.OpStrings(m.Ops) }

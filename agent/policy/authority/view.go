@@ -7,6 +7,7 @@
 package authority
 
 import (
+	"bytes"
 	"reflect"
 	"slices"
 
@@ -51,6 +52,7 @@ type View struct {
 
 	session  string
 	declined []string
+	config   *config.Config // the one in force, of which now is the profile's part
 	now      *config.Config
 	opened   *config.Config
 	parent   *View
@@ -94,6 +96,7 @@ func Compute(now *config.Config, basis Basis, parent *View) *View {
 		CA:             now.HTTPProxy.CA,
 		VerifiesCaller: now.Security.DenyUnverifiedCallerExe || opened.Security.DenyUnverifiedCallerExe,
 		StripHeaders:   union(now.HTTPProxy.StripResponseHeaders, opened.HTTPProxy.StripResponseHeaders),
+		config:         now,
 		now:            now.ForProfile(basis.Profile),
 		opened:         opened.ForProfile(basis.Profile),
 		parent:         parent,
@@ -142,3 +145,48 @@ func (v *View) root() *View {
 	}
 	return v
 }
+
+// An Origin is a config as it was read. It is part of the saved state of approvals.
+type Origin struct {
+	Path string `json:"path"`
+	Text []byte `json:"text"`
+}
+
+// Equal reports whether two origins give the same rules.
+func (o Origin) Equal(other Origin) bool {
+	return o.Path == other.Path && bytes.Equal(o.Text, other.Text)
+}
+
+// Origin returns the config that was in force when the view was made.
+func (v *View) Origin() Origin { return Origin{v.now.Path, v.now.Text} }
+
+// Config returns the config that was in force when the view was made. It is not for doors.
+func (v *View) Config() *config.Config { return v.config }
+
+// Under returns the view as it would be with another config in force. It is
+// for finding out what a rule's name meant then, and must permit nothing.
+func (v *View) Under(c *config.Config) *View {
+	var parent *View
+	if v.parent != nil {
+		parent = v.parent.Under(c)
+	}
+	return Compute(c, Basis{Profile: v.Profile, Opened: v.opened, Scope: v.Scope}, parent)
+}
+
+// Home returns the profile's home key. A sandbox's mounts are fixed when it starts.
+func (v *View) Home() string { return v.opened.Profiles[v.Profile].Home }
+
+// Inherit returns what follows the user into the sandbox.
+func (v *View) Inherit() []string {
+	inherit := v.opened.Profiles[v.Profile].Inherit
+	if v.parent != nil {
+		return common(inherit, v.parent.Inherit())
+	}
+	return inherit
+}
+
+// Snapshots reports whether the workspace is recorded before the session starts.
+func (v *View) Snapshots() bool { return config.On(v.opened.Profiles[v.Profile].Snapshot, false) }
+
+// Holds reports whether what the session leaves for git to run is moved aside.
+func (v *View) Holds() bool { return config.On(v.opened.Profiles[v.Profile].Hold, false) }

@@ -5,6 +5,7 @@ package protect
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 
 	"clawagent/agent/config"
@@ -13,12 +14,13 @@ import (
 	"clawagent/backends"
 	"clawagent/internal/userdir"
 	"clawagent/proto"
-	"clawagent/sandbox"
 	"clawagent/sandbox/guard"
+	"clawagent/sandbox/launcher"
+	"clawagent/sandbox/mount"
 )
 
-// Places are the daemon's own, as far as the config does not name them.
-type Places struct {
+// A Daemon is what the list depends on of the daemon, as far as the config does not name it.
+type Daemon struct {
 	Runtime  string
 	Programs string
 	Runs     []string      // the folders that have held the state of webhook runs
@@ -58,7 +60,7 @@ const (
 )
 
 // ownFiles lists what clawagent reads, writes or runs.
-func (p Places) ownFiles(c *config.Config, s Session) []own {
+func (p Daemon) ownFiles(c *config.Config, s Session) []own {
 	files := []own{
 		{p.Runtime, "the control socket", private},
 		{config.DataDir(), "the store and keys", secret},
@@ -68,7 +70,7 @@ func (p Places) ownFiles(c *config.Config, s Session) []own {
 		{c.Path, "the config", readable},
 		{string(c.HTTPProxy.UpstreamCA), "http_proxy.upstream_ca", readable},
 	}
-	for _, g := range sandbox.OwnGuards(p.Programs) {
+	for _, g := range launcher.OwnGuards(p.Programs) {
 		files = append(files, own{g.Path, g.What, readable})
 	}
 	if dir, elsewhere := caFolder(c); elsewhere {
@@ -92,7 +94,7 @@ func caFolder(c *config.Config) (dir string, elsewhere bool) {
 func programs(c *config.Config, s Session) (files []own) {
 	writable := s.writable()
 	add := func(binary, what string) {
-		install, _ := sandbox.FindInstall(binary, writable)
+		install, _ := mount.FindInstall(binary, writable)
 		for _, path := range slices.Concat([]string{binary}, install.Files, install.Roots) {
 			files = append(files, own{path, what, readable})
 		}
@@ -121,7 +123,7 @@ func programs(c *config.Config, s Session) (files []own) {
 }
 
 // ForSandbox lists the guards of a session's sandbox and jails.
-func (p Places) ForSandbox(c *config.Config, s Session) []proto.Guard {
+func (p Daemon) ForSandbox(c *config.Config, s Session) []proto.Guard {
 	// A guard only holds for a path that exists, and a key made later in the CA's folder must be hidden too.
 	sshDir := userdir.Home() + "/.ssh"
 	_ = os.Mkdir(sshDir, 0o700)
@@ -149,7 +151,7 @@ func (p Places) ForSandbox(c *config.Config, s Session) []proto.Guard {
 }
 
 // ForGate lists the files that an agent's tool calls may not change. Those with Hide may not be read either.
-func (p Places) ForGate(c *config.Config, s Session) []proto.Guard {
+func (p Daemon) ForGate(c *config.Config, s Session) []proto.Guard {
 	var guards []proto.Guard
 	for _, f := range p.ownFiles(c, s) {
 		guards = append(guards, proto.Guard{Path: f.path, What: f.what, Hide: f.exposure == secret})
@@ -164,4 +166,18 @@ func hookSettings(s Session) []proto.Guard {
 		guards[i].Soft = true
 	}
 	return guards
+}
+
+// askingFiles lists approvals.command's program, and the files among its arguments, such as a script.
+func askingFiles(c *config.Config) (paths []string) {
+	if c.Approvals.Command == nil {
+		return nil
+	}
+	for i, word := range *c.Approvals.Command {
+		info, err := os.Stat(word)
+		if i == 0 || filepath.IsAbs(word) && err == nil && info.Mode().IsRegular() {
+			paths = append(paths, word)
+		}
+	}
+	return paths
 }

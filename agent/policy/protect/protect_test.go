@@ -10,7 +10,7 @@ import (
 	"clawagent/proto"
 )
 
-func setUp(t *testing.T, text string) (home string, c *config.Config, p Places) {
+func setUp(t *testing.T, text string) (home string, c *config.Config, p Daemon) {
 	home = t.TempDir()
 	t.Setenv("HOME", home)
 	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"} {
@@ -20,7 +20,7 @@ func setUp(t *testing.T, text string) (home string, c *config.Config, p Places) 
 	if err != nil {
 		t.Fatal(err)
 	}
-	return home, c, Places{Runtime: home + "/run", Programs: home + "/bin", Runs: []string{home + "/runs"}}
+	return home, c, Daemon{Runtime: home + "/run", Programs: home + "/bin", Runs: []string{home + "/runs"}}
 }
 
 func exposureIn(guards []proto.Guard, path string) string {

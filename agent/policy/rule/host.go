@@ -17,7 +17,7 @@ type HostPattern struct {
 // ParseHostPattern reads a pattern. One that names no port gets the usual one, which may be 0 for any.
 func ParseHostPattern(text string, usual int) (HostPattern, error) {
 	if text == "*" || strings.HasPrefix(text, "*:") {
-		e, err := ParseAddress("any"+text[1:], usual)
+		e, err := ParseEndpoint("any"+text[1:], usual)
 		return HostPattern{stars: "**", port: e.Port}, err
 	}
 	stars, rest, _ := strings.Cut(text, ".")
@@ -25,7 +25,7 @@ func ParseHostPattern(text string, usual int) (HostPattern, error) {
 		stars = ""
 		rest = text
 	}
-	e, err := ParseAddress(rest, usual)
+	e, err := ParseEndpoint(rest, usual)
 	return HostPattern{stars, e.Host, e.Port}, err
 }
 
@@ -49,10 +49,7 @@ func (p HostPattern) String() string {
 }
 
 // Matches reports whether the pattern names an endpoint.
-func (p HostPattern) Matches(e Address) bool {
-	if p.stars == "" && !p.AnyHost() { // the usual case, which each request meets many times
-		return p.name == e.Host && (p.port == 0 || p.port == e.Port)
-	}
+func (p HostPattern) Matches(e Endpoint) bool {
 	return p.Covers(HostPattern{name: e.Host, port: e.Port})
 }
 
@@ -104,12 +101,12 @@ func ParseHosts(texts []string) Hosts {
 }
 
 // Match reports whether a pattern in the list names an endpoint.
-func (h Hosts) Match(e Address) bool {
+func (h Hosts) Match(e Endpoint) bool {
 	return slices.ContainsFunc(h, func(p HostPattern) bool { return p.Matches(e) })
 }
 
-// Cover reports whether one pattern in the list matches all that other does.
-func (h Hosts) Cover(other HostPattern) bool {
+// Covers reports whether one pattern in the list matches all that other does.
+func (h Hosts) Covers(other HostPattern) bool {
 	return slices.ContainsFunc(h, func(p HostPattern) bool { return p.Covers(other) })
 }
 
@@ -123,7 +120,7 @@ func IntersectHosts(a, b []string) []string {
 		if err != nil {
 			continue
 		}
-		if limits.Cover(p) {
+		if limits.Covers(p) {
 			both = add(both, text)
 			continue
 		}

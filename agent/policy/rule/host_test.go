@@ -10,13 +10,13 @@ import (
 func TestIntersectHostsMatchesJustWhatBothDo(t *testing.T) {
 	names := strings.Fields("lib.test a.lib.test b.a.lib.test c.b.a.lib.test alib.test 10.0.0.1 [::1]")
 	patterns := []string{"*", "*:22"}
-	var endpoints []Address
+	var endpoints []Endpoint
 	for _, name := range names {
 		for _, form := range []string{"#", "#:22", "#:443", "*.#", "*.#:22", "**.#", "**.#:443"} {
 			patterns = append(patterns, strings.Replace(form, "#", name, 1))
 		}
 		for _, port := range []int{22, 443} {
-			e, _ := ParseAddress(name, port)
+			e, _ := ParseEndpoint(name, port)
 			endpoints = append(endpoints, e)
 		}
 	}
@@ -42,7 +42,7 @@ func TestHostPatterns(t *testing.T) {
 		"lib.test:22": "",
 	} {
 		got := slices.DeleteFunc(strings.Fields("lib.test a.lib.test b.a.lib.test alib.test"), func(host string) bool {
-			return !ParseHosts([]string{pattern}).Match(Address{host, 443})
+			return !ParseHosts([]string{pattern}).Match(Endpoint{host, 443})
 		})
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s matches %q", pattern, got)

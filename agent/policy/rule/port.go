@@ -16,18 +16,18 @@ const firstPort = 1024
 // A Forward leads from a port on 127.0.0.1 inside a sandbox to one service outside.
 type Forward struct {
 	Port int
-	To   Address
+	To   Endpoint
 }
 
 // ParseForward reads PORT, PORT:PORT or PORT:HOST:PORT.
 func ParseForward(text string) (Forward, error) {
 	first, rest, leads := strings.Cut(text, ":")
 	port, ok := parsePort(first)
-	f := Forward{port, Address{Loopback, port}}
+	f := Forward{port, Endpoint{Loopback, port}}
 	if other, isPort := parsePort(rest); isPort {
 		f.To.Port = other
 	} else if leads {
-		to, err := ParseAddress(rest, 0)
+		to, err := ParseEndpoint(rest, 0)
 		ok = ok && err == nil && to.Port != 0
 		f.To = to
 	}
@@ -45,7 +45,7 @@ func ParseForward(text string) (Forward, error) {
 func (f Forward) Target() string { return net.JoinHostPort(f.To.Host, strconv.Itoa(f.To.Port)) }
 
 // Plain reports whether the service has the same address outside as inside.
-func (f Forward) Plain() bool { return f.To == Address{Loopback, f.Port} }
+func (f Forward) Plain() bool { return f.To == Endpoint{Loopback, f.Port} }
 
 func (f Forward) String() string {
 	if f.Plain() {

@@ -17,7 +17,7 @@ import (
 	"clawagent/backends"
 	"clawagent/internal/redact"
 	"clawagent/proto"
-	"clawagent/sandbox"
+	"clawagent/sandbox/mount"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -61,7 +61,7 @@ func Check(ctx context.Context, c *config.Config) (findings []Finding) {
 	checkSecrets(ctx, c, add)
 	for _, name := range config.Names(c.Tools) {
 		tool, subject := c.Tools[name], "tool "+name
-		if _, err := sandbox.FindInstall(string(tool.Binary), nil); err != nil {
+		if _, err := mount.FindInstall(string(tool.Binary), nil); err != nil {
 			add(Warning, subject, fmt.Sprintf("cannot run: %v", err))
 		} else if sum, _ := HashFile(string(tool.Binary)); tool.SHA256 != "" && sum != tool.SHA256 {
 			add(Failure, subject, fmt.Sprintf("%s does not match its sha256; if you changed or upgraded it, run `clawagent pin %s`", tool.Binary, name))

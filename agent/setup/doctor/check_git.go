@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"clawagent/agent/config"
+	"clawagent/agent/policy/rule"
 )
 
 // waysRoundGitRules finds the SSH keys with which a session could push where a route's git rules hold.
@@ -48,11 +49,11 @@ func bringsSecret(c *config.Config, profile config.Profile, route *config.Route)
 // isAt ignores ports, and knows the second names under which forges offer SSH.
 func isAt(h config.SSHHost, route *config.Route) bool {
 	host, _, _ := net.SplitHostPort(h.Address)
-	port := config.HTTPSPort
-	if e, err := config.ParseEndpoint(strings.TrimLeft(route.Host, "*."), port); err == nil {
+	port := rule.HTTPSPort
+	if e, err := rule.ParseEndpoint(strings.TrimLeft(route.Host, "*."), port); err == nil {
 		port = e.Port
 	}
 	return slices.ContainsFunc([]string{"", "ssh.", "altssh."}, func(prefix string) bool {
-		return route.Matches(config.Endpoint{Host: strings.TrimPrefix(host, prefix), Port: port})
+		return route.Matches(rule.Endpoint{Host: strings.TrimPrefix(host, prefix), Port: port})
 	})
 }

@@ -8,8 +8,8 @@ import (
 	"clawagent/agent/config"
 	"clawagent/agent/daemon/instance"
 	"clawagent/proto"
-	"clawagent/sandbox"
 	"clawagent/sandbox/guard"
+	"clawagent/sandbox/mount"
 )
 
 // checkUnits reports whether there is hope of a daemon.
@@ -114,7 +114,7 @@ func (d *doctor) checkTool(name, problem string) {
 		return
 	}
 	cure := "install what is missing, or correct tools." + name + ".binary"
-	if _, err := sandbox.FindInstall(binary, nil); err == nil {
+	if _, err := mount.FindInstall(binary, nil); err == nil {
 		cure = d.restart() // only the daemon's PATH lacks the interpreter
 		if _, err := exec.LookPath(binary); err != nil {
 			cure = "chmod +x " + quote(binary)
@@ -143,4 +143,38 @@ func (d *doctor) jailCure() string {
 		return "take Protect* and Restrict* settings out with `systemctl --user edit clawagent.service`, then run `clawagent stop`"
 	}
 	return "clawagent stop; in a container, also allow it user namespaces"
+}
+
+func (d *doctor) checkApprovals(channels []proto.Channel) {
+	if !d.config.Approvals.Terminal {
+		d.add(Note, "approvals", "a request cannot be answered on claw-run's own terminal",
+			"add `terminal: true` under approvals in the config")
+	}
+	for _, c := range channels {
+		subject := "approvals." + c.Name
+		switch {
+		case !c.Up:
+			d.relay(Failure, subject, c.Problem, "correct "+subject)
+		case c.Problem != "":
+			d.relay(Warning, subject, c.Problem, "correct "+subject)
+		default:
+			d.ok(subject, "a test has been sent")
+		}
+	}
+}
+
+func (d *doctor) checkDatabases(logins map[string]proto.DatabaseLogin) {
+	for _, name := range config.Names(logins) {
+		subject := "database " + name
+		switch login := logins[name]; {
+		case login.Problem != "":
+			d.add(Failure, subject, "the daemon cannot log in: "+login.Problem,
+				"start the server, or correct databases."+name)
+		case login.Admin:
+			d.add(Warning, subject, "its user is a superuser, and only the server's own privileges limit a session",
+				"make a user with just the rights that the agent needs, as databases.md shows")
+		default:
+			d.ok(subject, "the daemon can log in")
+		}
+	}
 }

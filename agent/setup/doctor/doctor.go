@@ -13,14 +13,14 @@ import (
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"clawagent/agent/config"
 	"clawagent/agent/setup"
 	"clawagent/backends"
 	"clawagent/internal/printable"
-	"clawagent/sandbox"
 	"clawagent/sandbox/guard"
-
-	"mvdan.cc/sh/v3/syntax"
+	"clawagent/sandbox/launcher"
 )
 
 // Options are doctor's.
@@ -44,7 +44,7 @@ func Run(o Options) (_ []Finding, err error) {
 		return nil, fmt.Errorf("%q is not a launcher; give a line that starts with firejail or bwrap", o.Launcher[0])
 	}
 	d := &doctor{Options: o, manager: setup.FindManager()}
-	if d.programs, err = sandbox.ProgramDir(); err != nil {
+	if d.programs, err = launcher.ProgramDir(); err != nil {
 		return nil, err
 	}
 	installed := d.checkPrograms()
@@ -161,4 +161,13 @@ func (d *doctor) checkModes() {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func (d *doctor) checkEgress() {
+	for _, name := range config.Names(d.config.Profiles) {
+		if slices.Contains(d.config.Profiles[name].Egress, "*") {
+			d.add(Note, "profile "+name, "has '*' in its egress, so a session can send data to any public host",
+				"clawagent init --egress ask --profile "+name)
+		}
+	}
 }

@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"clawagent/agent/config"
-	"clawagent/internal/oldest"
 	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
+	"clawagent/sandbox/launcher"
 )
 
 // script runs in the sandbox. It reads a question a line, and prints y or n for each.
@@ -61,13 +61,13 @@ func (d *doctor) checkSandboxes() {
 }
 
 // try opens a real session, and looks around in it.
-func (d *doctor) try(name string, launcher []string) {
+func (d *doctor) try(name string, given []string) {
 	subject := "sandbox " + name
 	program := "bwrap"
-	if len(launcher) > 0 {
-		program = launcher[0]
+	if len(given) > 0 {
+		program = given[0]
 	}
-	if err := oldest.Check(program); err != nil {
+	if err := launcher.CheckVersion(program); err != nil {
 		d.relay(Failure, subject, err.Error(), "")
 		return
 	}
@@ -81,7 +81,7 @@ func (d *doctor) try(name string, launcher []string) {
 	cmd := exec.CommandContext(
 		ctx,
 		d.programs+"/claw-run",
-		slices.Concat([]string{"--profile", d.Profile, "--"}, launcher, []string{"/bin/sh", "-c", script})...)
+		slices.Concat([]string{"--profile", d.Profile, "--"}, given, []string{"/bin/sh", "-c", script})...)
 	cmd.Stdin = strings.NewReader(input.String())
 	cmd.Stderr = &stderr
 	cmd.WaitDelay = time.Second
@@ -90,7 +90,7 @@ func (d *doctor) try(name string, launcher []string) {
 		lines := strings.Split(strings.TrimSpace(stderr.String()), "\n")
 		d.relay(Failure, subject,
 			cmp.Or(strings.TrimPrefix(lines[len(lines)-1], "claw-run: "), "/bin/sh did not run in it"),
-			"run `"+strings.Join(slices.Concat([]string{"claw-run --"}, launcher), " ")+" sh` to see why")
+			"run `"+strings.Join(slices.Concat([]string{"claw-run --"}, given), " ")+" sh` to see why")
 		return
 	}
 	before := len(d.findings)

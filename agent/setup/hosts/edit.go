@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"clawagent/agent/config"
+	"clawagent/internal/atomicfile"
 )
 
 const maxFile = 4 << 20
@@ -58,7 +58,7 @@ func (e *edit) commit() (changed []string, err error) {
 			if dir := filepath.Dir(path); dir != e.dir {
 				_ = syscall.Rmdir(dir) // if it is empty
 			}
-		} else if err := config.Replace(path, []byte(c.text)); err != nil {
+		} else if err := atomicfile.Write(path, []byte(c.text)); err != nil {
 			return changed, fmt.Errorf("cannot save %s: %w", path, err)
 		}
 		changed = append(changed, path)

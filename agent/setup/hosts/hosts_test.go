@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"clawagent/agent/config"
+	"clawagent/internal/atomicfile"
 )
 
-func replace(path, text string) error { return config.Replace(path, []byte(text)) }
+func replace(path, text string) error { return atomicfile.Write(path, []byte(text)) }
 
 // setUp gives a host a scratch home with files in its folder, and returns a folder with a claw-shim.
 func setUp(t *testing.T, name string, files map[string]string) (Host, string) {

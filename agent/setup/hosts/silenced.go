@@ -7,14 +7,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"clawagent/agent/setup/hosts/mirror"
+	"clawagent/internal/safefs"
+	"clawagent/internal/sys"
 	"clawagent/internal/userdir"
-	"clawagent/proto"
 	"clawagent/sandbox/guard"
-
-	"golang.org/x/sys/unix"
 )
 
 // A Sight is what a host finds when it starts.
@@ -30,17 +28,14 @@ type Sight struct {
 
 // settings returns nil for a file that is missing or that the host could not use either.
 func (s Sight) settings(path string) mirror.Object {
-	from := unix.AT_FDCWD
-	how := unix.OpenHow{Flags: unix.O_RDONLY | syscall.O_NONBLOCK | unix.O_CLOEXEC | unix.O_NOCTTY}
+	how := sys.NoMagicLinks
 	if s.Root != nil {
-		from = proto.Descriptor(s.Root)
-		how.Resolve = unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS
+		how |= sys.InRoot
 	}
-	fd, err := unix.Openat2(from, path, &how)
+	f, err := safefs.OpenIn(s.Root, path, how)
 	if err != nil {
 		return nil
 	}
-	f := os.NewFile(uintptr(fd), path)
 	defer f.Close()
 	text, err := mirror.ReadPlain(f)
 	if err != nil {

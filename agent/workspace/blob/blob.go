@@ -123,3 +123,13 @@ func (s Store) Restore(path string, mode safefs.Mode, data string) error {
 	defer file.Close()
 	return safefs.WriteFile(path, mode.Perm(), file)
 }
+
+// SumFile is Sum for the first size bytes of a file in a workspace.
+func SumFile(path string, size int64) (string, error) {
+	file, err := safefs.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return Sum(io.LimitReader(file, size))
+}

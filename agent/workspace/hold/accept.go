@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"clawagent/internal/gitconfig"
 	"clawagent/internal/printable"
 	"clawagent/internal/safefs"
 )
@@ -63,11 +64,11 @@ func (s *State) putBack(f Finding) error {
 		return s.heldStore().Restore(f.Path, f.Item.Mode, f.Item.Data)
 	}
 	stamp, _ := safefs.Lstat(f.Path)
-	text, err := safefs.ReadFile(f.Path, maxConfig)
+	text, err := safefs.ReadFile(f.Path, gitconfig.MaxSize)
 	if err != nil {
 		return err
 	}
-	if text, err = s.editConfig(text, settings{f.Key: f.Values}); err != nil {
+	if text, err = s.editConfig(text, gitconfig.Settings{f.Key: f.Values}); err != nil {
 		return err
 	}
 	return safefs.WriteFile(f.Path, cmp.Or(stamp.Mode.Perm(), 0o644), bytes.NewReader(text))

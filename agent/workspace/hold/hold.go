@@ -5,10 +5,9 @@
 package hold
 
 import (
-	"fmt"
-	"io"
+	"errors"
+	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -27,7 +26,7 @@ const (
 type State struct {
 	Dir     string // where its copies are kept
 	Roots   []string
-	Skip    []string // folders that are not searched
+	Skip    []string // what is hidden from the session, and so not searched
 	Hold    bool     // or else findings are only named
 	Shallow bool     // the search took too long, so it stays at the top of each root
 	Based   bool     // Base has been taken
@@ -72,10 +71,10 @@ func (f Finding) same(other Finding) bool {
 func (s *State) baseStore() blob.Store { return blob.Store(s.Dir + "/base") }
 func (s *State) heldStore() blob.Store { return blob.Store(s.Dir + "/held") }
 
-// Begin notes how the folders are before a session.
-func Begin(dir, workspace string, write, skip []string, hold bool) (*State, *Survey) {
-	s := &State{Dir: dir, Skip: skip, Hold: hold, Base: map[string]Item{}, Stamps: map[string]safefs.Stamp{}}
-	s.Tracked = map[string]bool{}
+// New returns the state of a session that has yet to Begin. To find its folders, it reads only the line by which
+// a .git file names a repository. All of a State's other work is for a worker that sees its Roots and Folders.
+func New(dir, workspace string, write, skip []string, hold bool) *State {
+	s := &State{Dir: dir, Skip: skip, Hold: hold}
 	if workspace != "" {
 		s.addRoot(workspace)
 		s.addRoot(commonDir(workspace))
@@ -85,8 +84,17 @@ func Begin(dir, workspace string, write, skip []string, hold bool) (*State, *Sur
 			s.addRoot(guard.Real(folder))
 		}
 	}
+	return s
+}
+
+// Folders returns where the copies are kept.
+func (s *State) Folders() []string { return []string{string(s.baseStore()), string(s.heldStore())} }
+
+// Begin notes how the folders are before a session. global has the texts of the user's own git configs.
+func (s *State) Begin(global [][]byte) *Survey {
+	s.Base, s.Stamps, s.Tracked = map[string]Item{}, map[string]safefs.Stamp{}, map[string]bool{}
 	var deadline time.Time
-	if !hold {
+	if !s.Hold {
 		deadline = time.Now().Add(patience)
 	}
 	found := s.survey(deadline, false)
@@ -94,10 +102,10 @@ func Begin(dir, workspace string, write, skip []string, hold bool) (*State, *Sur
 		s.Shallow = true
 		found = s.survey(time.Time{}, false)
 	}
-	for _, path := range slices.Concat(found.others, found.closed) {
+	for _, path := range slices.Concat(found.Others, found.Closed) {
 		s.Stamps[path] = stampThrough(path)
 	}
-	s.findReached(found)
+	s.findReached(found, global)
 	for _, c := range s.candidates(found) {
 		item := c.read()
 		if item.Mode.IsFile() && item.Data != "" {
@@ -109,30 +117,34 @@ func Begin(dir, workspace string, write, skip []string, hold bool) (*State, *Sur
 		}
 	}
 	s.Based = true
-	return s, found
+	return found
 }
 
 // Follow takes over what a running session knows of the folders that both have.
 // Otherwise a hook that it has just planted would pass for the user's own.
 func (s *State) Follow(older *State, found *Survey) {
-	if !older.Hold {
-		return
-	}
 	for _, c := range older.candidates(found) {
 		if older.inside(c.path) {
 			delete(s.Base, c.path)
 		}
 	}
 	for path, item := range older.Base {
-		if !s.inside(path) {
-			continue
-		}
-		s.Base[path] = item
-		if item.Mode.IsFile() && item.Data != "" {
-			_, _ = s.baseStore().PutFile(guard.Real(older.baseStore().Path(item.Data)), item.Size)
+		if s.inside(path) {
+			s.Base[path] = item
 		}
 	}
 	s.Trusted = append(s.Trusted, older.Trusted...)
+}
+
+// ShareCopies gives the state a running session's copies of the files that Follow takes over.
+func (s *State) ShareCopies(older *State) error {
+	copies, err := os.ReadDir(string(older.baseStore()))
+	for _, c := range copies {
+		if failed := os.Link(older.baseStore().Path(c.Name()), s.baseStore().Path(c.Name())); !errors.Is(failed, fs.ErrExist) {
+			err = errors.Join(err, failed)
+		}
+	}
+	return err
 }
 
 func (s *State) addRoot(path string) {
@@ -159,90 +171,4 @@ func (s *State) Tidy() { _ = os.RemoveAll(string(s.baseStore())) }
 // Waiting returns what is held and has not been accepted.
 func (s *State) Waiting() []Finding {
 	return slices.DeleteFunc(slices.Clone(s.Held), func(f Finding) bool { return f.Accepted })
-}
-
-// A candidate is a path that git reads to learn what to run.
-type candidate struct {
-	path  string
-	role  role
-	stamp safefs.Stamp
-}
-
-type role string
-
-const (
-	hookRole    role = "a git hook"
-	configRole  role = "a git config"
-	commonRole  role = "makes git use another folder's hooks and config"
-	pointerRole role = "makes git use a repository outside the workspace"
-	reachedRole role = "run or read by git, through its hooks or config"
-)
-
-func (c candidate) read() Item {
-	item := Item{Mode: c.stamp.Mode}
-	var err error
-	switch {
-	case item.Mode.IsLink():
-		item.Data, err = safefs.Readlink(c.path)
-	case item.Mode.IsFile():
-		item.Size = c.stamp.Size
-		item.Data, err = sum(c.path, item.Size)
-	}
-	if err != nil {
-		item.Data = ""
-		item.Unread = c.stamp
-	}
-	return item
-}
-
-func sum(path string, size int64) (string, error) {
-	if size > maxItem {
-		return "", fmt.Errorf("%s is too large", path)
-	}
-	file, err := safefs.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	return blob.Sum(io.LimitReader(file, size))
-}
-
-// candidates lists what is now in the places that git looks in.
-func (s *State) candidates(found *Survey) (list []candidate) {
-	seen := map[string]bool{}
-	add := func(path string, r role) (isDir bool) {
-		stamp, err := safefs.Lstat(path)
-		if err == nil && !stamp.Mode.IsDir() && !seen[path] {
-			seen[path] = true
-			list = append(list, candidate{path, r, stamp})
-		}
-		return stamp.Mode.IsDir()
-	}
-	var addHooks func(path string)
-	addHooks = func(path string) {
-		if !add(path, hookRole) {
-			return
-		}
-		entries, _ := safefs.ReadDir(path)
-		for _, entry := range entries {
-			if filepath.Ext(entry.Name()) != ".sample" {
-				addHooks(path + "/" + entry.Name())
-			}
-		}
-	}
-	for _, dir := range found.gitDirs {
-		add(dir+"/config", configRole)
-		add(dir+"/config.worktree", configRole)
-		add(dir+"/commondir", commonRole)
-		addHooks(dir + "/hooks")
-	}
-	for _, path := range found.pointers {
-		add(path, pointerRole)
-	}
-	for _, path := range slices.Concat(s.Reached, s.hookDirsIn(found)) {
-		for _, file := range s.filesAt(path) {
-			add(file, reachedRole)
-		}
-	}
-	return list
 }

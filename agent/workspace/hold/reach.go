@@ -2,40 +2,35 @@ package hold
 
 import (
 	"bytes"
-	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"clawagent/internal/gitconfig"
 	"clawagent/internal/safefs"
 	"clawagent/internal/userdir"
-	"clawagent/sandbox/guard"
-
-	"github.com/go-git/go-git/v5/plumbing/format/index"
 )
 
 // mayLead saves running git at a launch for the usual config, which leads to no other file.
 var mayLead = regexp.MustCompile(`(?i)hookspath|\[\s*include|fsmonitor|=.*\./`)
 
 // findReached lists the paths that the user's own hooks and settings make git run or read, such as core.hooksPath.
-func (s *State) findReached(found *Survey) {
-	for _, path := range []string{userdir.Home() + "/.gitconfig", userdir.Config() + "/git/config"} {
-		text, _ := os.ReadFile(path)
+func (s *State) findReached(found *Survey, global [][]byte) {
+	for _, text := range global {
 		if bytes.Contains(bytes.ToLower(text), []byte("hookspath")) {
-			settings, _ := parseConfig(text)
+			settings, _ := gitconfig.Parse(text)
 			s.addHookDirs(settings["core.hookspath"]...)
 		}
 	}
-	for _, dir := range found.gitDirs {
+	for _, dir := range found.GitDirs {
 		top := topOf(dir, found)
 		s.reachFromConfig(top, dir+"/config")
 		s.reachFromConfig(top, dir+"/config.worktree")
 	}
 	for _, c := range s.candidates(found) {
 		if c.stamp.Mode.IsLink() && c.role != pointerRole {
-			s.reach("/", guard.Real(c.path))
+			s.reach("/", leadsTo(c.path))
 		}
 	}
 }
@@ -53,7 +48,7 @@ func (s *State) addHookDirs(paths ...string) {
 // hookDirsIn returns where a relative core.hooksPath leads from each work tree that there is now.
 func (s *State) hookDirsIn(found *Survey) (paths []string) {
 	for _, dir := range s.HookDirs {
-		for _, gitDir := range slices.Concat(found.gitDirs, found.pointers) {
+		for _, gitDir := range slices.Concat(found.GitDirs, found.Pointers) {
 			paths = append(paths, filepath.Join(strings.TrimSuffix(gitDir, "/.git"), dir))
 		}
 	}
@@ -62,7 +57,7 @@ func (s *State) hookDirsIn(found *Survey) (paths []string) {
 
 // topOf returns the folder that a repository's hooks run in: its work tree in the session's folders, or itself.
 func topOf(gitDir string, found *Survey) string {
-	for _, pointer := range found.pointers {
+	for _, pointer := range found.Pointers {
 		if target := pointedTo(pointer); target == gitDir || filepath.Dir(target) == gitDir+"/worktrees" {
 			return filepath.Dir(pointer)
 		}
@@ -71,11 +66,11 @@ func topOf(gitDir string, found *Survey) string {
 }
 
 func (s *State) reachFromConfig(top, path string) {
-	text, _ := safefs.ReadFile(guard.Real(path), maxConfig)
+	text, _ := safefs.ReadFile(leadsTo(path), gitconfig.MaxSize)
 	if !mayLead.Match(text) {
 		return
 	}
-	settings, _ := parseConfig(text)
+	settings, _ := gitconfig.Parse(text)
 	for key, values := range settings {
 		for _, value := range values {
 			switch {
@@ -108,7 +103,7 @@ func resolve(from, path string) string {
 // reach adds a path and what it leads to, and reports whether either is new.
 func (s *State) reach(from, path string) (added bool) {
 	path = resolve(from, path)
-	for _, p := range []string{path, guard.Real(path)} {
+	for _, p := range []string{path, leadsTo(path)} {
 		if s.inside(p) && !slices.Contains(s.Reached, p) {
 			s.Reached = append(s.Reached, p)
 			added = true
@@ -133,75 +128,4 @@ func (s *State) filesAt(path string) (files []string) {
 		}
 	}
 	return files
-}
-
-// pointedTo returns the folder that a .git file or link names, or "".
-func pointedTo(pointer string) string {
-	target, err := safefs.Readlink(pointer)
-	if err != nil {
-		text, _ := safefs.ReadFile(pointer, 4<<10)
-		line, ok := strings.CutPrefix(string(text), "gitdir: ")
-		if !ok {
-			return ""
-		}
-		target = strings.TrimRight(line, "\r\n")
-	}
-	if !filepath.IsAbs(target) {
-		target = filepath.Dir(pointer) + "/" + target
-	}
-	// Not cleaned first: ".." after a link leads elsewhere than it seems to.
-	target, _ = filepath.EvalSymlinks(target)
-	return target
-}
-
-// repositoryOf returns the top of the work tree that a folder is in, and its git folder.
-func repositoryOf(folder string) (top, gitDir string) {
-	for top = folder; filepath.Dir(top) != top && top != ""; top = filepath.Dir(top) {
-		stamp, err := safefs.Lstat(top + "/.git")
-		if stamp.Mode.IsDir() {
-			return top, top + "/.git"
-		} else if err == nil {
-			return top, pointedTo(top + "/.git")
-		}
-	}
-	return "", ""
-}
-
-// commonDir returns the folder with the hooks and config of a workspace's repository, which may lie outside it.
-func commonDir(workspace string) string {
-	_, gitDir := repositoryOf(workspace)
-	if _, err := safefs.Lstat(gitDir + "/HEAD"); gitDir == "" || err != nil {
-		return ""
-	}
-	if parent := filepath.Dir(gitDir); filepath.Base(parent) == "worktrees" {
-		return filepath.Dir(parent)
-	}
-	return gitDir
-}
-
-// Head returns a text that changes when a commit is made or another branch is checked out.
-func Head(workspace string) string {
-	_, gitDir := repositoryOf(workspace)
-	if gitDir == "" {
-		return ""
-	}
-	head, _ := safefs.ReadFile(gitDir+"/HEAD", 4<<10)
-	ref, _ := strings.CutPrefix(strings.TrimSpace(string(head)), "ref: ")
-	commit, _ := safefs.ReadFile(commonDir(workspace)+filepath.Clean("/"+ref), 4<<10)
-	return string(head) + string(commit)
-}
-
-// tracked reports whether a file is in its repository's index, so that `git diff` shows a change to it.
-func tracked(path string) bool {
-	top, gitDir := repositoryOf(filepath.Dir(path))
-	file, err := safefs.Open(gitDir + "/index")
-	if gitDir == "" || err != nil {
-		return false
-	}
-	defer file.Close()
-	defer func() { _ = recover() }() // the index is the session's to write, and the decoder trusts it
-	var files index.Index
-	_ = index.NewDecoder(io.LimitReader(file, 256<<20)).Decode(&files) // the entries come before what it may not know
-	_, err = files.Entry(strings.TrimPrefix(path, top+"/"))
-	return err == nil
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"clawagent/internal/gitconfig"
 	"clawagent/internal/safefs"
 
 	"golang.org/x/sync/errgroup"
@@ -44,10 +45,10 @@ var runOnOpening = map[string][]string{
 
 // A Survey lists the repositories in a session's folders, ignored ones too.
 type Survey struct {
-	gitDirs  []string
-	pointers []string // each .git that is not a folder
-	others   []string // files that other programs run
-	closed   []string // folders that cannot be listed
+	GitDirs  []string
+	Pointers []string // each .git that is not a folder
+	Others   []string // files that other programs run
+	Closed   []string // folders that cannot be listed
 	late     bool
 }
 
@@ -71,8 +72,8 @@ func (s *State) survey(deadline time.Time, unlock bool) *Survey {
 		v.visit(root)
 	}
 	_ = v.group.Wait()
-	slices.Sort(v.found.gitDirs)
-	slices.Sort(v.found.others)
+	slices.Sort(v.found.GitDirs)
+	slices.Sort(v.found.Others)
 	return &v.found
 }
 
@@ -91,20 +92,20 @@ func (v *surveyor) visit(dir string) {
 	}
 	entries, err := v.list(dir)
 	if err != nil && !safefs.Absent(err) {
-		v.note(&v.found.closed, dir)
+		v.note(&v.found.Closed, dir)
 	}
 	if isGitDir(dir, entries) {
-		v.note(&v.found.gitDirs, dir)
-		v.note(&v.found.others, pendingRebase(dir)...)
+		v.note(&v.found.GitDirs, dir)
+		v.note(&v.found.Others, pendingRebase(dir)...)
 	}
 	for _, entry := range entries {
 		name := entry.Name()
 		isDotGit := strings.EqualFold(name, ".git")
 		if isDotGit && !entry.IsDir() {
-			v.note(&v.found.pointers, dir+"/"+name)
+			v.note(&v.found.Pointers, dir+"/"+name)
 		}
 		if below, ok := runOnOpening[name]; ok && !strings.Contains(dir, "/node_modules/") {
-			v.note(&v.found.others, existing(dir+"/"+name, below)...)
+			v.note(&v.found.Others, existing(dir+"/"+name, below)...)
 		}
 		if !entry.IsDir() || v.Shallow && !isDotGit || slices.Contains(v.Skip, dir+"/"+name) {
 			continue
@@ -158,7 +159,7 @@ func existing(prefix string, below []string) (paths []string) {
 // pendingRebase returns the list of a rebase that has commands left for `git rebase --continue` to run.
 func pendingRebase(gitDir string) []string {
 	path := gitDir + "/rebase-merge/git-rebase-todo"
-	text, err := safefs.ReadFile(path, maxConfig)
+	text, err := safefs.ReadFile(path, gitconfig.MaxSize)
 	if errors.Is(err, unix.ENOENT) {
 		return nil
 	}
@@ -171,9 +172,10 @@ func pendingRebase(gitDir string) []string {
 }
 
 // stampThrough follows links, as the programs that run such a file do. It reads nothing.
+// A link that leads out of the worker's sight stands for itself.
 func stampThrough(path string) safefs.Stamp {
 	var st unix.Stat_t
-	if unix.Stat(path, &st) != nil {
+	if unix.Stat(path, &st) != nil && unix.Lstat(path, &st) != nil {
 		return safefs.Stamp{}
 	}
 	return safefs.StampOf(&st)

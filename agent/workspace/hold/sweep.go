@@ -32,12 +32,12 @@ func (s *State) sweep(found *Survey, last bool) {
 	}
 	for _, path := range slices.Sorted(maps.Keys(s.Base)) {
 		gitDir, _, isHook := strings.Cut(path, "/hooks/")
-		if _, err := safefs.Lstat(path); isHook && safefs.Absent(err) && slices.Contains(found.gitDirs, gitDir) {
+		if _, err := safefs.Lstat(path); isHook && safefs.Absent(err) && slices.Contains(found.GitDirs, gitDir) {
 			s.Named = append(s.Named, Finding{Path: path, What: "a git hook of yours that was removed"})
 		}
 	}
-	s.nameChanged(found.others, "another program may run it")
-	s.nameChanged(found.closed, "a folder that cannot be searched for hooks")
+	s.nameChanged(found.Others, "another program may run it")
+	s.nameChanged(found.Closed, "a folder that cannot be searched for hooks")
 }
 
 func (s *State) nameChanged(paths []string, what string) {
@@ -61,10 +61,10 @@ func (s *State) harmless(c candidate, found *Survey, last bool) bool {
 		text, err := safefs.ReadFile(c.path, 16)
 		worktrees := filepath.Dir(filepath.Dir(c.path))
 		return err == nil && string(text) == "../..\n" && filepath.Base(worktrees) == "worktrees" &&
-			slices.Contains(found.gitDirs, filepath.Dir(worktrees))
+			slices.Contains(found.GitDirs, filepath.Dir(worktrees))
 	case pointerRole:
 		target := pointedTo(c.path)
-		if target != "" {
+		if _, err := safefs.Lstat(target); err == nil || target != "" && !s.inside(target) {
 			return s.inside(target)
 		}
 		// It leads nowhere from here, but may from the user's shell, as /proc/self/cwd does. Some tools write empty ones.

@@ -1,9 +1,11 @@
 package receipt
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -11,8 +13,8 @@ import (
 )
 
 // Accept shows what a session had held, and puts it back if the person agrees.
-func (b *Book) Accept(out io.Writer, session string, agree func(question string) bool) error {
-	r, err := b.find(session)
+func (store *Store) Accept(out io.Writer, session string, agree func(question string) bool) error {
+	r, err := store.find(session)
 	if err != nil {
 		return err
 	}
@@ -35,7 +37,7 @@ func (b *Book) Accept(out io.Writer, session string, agree func(question string)
 		say(out, "it stays held")
 		return nil
 	}
-	if err := b.putBack(r, shown); err != nil {
+	if err := store.putBack(r, shown); err != nil {
 		return err
 	}
 	say(out, "put back")
@@ -51,22 +53,26 @@ func latest(findings []hold.Finding) (last []hold.Finding) {
 	return last
 }
 
-func (b *Book) putBack(r *Receipt, findings []hold.Finding) error {
+func (store *Store) putBack(r *Receipt, findings []hold.Finding) error {
 	// A running session would take it for its own doing, and hold it again.
-	for _, running := range b.unfinished() {
-		_, _ = running.update(func(other *Receipt) {
+	for _, running := range store.unfinished() {
+		_, err := running.update(func(other *Receipt) error {
 			for _, f := range findings {
 				other.Hold.Trust(f)
 			}
+			return nil
 		})
-	}
-	var failed error
-	_, err := b.folderOf(r).update(func(r *Receipt) {
-		for _, f := range findings {
-			if err := r.Hold.Accept(f); err != nil {
-				failed = errors.Join(failed, fmt.Errorf("%s stays held: %w", r.nameOf(f), err))
-			}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("it stays held, because session %s cannot be told of it: %w", running.id(), err)
 		}
+	}
+	var o outcome
+	_, err := store.folderOf(r).update(func(r *Receipt) (err error) {
+		using := store.workerFor(r, true)
+		defer using.Close()
+		o, err = acceptJob.Run(context.Background(), using, files{Workspace: r.Workspace, Hold: r.Hold, Findings: findings})
+		r.takeHold(o.Hold)
+		return err
 	})
-	return errors.Join(failed, err)
+	return errors.Join(o.err(), err)
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"clawagent/agent/audit"
-	"clawagent/agent/config"
+	"clawagent/agent/policy/rule"
 )
 
 // Limits on each of a receipt's lists. The log has the rest.
@@ -125,7 +125,7 @@ func (a *Acts) count(session string, r *audit.Record) bool {
 		a.outcome(r)
 	case r.Kind == audit.Approval:
 		a.approval(r)
-	case r.Decision == config.Deny.String():
+	case r.Decision == rule.Deny.String():
 		a.refusal(r)
 	case r.Kind != audit.Session:
 		a.permitted(r)
@@ -177,7 +177,7 @@ func (a *Acts) refusal(r *audit.Record) {
 }
 
 func (a *Acts) permitted(r *audit.Record) {
-	if r.Decision != config.Allow.String() {
+	if r.Decision != rule.Allow.String() {
 		return
 	}
 	use := Use{Kind: r.Kind, Name: r.Host, Tool: r.Tool, Credentials: strings.Join(r.Credentials, " ")}
@@ -223,8 +223,8 @@ func (a *Acts) use(use Use) {
 }
 
 // catchUp counts what the log has gained since the acts were saved.
-func (b *Book) catchUp(r *Receipt) error {
-	return b.log.After(r.Acts.Seq, func(line []byte) error {
+func (store *Store) catchUp(r *Receipt) error {
+	return store.log.After(r.Acts.Seq, func(line []byte) error {
 		// Decoding every line would take ten times as long.
 		has := func(id string) bool { return bytes.Contains(line, []byte(id)) }
 		var record audit.Record

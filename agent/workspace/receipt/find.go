@@ -15,17 +15,17 @@ import (
 
 // find returns a session's receipt, up to date. The session is an id, a name (its latest
 // bearer), the unique start of an id, or "" for the latest.
-func (b *Book) find(session string) (*Receipt, error) {
-	f, err := b.findFolder(session)
+func (store *Store) find(session string) (*Receipt, error) {
+	f, err := store.findFolder(session)
 	if err != nil {
 		return nil, err
 	}
 	if f != "" {
-		return b.current(f)
+		return store.current(f)
 	}
-	for r := range b.logged() {
+	for r := range store.logged() {
 		if r.Name == session || strings.HasPrefix(r.ID, session) {
-			return r, b.catchUp(r)
+			return r, store.catchUp(r)
 		}
 	}
 	if session == "" {
@@ -35,8 +35,8 @@ func (b *Book) find(session string) (*Receipt, error) {
 }
 
 // findFolder returns "" if no receipt fits.
-func (b *Book) findFolder(session string) (folder, error) {
-	all := b.folders()
+func (store *Store) findFolder(session string) (folder, error) {
+	all := store.folders()
 	if i := slices.IndexFunc(all, func(f folder) bool { return f.id() == session }); i >= 0 {
 		return all[i], nil
 	}
@@ -57,25 +57,25 @@ func (b *Book) findFolder(session string) (folder, error) {
 }
 
 // current loads a receipt. One whose claw-run has died is finished first, as no daemon may be there to do it.
-func (b *Book) current(f folder) (*Receipt, error) {
+func (store *Store) current(f folder) (*Receipt, error) {
 	r, err := f.load()
 	switch {
 	case err != nil, r.finished():
 		return r, err
 	case !r.Owner.Alive():
 		awaitStragglers()
-		r, _, err = b.finish(f, nil, nil)
+		r, _, err = store.finish(f, nil, nil, nil)
 		return r, err
 	}
-	return r, b.catchUp(r)
+	return r, store.catchUp(r)
 }
 
 // logged yields, newest first, the sessions that the log still has. It stands in for the receipts
-// that children do not have, that an older release did not write, or that have been pruned.
-func (b *Book) logged() iter.Seq[*Receipt] {
+// that children do not have, or that have been pruned.
+func (store *Store) logged() iter.Seq[*Receipt] {
 	return func(yield func(*Receipt) bool) {
 		ends := map[string]*audit.Record{}
-		for line := range b.log.Latest() {
+		for line := range store.log.Latest() {
 			record := new(audit.Record)
 			if !bytes.Contains(line, []byte(`"kind":"session"`)) || json.Unmarshal(line, record) != nil {
 				continue

@@ -2,6 +2,7 @@ package receipt
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,56 +11,60 @@ import (
 	"time"
 
 	"clawagent/agent/workspace/hold"
-	"clawagent/agent/workspace/snapshot"
 	"clawagent/internal/printable"
 	"clawagent/proto"
+	"clawagent/sandbox/worker"
 )
 
 // awaitStragglers gives a sandbox whose claw-run has died the time to die too.
 func awaitStragglers() { time.Sleep(300 * time.Millisecond) }
 
 // Finish completes the receipt of a session whose sandbox is gone.
-func (b *Book) Finish(m proto.Finish) (proto.Finished, error) {
-	all := b.folders()
+func (store *Store) Finish(m proto.Finish) (proto.Finished, error) {
+	all := store.folders()
 	i := slices.IndexFunc(all, func(f folder) bool { return f.id() == m.Session })
 	if i < 0 {
 		return proto.Finished{}, fmt.Errorf("session %.40q has no receipt", m.Session)
 	}
-	return summarize(b.finish(all[i], m.Status, nil))
+	return summarize(store.finish(all[i], nil, m.Status, nil))
 }
 
-// finish makes the last sweep, and keeps what the session changed. The daemon gives the acts that it has counted.
-// The receipt is nil only if it could not be read.
-func (b *Book) finish(f folder, status *int, acts *Acts) (*Receipt, snapshot.Changes, error) {
-	var changes snapshot.Changes
-	var failed error
-	r, err := f.update(func(r *Receipt) {
+// finish makes the last sweep, and keeps what the session changed. The daemon gives its worker, and the acts that
+// it has counted. The receipt is nil if it could not be read or the sweep could not be made; it is then still open.
+func (store *Store) finish(f folder, using *worker.Worker, status *int, acts *Acts) (_ *Receipt, changed int, failed error) {
+	r, err := f.update(func(r *Receipt) error {
 		if r.finished() {
-			return
+			return nil
+		}
+		if using == nil {
+			using = store.workerFor(r, r.Hold.Hold)
+			defer using.Close()
+		}
+		o, err := endJob.Run(context.Background(), using, store.filesOf(r))
+		if err != nil {
+			return err
 		}
 		if acts != nil {
 			r.Acts = *acts
 		} else {
-			failed = b.catchUp(r)
+			failed = store.catchUp(r)
 		}
 		r.Finished = time.Now()
 		r.Status = cmp.Or(exitOf(status), r.Acts.Status)
-		r.Committed = r.Head != hold.Head(r.Workspace)
-		r.Hold.End()
-		if r.Snapshot {
-			var err error
-			changes, err = b.snapshots.Finish(r.ID, r.Workspace)
-			failed = errors.Join(failed, err)
-		}
+		r.Committed = r.Head != o.Head
+		r.takeHold(o.Hold)
+		changed = o.Changed
+		failed = errors.Join(failed, o.err())
+		return nil
 	})
 	if err == nil {
 		r.Hold.Tidy()
 		_ = os.Remove(f.openMark())
 	}
-	return r, changes, errors.Join(err, failed)
+	return r, changed, errors.Join(err, failed)
 }
 
-func summarize(r *Receipt, changes snapshot.Changes, err error) (proto.Finished, error) {
+func summarize(r *Receipt, changed int, err error) (proto.Finished, error) {
 	if r == nil {
 		return proto.Finished{}, err
 	}
@@ -69,7 +74,7 @@ func summarize(r *Receipt, changes snapshot.Changes, err error) (proto.Finished,
 			parts = append(parts, counted(n, one, many))
 		}
 	}
-	add(len(changes.Listed()), "file changed", "files changed")
+	add(changed, "file changed", "files changed")
 	add(len(r.Acts.Pushes), "ref pushed", "refs pushed")
 	add(r.Acts.Tools.total(), "tool call", "tool calls")
 	add(len(r.Acts.Hosts), "host", "hosts")

@@ -17,10 +17,10 @@ type ListedSession struct {
 }
 
 // List describes the live sessions and, if all is set, every other on record, oldest first.
-func (b *Book) List(live proto.Sessions, all bool) []ListedSession {
+func (store *Store) List(live proto.Sessions, all bool) []ListedSession {
 	list := []ListedSession{}
 	at := map[string]int{}
-	for _, r := range b.sessions(all) {
+	for _, r := range store.sessions(all) {
 		at[r.ID] = len(list)
 		list = append(list, ListedSession{
 			Session: proto.Session{
@@ -49,9 +49,9 @@ func (b *Book) List(live proto.Sessions, all bool) []ListedSession {
 }
 
 // sessions returns the unfinished receipts or, if all is set, every session that is on record, oldest first.
-func (b *Book) sessions(all bool) (list []*Receipt) {
+func (store *Store) sessions(all bool) (list []*Receipt) {
 	kept := map[string]bool{}
-	for _, f := range b.folders() {
+	for _, f := range store.folders() {
 		if !all && !f.isOpen() {
 			continue
 		}
@@ -61,7 +61,7 @@ func (b *Book) sessions(all bool) (list []*Receipt) {
 		}
 	}
 	if all {
-		for r := range b.logged() {
+		for r := range store.logged() {
 			if !kept[r.ID] {
 				list = append(list, r)
 			}

@@ -27,15 +27,17 @@ const format stored.Format[Receipt] = "clawagent-receipt 1"
 
 // A Receipt is the account of one session and its children, or of one undo.
 type Receipt struct {
-	ID        string
-	Name      string
-	Profile   string
-	Parent    string
-	Workspace string
-	Command   []string
-	Started   time.Time
-	Owner     peer.ID // its claw-run
-	Undoes    string  // for an undo, the id of what it took back
+	ID         string
+	Name       string
+	Profile    string
+	Parent     string
+	Workspace  string
+	Command    []string
+	Started    time.Time
+	Owner      peer.ID  // its claw-run
+	Hidden     []string // what its sandbox hid in its folders, which its worker does not see either
+	Unconfined bool     // it had no sandbox
+	Undoes     string   // for an undo, the id of what it took back
 
 	Acts Acts
 	Hold *hold.State
@@ -54,20 +56,20 @@ type Receipt struct {
 
 func (r *Receipt) finished() bool { return !r.Finished.IsZero() }
 
-// A Book is all of a user's receipts.
-type Book struct {
+// A Store is all of a user's receipts.
+type Store struct {
 	dir       string
 	log       audit.Files
 	snapshots snapshot.Store
 }
 
-// UserBook returns the receipts of the user who runs the program.
-func UserBook() *Book {
-	return &Book{
-		dir: config.StateDir() + "/receipts",
+// UserStore returns the receipts of the user who runs the program.
+func UserStore() *Store {
+	return &Store{
+		dir: guard.Real(config.StateDir()) + "/receipts",
 		log: audit.UserFiles(),
 		snapshots: snapshot.Store{
-			Dir: config.StateDir() + "/snapshots",
+			Dir: guard.Real(config.StateDir()) + "/snapshots",
 			Own: []string{guard.Real(config.StateDir()), guard.Real(config.DataDir())},
 		},
 	}
@@ -76,15 +78,15 @@ func UserBook() *Book {
 // A folder holds one receipt. Its name starts with the time, so that a listing is in order.
 type folder string
 
-func (b *Book) folderOf(r *Receipt) folder {
-	return folder(fmt.Sprintf("%s/%d-%s", b.dir, r.Started.UnixMicro(), r.ID))
+func (store *Store) folderOf(r *Receipt) folder {
+	return folder(fmt.Sprintf("%s/%d-%s", store.dir, r.Started.UnixMicro(), r.ID))
 }
 
 // folders lists them newest first.
-func (b *Book) folders() (all []folder) {
-	entries, _ := os.ReadDir(b.dir)
+func (store *Store) folders() (all []folder) {
+	entries, _ := os.ReadDir(store.dir)
 	for _, entry := range slices.Backward(entries) {
-		all = append(all, folder(b.dir+"/"+entry.Name()))
+		all = append(all, folder(store.dir+"/"+entry.Name()))
 	}
 	return all
 }
@@ -121,8 +123,9 @@ func (f folder) create(r *Receipt) error {
 	return format.Save(f.file(), r)
 }
 
-// update changes a receipt under its lock. It returns the changed receipt even if that could not be saved.
-func (f folder) update(change func(*Receipt)) (*Receipt, error) {
+// update changes a receipt under its lock. If change fails, nothing is saved.
+// It returns the changed receipt even if that could not be saved.
+func (f folder) update(change func(*Receipt) error) (*Receipt, error) {
 	dir, err := os.Open(string(f))
 	if err != nil {
 		return nil, err
@@ -135,11 +138,13 @@ func (f folder) update(change func(*Receipt)) (*Receipt, error) {
 	if err != nil {
 		return nil, err
 	}
-	change(r)
+	if err := change(r); err != nil {
+		return nil, err
+	}
 	return r, format.Save(f.file(), r)
 }
 
 // unfinished returns the folders of the sessions whose sandboxes may still run.
-func (b *Book) unfinished() []folder {
-	return slices.DeleteFunc(b.folders(), func(f folder) bool { return !f.isOpen() })
+func (store *Store) unfinished() []folder {
+	return slices.DeleteFunc(store.folders(), func(f folder) bool { return !f.isOpen() })
 }

@@ -1,7 +1,6 @@
 package receipt
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -11,30 +10,37 @@ import (
 
 	"clawagent/agent/audit"
 	"clawagent/agent/workspace/snapshot"
+	"clawagent/internal/peer"
+	"clawagent/sandbox/worker"
 )
 
-// fixture returns a book that holds testdata/v1: one session, which changed a file, pushed and planted a hook.
-func fixture(t *testing.T) *Book {
+func TestMain(m *testing.M) {
+	worker.ServeIfInvoked()
+	m.Run()
+}
+
+// fixture returns a store that holds testdata/v1: one session, which changed a file, pushed and planted a hook.
+func fixture(t *testing.T) *Store {
 	state := t.TempDir()
 	t.Setenv("XDG_STATE_HOME", state)
 	if err := os.CopyFS(state+"/clawagent", os.DirFS("testdata/v1")); err != nil {
 		t.Fatal(err)
 	}
-	return UserBook()
+	return UserStore()
 }
 
 func TestVersion1Opens(t *testing.T) {
-	b := fixture(t)
-	report, err := b.Report("day")
+	store := fixture(t)
+	report, err := store.Report("day")
 	if err != nil {
 		t.Fatal(err)
 	}
 	text := new(strings.Builder)
 	text.WriteString(report.Text(true))
-	if err := b.Diff(text, io.Discard, "", nil); err != nil {
+	if err := store.Diff(text, io.Discard, "", nil); err != nil {
 		t.Fatal(err)
 	}
-	if err := b.Accept(text, "0123", func(string) bool { return false }); err != nil {
+	if err := store.Accept(text, "0123", func(string) bool { return false }); err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range []string{"exit status 3", "agent/a", "github-token", "-before\n+after\n", "| planted"} {
@@ -45,24 +51,24 @@ func TestVersion1Opens(t *testing.T) {
 }
 
 func TestPruningKeepsWhatIsHeldAndWhatIsLive(t *testing.T) {
-	b := fixture(t)
+	store := fixture(t)
 	old := &Receipt{ID: "old", Started: time.Now(), Finished: time.Now()}
 	live := &Receipt{ID: "live", Started: time.Now(), Workspace: t.TempDir()}
 	for _, r := range []*Receipt{old, live} {
-		if err := b.folderOf(r).create(r); err != nil {
+		if err := store.folderOf(r).create(r); err != nil {
 			t.Fatal(err)
 		}
 	}
-	b.prune(time.Hour, 10)
-	if len(b.folders()) != 3 {
-		t.Errorf("a young receipt was pruned: %v", b.folders())
+	store.prune(time.Hour, 10)
+	if len(store.folders()) != 3 {
+		t.Errorf("a young receipt was pruned: %v", store.folders())
 	}
-	b.prune(0, 10)
-	if left := b.folders(); len(left) != 2 || left[0].id() != "live" {
+	store.prune(0, 10)
+	if left := store.folders(); len(left) != 2 || left[0].id() != "live" {
 		t.Errorf("left: %v", left)
 	}
 
-	if _, err := b.snapshots.Take(context.Background(), live.ID, live.Workspace, new(snapshot.Progress)); err != nil {
+	if _, err := store.snapshots.Take(live.ID, live.Workspace, new(snapshot.Progress)); err != nil {
 		t.Fatal(err)
 	}
 	for _, limits := range []struct {
@@ -70,13 +76,13 @@ func TestPruningKeepsWhatIsHeldAndWhatIsLive(t *testing.T) {
 		size int64
 		kept bool
 	}{{time.Hour, 1 << 20, true}, {time.Hour, 0, false}} {
-		if err := b.snapshots.Prune(limits.age, limits.size, func(id string) bool { return id == live.ID }); err != nil {
+		if err := store.snapshots.Prune(limits.age, limits.size, func(id string) bool { return id == live.ID }); err != nil {
 			t.Fatal(err)
 		}
-		if err := b.Diff(io.Discard, io.Discard, "day", nil); (err == nil) != limits.kept {
+		if err := store.Diff(io.Discard, io.Discard, "day", nil); (err == nil) != limits.kept {
 			t.Errorf("with %+v: %v", limits, err)
 		}
-		if _, err := b.snapshots.Changes(live.ID, live.Workspace); err != nil {
+		if _, err := store.snapshots.Changes(live.ID, live.Workspace); err != nil {
 			t.Errorf("with %+v, the live session's: %v", limits, err)
 		}
 	}
@@ -91,5 +97,33 @@ func TestAFloodOfWritesIsBounded(t *testing.T) {
 	}
 	if len(acts.Writes) != maxDistinct+1 || acts.Writes.total() != 10*maxDistinct {
 		t.Errorf("%d entries count %d writes", len(acts.Writes), acts.Writes.total())
+	}
+}
+
+// begin starts a session that holds, whose claw-run is the test.
+func begin(t *testing.T, tracker *Tracker, id, workspace string) (*Receipt, error) {
+	me, _ := peer.Lookup(os.Getpid())
+	r := &Receipt{ID: id, Started: time.Now(), Workspace: workspace, Owner: me}
+	tracker.Open(r)
+	defer tracker.Drop(id)
+	return r, tracker.Begin(r, Plan{Hold: true, Tell: func(notice string) error { t.Log(notice); return nil }})
+}
+
+func TestNoSessionStartsBesideOneWhoseReceiptCannotBeRead(t *testing.T) {
+	store, workspace := fixture(t), t.TempDir()
+	tracker := NewTracker(t.Context(), store, func(error) {})
+	t.Cleanup(tracker.Wait)
+	first, err := begin(t, tracker, "first", workspace)
+	if err == nil {
+		err = os.WriteFile(store.folderOf(first).file(), []byte("damaged"), 0o600)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := begin(t, tracker, "second", workspace); err == nil || !strings.Contains(err.Error(), "session first") {
+		t.Errorf("it would take the first session's hooks for the user's: %v", err)
+	}
+	if _, err := begin(t, tracker, "elsewhere", t.TempDir()); err != nil {
+		t.Error(err)
 	}
 }

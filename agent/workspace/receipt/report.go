@@ -2,12 +2,14 @@ package receipt
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"time"
 
 	"clawagent/agent/workspace/hold"
 	"clawagent/agent/workspace/snapshot"
+	"clawagent/sandbox/worker"
 )
 
 // A Report is a receipt as `clawagent report --json` prints it. No list in it is null.
@@ -56,8 +58,14 @@ type Planted struct {
 }
 
 // Report returns a session's report.
-func (b *Book) Report(session string) (*Report, error) {
-	r, err := b.find(session)
+func (store *Store) Report(session string) (*Report, error) {
+	r, err := store.find(session)
+	if err != nil {
+		return nil, err
+	}
+	using := store.workerFor(r, false)
+	defer using.Close()
+	named, err := r.named(using)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +85,7 @@ func (b *Book) Report(session string) (*Report, error) {
 		LeftOut:    orEmpty(r.LeftOut),
 		SharedWith: orEmpty(r.Shared),
 		Held:       r.planted(r.waiting()),
-		MayRun:     r.planted(r.named()),
+		MayRun:     r.planted(named),
 
 		Pushes:      r.Acts.Pushes.names(),
 		Writes:      r.Acts.Writes.names(),
@@ -92,7 +100,7 @@ func (b *Book) Report(session string) (*Report, error) {
 		receipt: r,
 	}
 	if r.Snapshot {
-		changes, err := b.snapshots.Changes(r.ID, r.Workspace)
+		changes, err := changesJob.Run(context.Background(), using, store.filesOf(r))
 		if err != nil {
 			report.NoSnapshot = err.Error()
 		}
@@ -119,17 +127,20 @@ func (r *Receipt) waiting() []hold.Finding {
 }
 
 // named returns what is left in place. The daemon does not sweep a running session that holds nothing.
-func (r *Receipt) named() []hold.Finding {
+func (r *Receipt) named(using *worker.Worker) ([]hold.Finding, error) {
 	if r.Hold == nil {
-		return nil
+		return nil, nil
 	}
-	if !r.finished() {
-		copied := *r.Hold
-		copied.Hold = false
-		copied.Sweep(copied.Survey())
-		return copied.Named
+	if r.finished() {
+		return r.Hold.Named, nil
 	}
-	return r.Hold.Named
+	naming := *r.Hold
+	naming.Hold = false
+	state, err := sweepJob.Run(context.Background(), using, files{Hold: &naming})
+	if state == nil {
+		return nil, err
+	}
+	return state.Named, nil
 }
 
 func (r *Receipt) planted(findings []hold.Finding) []Planted {

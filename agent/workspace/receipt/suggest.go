@@ -9,6 +9,7 @@ import (
 
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
+	"clawagent/agent/policy/rule"
 	"clawagent/internal/printable"
 
 	"go.yaml.in/yaml/v3"
@@ -29,14 +30,14 @@ type suggestion struct {
 }
 
 // Suggest returns, as YAML, the least profile that covers what some sessions did, or the latest.
-func (b *Book) Suggest(c *config.Config, sessions []string) (string, error) {
+func (store *Store) Suggest(c *config.Config, sessions []string) (string, error) {
 	if len(sessions) == 0 {
 		sessions = []string{""}
 	}
 	s := &suggestion{rights: map[right]bool{}, setting: map[string][]string{}, refused: map[string]bool{}}
 	var ids []string
 	for _, session := range sessions {
-		r, err := b.find(session)
+		r, err := store.find(session)
 		if err != nil {
 			return "", err
 		}
@@ -125,7 +126,7 @@ func rightsFor(c *config.Config, p config.Profile, use Use) []right {
 
 func hostRights(c *config.Config, p config.Profile, use Use) (rights []right) {
 	credentials := strings.Fields(use.Credentials)
-	to, err := config.ParseEndpoint(use.Name, config.HTTPSPort)
+	to, err := rule.ParseEndpoint(use.Name, rule.HTTPSPort)
 	if err != nil {
 		return nil
 	}
@@ -148,7 +149,7 @@ func hostRights(c *config.Config, p config.Profile, use Use) (rights []right) {
 	return rights
 }
 
-func reaches(key config.SSHKey, to config.Endpoint) bool {
+func reaches(key config.SSHKey, to rule.Endpoint) bool {
 	return slices.ContainsFunc(key.Hosts, func(h config.SSHHost) bool { return h.Address == to.String() })
 }
 

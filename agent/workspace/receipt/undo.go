@@ -1,6 +1,7 @@
 package receipt
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
@@ -13,22 +14,26 @@ import (
 
 	"clawagent/agent/workspace/snapshot"
 	"clawagent/internal/printable"
+	"clawagent/internal/safefs"
 	"clawagent/sandbox/guard"
+	"clawagent/sandbox/worker"
 )
 
 // Diff writes a session's changes to some paths, or to all, in the unified format. Remarks go to notes.
-func (b *Book) Diff(out, notes io.Writer, session string, paths []string) error {
-	r, err := b.find(session)
+func (store *Store) Diff(out, notes io.Writer, session string, paths []string) error {
+	r, err := store.find(session)
 	if err != nil {
 		return err
 	}
-	changes, err := b.changes(r, paths)
+	using := store.workerFor(r, false)
+	defer using.Close()
+	changes, err := store.changes(r, using, paths)
 	if err != nil {
 		return err
 	}
 	say(notes, r.sharing())
-	for _, c := range changes.Listed() {
-		text, err := b.snapshots.Diff(c)
+	for c := range slices.Chunk(changes.Listed(), 1) {
+		text, err := diffJob.Run(context.Background(), using, files{Snapshots: store.snapshots, Changes: c})
 		if err != nil {
 			return err
 		}
@@ -46,11 +51,11 @@ func say(out io.Writer, line string) {
 }
 
 // changes returns those in or below the paths, or all.
-func (b *Book) changes(r *Receipt, paths []string) (snapshot.Changes, error) {
+func (store *Store) changes(r *Receipt, using *worker.Worker, paths []string) (snapshot.Changes, error) {
 	if !r.Snapshot {
 		return nil, fmt.Errorf("session %s has no snapshot: %s", r.ID, r.NoSnapshot)
 	}
-	all, err := b.snapshots.Changes(r.ID, r.Workspace)
+	all, err := changesJob.Run(context.Background(), using, store.filesOf(r))
 	if err != nil {
 		return nil, fmt.Errorf("session %s: %w", r.ID, err)
 	}
@@ -92,28 +97,41 @@ type UndoOptions struct {
 }
 
 // Undo takes back a session's changes to its workspace, and says what it does.
-func (b *Book) Undo(out io.Writer, o UndoOptions) error {
-	r, err := b.find(o.Session)
+func (store *Store) Undo(out io.Writer, o UndoOptions) error {
+	r, err := store.find(o.Session)
 	if err != nil {
 		return err
 	}
 	if !r.finished() {
 		return fmt.Errorf("session %s is still running; end it first, or run `clawagent revoke --kill %[1]s`", r.ID)
 	}
-	changes, err := b.changes(r, o.Paths)
+	if r.Snapshot && !o.DryRun {
+		if err := safefs.MkdirAll(r.Workspace); err != nil { // the worker can be shown only a folder that exists
+			return fmt.Errorf("the workspace is no longer a folder (%w); move what has taken its place aside", err)
+		}
+	}
+	using := store.workerFor(r, !o.DryRun)
+	defer using.Close()
+	changes, err := store.changes(r, using, o.Paths)
 	if err != nil {
 		return err
 	}
-	steps := snapshot.Plan(r.Workspace, changes, o.Force)
+	steps, err := planJob.Run(context.Background(), using, files{Workspace: r.Workspace, Changes: changes, Force: o.Force})
+	if err != nil {
+		return err
+	}
 	undo := &Receipt{ID: newID(), Undoes: r.ID, Workspace: r.Workspace, Started: time.Now(), Snapshot: true}
 	undo.Command = []string{"clawagent", "undo", r.ID}
+	undo.Hidden, undo.Unconfined = r.Hidden, r.Unconfined
 	undo.Finished = undo.Started
 	acts := !o.DryRun && slices.ContainsFunc(steps, func(s snapshot.Step) bool { return s.Due() })
 	if acts {
-		if err := b.folderOf(undo).create(undo); err != nil {
+		if err := store.folderOf(undo).create(undo); err != nil {
 			return fmt.Errorf("nothing is undone, because the undo cannot be recorded: %w", err)
 		}
-		if err := b.snapshots.Undo(undo.ID, r.Workspace, steps); err != nil {
+		job := store.filesOf(undo)
+		job.Steps = steps
+		if steps, err = undoJob.Run(context.Background(), using, job); err != nil {
 			return err
 		}
 	}
@@ -149,7 +167,7 @@ func tellSteps(out io.Writer, steps []snapshot.Step, dryRun bool) (failed int) {
 		switch {
 		case step.Stays != "":
 			say(out, fmt.Sprintf("cannot be taken back: %s (%s)", step.Shown(), step.Stays))
-		case step.Err != nil:
+		case step.Err != "":
 			failed++
 			say(out, fmt.Sprintf("left %s: %v", step.Shown(), step.Err))
 		case step.After.Mode == 0:

@@ -1,11 +1,13 @@
 package receipt
 
 import (
+	"context"
 	"time"
 
 	"clawagent/agent/audit"
 	"clawagent/agent/workspace/hold"
 	"clawagent/internal/peer"
+	"clawagent/sandbox/worker"
 )
 
 const (
@@ -14,17 +16,21 @@ const (
 	settle = 100 * time.Millisecond
 	// A search for new repositories takes at most this share of the time.
 	searchShare = 100
+	// retryEvery is for a last sweep that has failed.
+	retryEvery  = time.Minute
 	searchEvery = 2 * time.Second
 )
 
-// A watch is the keeper's state for one session.
+// A watch is the tracker's state for one session.
 type watch struct {
 	id        string
 	owner     peer.ID
 	workspace string
 	folder    folder
+	worker    *worker.Worker
+	starting  chan struct{} // made when Begin starts, and closed when it returns
 
-	// These are guarded by the keeper's mu.
+	// These are guarded by the tracker's mu.
 	acts    Acts
 	unsaved bool
 	begun   bool
@@ -43,62 +49,69 @@ func (w *watch) count(record *audit.Record) {
 }
 
 // actsOf returns a copy of what is counted so far, and whether that has grown since the last call.
-func (k *Keeper) actsOf(w *watch) (Acts, bool) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
+func (t *Tracker) actsOf(w *watch) (Acts, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	unsaved := w.unsaved
 	w.unsaved = false
 	return w.acts.clone(), unsaved
 }
 
 // watch follows a session until its receipt is finished, and finishes it if its claw-run dies.
-func (k *Keeper) watch(w *watch) {
-	k.mu.Lock()
+func (t *Tracker) watch(w *watch) {
+	t.mu.Lock()
 	w.begun = true
-	k.mu.Unlock()
-	k.tasks.Go(func() {
+	t.mu.Unlock()
+	t.tasks.Go(func() {
 		for tick := time.Tick(lookEvery); ; {
 			select {
-			case <-k.ctx.Done():
-				k.save(w)
+			case <-t.ctx.Done():
+				t.save(w)
+				w.worker.Close()
 				return
 			case <-tick:
 			}
 			switch {
 			case !w.folder.isOpen():
-				k.forget(w.id)
+				t.forget(w)
 				return
 			case !w.owner.Alive():
 				awaitStragglers()
-				_, _, err := k.finish(w, nil)
-				k.report(err)
-				return
+				_, err := t.finish(w, nil)
+				t.report(err)
+				if err != nil {
+					tick = time.Tick(retryEvery)
+				}
+				continue
 			}
-			k.save(w)
-			k.report(w.look())
+			t.save(w)
+			if err := w.look(t.ctx); w.folder.isOpen() && t.ctx.Err() == nil {
+				t.report(err)
+			}
 		}
 	})
 }
 
-func (k *Keeper) report(err error) {
+func (t *Tracker) report(err error) {
 	if err != nil {
-		k.warn(err)
+		t.warn(err)
 	}
 }
 
-func (k *Keeper) save(w *watch) {
-	if acts, unsaved := k.actsOf(w); unsaved {
-		_, err := w.folder.update(func(r *Receipt) {
+func (t *Tracker) save(w *watch) {
+	if acts, unsaved := t.actsOf(w); unsaved {
+		_, err := w.folder.update(func(r *Receipt) error {
 			if !r.finished() {
 				r.Acts = acts
 			}
+			return nil
 		})
-		k.report(err)
+		t.report(err)
 	}
 }
 
 // look holds what has appeared since the last look.
-func (w *watch) look() error {
+func (w *watch) look(ctx context.Context) (err error) {
 	if w.state == nil {
 		r, err := w.folder.load()
 		if err != nil {
@@ -110,19 +123,26 @@ func (w *watch) look() error {
 		return nil
 	}
 	if start := time.Now(); start.After(w.nextSearch) {
-		w.found = w.state.Survey()
+		if w.found, err = surveyJob.Run(ctx, w.worker, w.state); err != nil {
+			return err
+		}
 		w.nextSearch = time.Now().Add(max(searchEvery, searchShare*time.Since(start)))
 	}
-	now := w.state.Fingerprint(w.found)
-	if now.Equal(w.seen) {
-		return nil
+	now, err := fingerprintJob.Run(ctx, w.worker, files{Hold: w.state, Found: w.found})
+	if err != nil || now.Equal(w.seen) {
+		return err
 	}
-	w.seen = now // from before the sweep, so that nothing written during it is taken as seen
 	time.Sleep(settle)
-	_, err := w.folder.update(func(r *Receipt) {
-		if !r.finished() {
-			r.Hold.Sweep(w.found)
+	_, err = w.folder.update(func(r *Receipt) error {
+		if r.finished() {
+			return nil
 		}
+		state, err := sweepJob.Run(ctx, w.worker, files{Hold: r.Hold, Found: w.found})
+		r.takeHold(state)
+		return err
 	})
+	if err == nil {
+		w.seen = now // from before the sweep, so that nothing written during it is taken as seen
+	}
 	return err
 }

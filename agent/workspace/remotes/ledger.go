@@ -9,7 +9,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -42,16 +41,18 @@ type workspace struct {
 	Config  string   `json:"config"`
 	Seen    []string `json:"seen,omitempty"` // the remotes at the last look
 	Trusted []string `json:"trusted,omitempty"`
+	Last    reading  `json:"last,omitzero"` // spares the worker while the config stays as it is
 	// Exposed is set if a session could have changed the remotes since the last look.
 	Exposed bool `json:"exposed,omitempty"`
 }
 
 // A Session is an outermost session, whose children share its remotes.
 type Session struct {
-	ID        string
-	Workspace string   // or ""
-	Writes    []string // the real paths of all that it can write
-	Resumed   bool     // it has been running under an earlier daemon
+	ID         string
+	Workspace  string   // or ""
+	Writes     []string // the real paths of all that it can write
+	Unconfined bool     // it has no sandbox
+	Resumed    bool     // it has been running under an earlier daemon
 }
 
 // Open reads the ledger. If that is lost to damage, every remote needs approval once.
@@ -95,7 +96,7 @@ func (l *Ledger) Begin(s Session) {
 			l.state.Workspaces[s.Workspace] = w
 		}
 		w.Exposed = w.Exposed || s.Resumed
-		l.look(s.Workspace)
+		l.look(s)
 	}
 	l.live[s.ID] = s
 	for _, dir := range s.Writes {
@@ -116,7 +117,7 @@ func (l *Ledger) End(id string) {
 	s, ok := l.live[id]
 	delete(l.live, id)
 	if ok && s.Workspace != "" {
-		l.look(s.Workspace)
+		l.look(s)
 		l.save()
 	}
 }
@@ -129,15 +130,36 @@ func (s Session) exposes(dir string, w *workspace) bool {
 	return dir == s.Workspace || exposes(s.Writes, dir, w)
 }
 
-// look reads a workspace's remotes, and takes what has changed for a person's doing unless it is exposed.
-func (l *Ledger) look(dir string) {
+// current returns a session's remotes as they are now, and whether that is certain. It is called
+// with mu held, but lets go of it while a worker reads, so that one which hangs stops nobody else.
+func (l *Ledger) current(s Session) (remotes []string, certain bool) {
+	w := l.state.Workspaces[s.Workspace]
+	if !w.Last.isCurrent(s.Workspace) {
+		l.mu.Unlock()
+		r, err := read(s.Workspace, s.Unconfined)
+		l.mu.Lock()
+		if err != nil {
+			l.failed(err)
+		}
+		w.Last = r
+	}
+	return w.Last.Remotes, w.Last.isCurrent(s.Workspace)
+}
+
+// look reads a session's remotes, and takes what has changed for a person's doing unless the workspace is exposed.
+func (l *Ledger) look(s Session) {
+	dir := s.Workspace
+	found, certain := l.current(s)
 	w := l.state.Workspaces[dir]
+	if !certain {
+		w.Exposed = true
+		return
+	}
 	w.Config = configOf(dir)
 	inUse := false
 	for _, s := range l.live {
 		inUse = inUse || s.exposes(dir, w)
 	}
-	found := read(w.Config)
 	if !w.Exposed && !inUse {
 		removed := without(w.Seen, found)
 		added := without(without(found, w.Seen), w.Trusted)
@@ -164,29 +186,25 @@ func without(list, others []string) []string {
 // At returns a session's remotes at a host, as repositories such as acme/app.
 func (l *Ledger) At(id, host string) (trusted, pending []string) {
 	l.mu.Lock()
-	dir := l.live[id].Workspace
-	w := l.state.Workspaces[dir]
-	if w != nil {
-		trusted = slices.Clone(w.Trusted)
-	}
-	l.mu.Unlock()
+	defer l.mu.Unlock()
+	w := l.state.Workspaces[l.live[id].Workspace]
 	if w == nil {
 		return nil, nil
 	}
-	pending = without(read(configOf(dir)), trusted)
-	return repositories(trusted, host), repositories(pending, host)
+	found, _ := l.current(l.live[id])
+	return repositories(w.Trusted, host), repositories(without(found, w.Trusted), host)
 }
 
 // Trust notes that a person has approved a pending remote that At returned.
 func (l *Ledger) Trust(id, host, repository string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	dir := l.live[id].Workspace
-	w := l.state.Workspaces[dir]
+	w := l.state.Workspaces[l.live[id].Workspace]
 	if w == nil {
 		return
 	}
-	for _, remote := range without(read(configOf(dir)), w.Trusted) {
+	found, _ := l.current(l.live[id])
+	for _, remote := range without(found, w.Trusted) {
 		if repositoryAt(remote, host) == repository {
 			w.Trusted = append(w.Trusted, remote)
 		}
@@ -220,14 +238,6 @@ func (l *Ledger) save() {
 }
 
 func (l *Ledger) write() error {
-	if err := os.MkdirAll(filepath.Dir(l.path), 0o700); err != nil {
-		return err
-	}
 	text, _ := json.Marshal(l.state)
-	draft, err := atomicfile.NewDraft(l.path, text)
-	if err != nil {
-		return err
-	}
-	defer draft.Close()
-	return draft.Commit()
+	return atomicfile.WriteUnsynced(l.path, text)
 }

@@ -1,23 +1,24 @@
 package remotes
 
 import (
-	"bytes"
+	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
+	"clawagent/internal/gitconfig"
 	"clawagent/internal/safefs"
 	"clawagent/sandbox/guard"
-
-	gitconfig "github.com/go-git/go-git/v5/plumbing/format/config"
+	"clawagent/sandbox/worker"
 )
 
 // Limits on a repository's files, which a session may have written.
 const (
-	maxConfig  = 1 << 20
 	maxPointer = 4 << 10
 	maxRemotes = 64
 	maxName    = 512
@@ -66,25 +67,49 @@ func follow(dir, name, prefix string) string {
 	return guard.Real(target)
 }
 
-// read returns the remotes in a config, each as HOST/REPOSITORY. It runs no git and follows no include.
-func read(path string) []string {
-	text, _ := safefs.ReadFile(path, maxConfig)
-	config := gitconfig.New()
-	// A mistake further down does not take back what came before it.
-	_ = gitconfig.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff")))).Decode(config)
-	var remotes []string
-	for _, section := range config.Section("remote").Subsections {
-		for _, address := range slices.Concat(section.OptionAll("url"), section.OptionAll("pushurl")) {
-			name := nameOf(address)
-			if name != "" && len(remotes) < maxRemotes && !slices.Contains(remotes, name) {
+// A reading is the remotes in a config, as they were when it had a stamp.
+type reading struct {
+	Path    string       `json:"path"`
+	Stamp   safefs.Stamp `json:"stamp"`
+	Remotes []string     `json:"remotes,omitempty"` // each as HOST/REPOSITORY
+}
+
+// isCurrent reports whether the workspace still has that config, unchanged.
+func (r reading) isCurrent(workspace string) bool {
+	stamp, _ := safefs.Lstat(r.Path)
+	return r.Path == configOf(workspace) && stamp == r.Stamp
+}
+
+// read has a worker read a workspace's config, which is all that it sees. If that fails, the reading is never current.
+func read(workspace string, unconfined bool) (r reading, err error) {
+	r.Path = configOf(workspace)
+	if r.Stamp, _ = safefs.Lstat(r.Path); !r.Stamp.Mode.IsFile() {
+		return r, nil
+	}
+	if r.Remotes, err = readJob.Once(worker.Spec{Read: []string{r.Path}, Unconfined: unconfined}, r.Path); err != nil {
+		return reading{}, fmt.Errorf("the remotes in %s cannot be read, because %w", r.Path, err)
+	}
+	return r, nil
+}
+
+var readJob = worker.Define("remotes.read", 20*time.Second, func(path string) (remotes []string, _ error) {
+	text, _ := safefs.ReadFile(path, gitconfig.MaxSize)
+	settings, _ := gitconfig.Parse(text) // a mistake further down does not take back what came before it
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		if !remoteKey.MatchString(key) {
+			continue
+		}
+		for _, address := range settings[key] {
+			if name := nameOf(address); name != "" && len(remotes) < maxRemotes && !slices.Contains(remotes, name) {
 				remotes = append(remotes, name)
 			}
 		}
 	}
-	return remotes
-}
+	return remotes, nil
+})
 
 var (
+	remoteKey  = regexp.MustCompile(`^remote\..*\.(push)?url$`)
 	scpSyntax  = regexp.MustCompile(`^(?:[^@/:]+@)?([^/:]+):(.+)$`)
 	nameSyntax = regexp.MustCompile(`^[a-z0-9.-]+(/[\w.~+@-]+)+$`)
 )

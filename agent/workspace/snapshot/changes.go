@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -100,7 +99,7 @@ func (s Store) soFar(id, workspace string) (Changes, error) {
 	if err != nil {
 		return nil, err
 	}
-	scan := s.scan(context.Background(), workspace, before, true)
+	scan := s.scan(workspace, before, true)
 	if scan.err != nil && !safefs.Absent(scan.err) {
 		return nil, scan.err
 	}
@@ -114,7 +113,7 @@ func (s Store) soFar(id, workspace string) (Changes, error) {
 			fit++
 		}
 	}
-	_ = s.copyAll(context.Background(), scan.unread[:fit], new(Progress))
+	_ = s.copyAll(scan.unread[:fit], new(Progress))
 	for i, f := range scan.unread {
 		if i >= fit {
 			f.entry.Left = leftLarge

@@ -1,17 +1,14 @@
 package snapshot
 
 import (
-	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"clawagent/internal/safefs"
-	"clawagent/internal/userdir"
 
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 	"golang.org/x/sync/errgroup"
@@ -22,9 +19,8 @@ const workers = 4
 
 // A scan lists a workspace. It reads no file but the ignore rules.
 type scan struct {
-	ctx  context.Context
 	root string
-	own  []string
+	Store
 	base *manifest // has the sums of the files that have not changed
 	// again is set after a session. The scan then covers what base does, whatever was done to the ignore rules.
 	again bool
@@ -54,8 +50,8 @@ type folder struct {
 	knownOnly bool // it is ignored and has grown, so what is new in it is not
 }
 
-func (s Store) scan(ctx context.Context, root string, base *manifest, again bool) *scan {
-	c := &scan{ctx: ctx, root: root, own: s.Own, base: base, again: again}
+func (s Store) scan(root string, base *manifest, again bool) *scan {
+	c := &scan{root: root, Store: s, base: base, again: again}
 	c.found = &manifest{Taken: time.Now().UnixNano(), Folders: map[string][]Entry{}, Ignores: map[string]string{}}
 	c.group.SetLimit(workers - 1)
 	c.visit(folder{entry: new(Entry)})
@@ -76,14 +72,11 @@ func (c *scan) fits() error {
 		return fmt.Errorf("the workspace holds more than %d GiB or %d files; list its large ones in .gitignore",
 			maxBytes>>30, maxEntries)
 	}
-	if c.err != nil {
-		return c.err
-	}
-	return c.ctx.Err()
+	return c.err
 }
 
 func (c *scan) visit(f folder) {
-	if c.ctx.Err() != nil || !c.again && c.full() {
+	if !c.again && c.full() {
 		return
 	}
 	dir := filepath.Join(c.root, f.path)
@@ -95,6 +88,9 @@ func (c *scan) visit(f folder) {
 		}
 		return
 	}
+	entries = slices.DeleteFunc(entries, func(e Entry) bool {
+		return len(c.Hidden) > 0 && slices.Contains(c.Hidden, dir+"/"+e.Name) && !slices.Contains(c.Own, dir+"/"+e.Name)
+	})
 	known := c.base.Folders[f.path]
 	if f.knownOnly {
 		entries = slices.DeleteFunc(entries, func(e Entry) bool { return find(known, e.Name).Mode == 0 })
@@ -150,7 +146,7 @@ func (c *scan) enter(parent folder, e *Entry, was Entry) {
 	switch {
 	case e.Name == ".git":
 		e.Left = leftRepository
-	case slices.Contains(c.own, dir):
+	case slices.Contains(c.Own, dir):
 		e.Left = leftOwn
 	case c.again && was.Mode.IsDir() && was.Left != "":
 		e.Left = was.Left
@@ -202,68 +198,4 @@ func list(path string, limit int) ([]Entry, error) {
 		}
 	}
 	return entries, nil
-}
-
-// An allowance is what an ignored folder may still hold and be covered.
-type allowance struct {
-	entries int
-	bytes   int64
-}
-
-func (a *allowance) covers(dir string) bool {
-	entries, _ := list(dir, a.entries+1)
-	a.entries -= len(entries)
-	for _, e := range entries {
-		a.bytes -= e.Size
-		if a.entries < 0 || a.bytes < 0 || e.Mode.IsDir() && !a.covers(dir+"/"+e.Name) {
-			return false
-		}
-	}
-	return true
-}
-
-// ignores returns the text of a folder's ignore rules.
-func (c *scan) ignores(path string, entries []Entry) string {
-	if _, known := c.base.Folders[path]; known && c.again {
-		return c.base.Ignores[path]
-	}
-	dir := filepath.Join(c.root, path)
-	var files []string
-	if path == "" {
-		global, _ := filepath.EvalSymlinks(userdir.Config() + "/git/ignore")
-		files = append(files, global)
-	}
-	if find(entries, ".git").Mode.IsDir() {
-		files = append(files, dir+"/.git/info/exclude")
-	}
-	if find(entries, ".gitignore").Mode.IsFile() {
-		files = append(files, dir+"/.gitignore")
-	}
-	var text strings.Builder
-	for _, file := range files {
-		if content, err := safefs.ReadFile(file, 1<<20); err == nil {
-			text.WriteString(strings.TrimPrefix(string(content), "\ufeff") + "\n")
-		}
-	}
-	return text.String()
-}
-
-func withRules(rules []gitignore.Pattern, path, text string) []gitignore.Pattern {
-	var domain []string
-	if path != "" && text != "" {
-		domain = strings.Split(path, "/")
-	}
-	rules = slices.Clip(rules)
-	for line := range strings.Lines(text) {
-		line = strings.TrimRight(line, "\r\n")
-		if strings.TrimSpace(line) != "" && line[0] != '#' {
-			rules = append(rules, gitignore.ParsePattern(line, domain))
-		}
-	}
-	return rules
-}
-
-func (f folder) ignores(e *Entry) bool {
-	return len(f.rules) > 0 &&
-		gitignore.NewMatcher(f.rules).Match(strings.Split(join(f.path, e.Name), "/"), e.Mode.IsDir())
 }

@@ -4,7 +4,6 @@ package snapshot
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -102,7 +101,7 @@ type Omission struct {
 }
 
 // Take records a workspace under a session's id, and returns what it left out.
-func (s Store) Take(ctx context.Context, id, workspace string, progress *Progress) (_ []Omission, err error) {
+func (s Store) Take(id, workspace string, progress *Progress) (_ []Omission, err error) {
 	unlock, err := s.lock(unix.LOCK_SH)
 	if err != nil {
 		return nil, err
@@ -118,12 +117,12 @@ func (s Store) Take(ctx context.Context, id, workspace string, progress *Progres
 	_ = os.Link(s.lastPath(workspace), before)
 	last, _ := manifestFormat.Load(before)
 	_ = os.Chtimes(before, time.Now(), time.Now()) // its age is that of its last use
-	scan := s.scan(ctx, workspace, last, false)
+	scan := s.scan(workspace, last, false)
 	if err := scan.fits(); err != nil {
 		return nil, err
 	}
 	progress.Total.Store(int64(len(scan.unread)))
-	if err := s.copyAll(ctx, scan.unread, progress); err != nil {
+	if err := s.copyAll(scan.unread, progress); err != nil {
 		return nil, err
 	}
 	if len(scan.unread) > 0 || !scan.found.lists(last) {
@@ -136,7 +135,7 @@ func (s Store) Take(ctx context.Context, id, workspace string, progress *Progres
 }
 
 // copyAll fails only if the store does. A file that cannot be read is left out.
-func (s Store) copyAll(ctx context.Context, files []unread, progress *Progress) error {
+func (s Store) copyAll(files []unread, progress *Progress) error {
 	if err := s.hasRoom(files); err != nil {
 		return err
 	}
@@ -145,7 +144,7 @@ func (s Store) copyAll(ctx context.Context, files []unread, progress *Progress) 
 	for batch := range slices.Chunk(files, 64) {
 		group.Go(func() error {
 			for _, f := range batch {
-				if err := cmp.Or(ctx.Err(), s.copyOne(f)); err != nil {
+				if err := s.copyOne(f); err != nil {
 					return err
 				}
 				progress.Done.Add(1)

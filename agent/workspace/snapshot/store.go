@@ -18,8 +18,10 @@ const (
 
 // A Store is the folder of all snapshots. Its lists name the blobs, which they share.
 type Store struct {
-	Dir string
-	Own []string // folders that no snapshot enters
+	Dir          string
+	Own          []string // folders that no snapshot enters
+	Hidden       []string // what the session could not see, and so is passed over
+	GlobalIgnore string   // the user's own ignore rules
 }
 
 // The kinds of list, as the ends of their names.

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"iter"
 	"path/filepath"
@@ -20,10 +19,17 @@ type Step struct {
 	Change
 	// Stays says why the path is beyond any undo, and Err why this one leaves it alone.
 	Stays string
-	Err   error
+	Err   string
 }
 
-var errChangedSince = errors.New("it changed after the session ended; --force replaces it, and keeps a copy")
+const changedSince = "it changed after the session ended; --force replaces it, and keeps a copy"
+
+func textOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
 
 // Plan returns the steps that take changes back. A path that is as it was needs none.
 func Plan(workspace string, changes Changes, force bool) (steps []Step) {
@@ -32,7 +38,7 @@ func Plan(workspace string, changes Changes, force bool) (steps []Step) {
 		if err == nil && now.sameAs(c.Before) {
 			continue
 		}
-		step := Step{Change: Change{Path: c.Path, Before: now, After: c.Before}, Err: err}
+		step := Step{Change: Change{Path: c.Path, Before: now, After: c.Before}, Err: textOf(err)}
 		switch {
 		case c.Before.Left != "":
 			step.Stays = c.Before.Left
@@ -42,7 +48,7 @@ func Plan(workspace string, changes Changes, force bool) (steps []Step) {
 		case now.Left == leftLarge:
 			step.Stays = leftLarge
 		case err == nil && !force && !now.sameAs(c.After) && (!now.Mode.IsDir() || now.Mode != c.After.Mode):
-			step.Err = errChangedSince
+			step.Err = changedSince
 		}
 		steps = append(steps, step)
 	}
@@ -60,7 +66,7 @@ func look(path string) (e Entry, err error) {
 	case e.Mode.IsFile() && e.Size > maxBytes:
 		e.Left = leftLarge
 	case e.Mode.IsFile():
-		e.Data, err = sumOf(path, e.Size)
+		e.Data, err = blob.SumFile(path, e.Size)
 		if errors.Is(err, fs.ErrPermission) {
 			e.Left = leftUnread
 			err = nil
@@ -69,17 +75,8 @@ func look(path string) (e Entry, err error) {
 	return e, err
 }
 
-func sumOf(path string, size int64) (string, error) {
-	file, err := safefs.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	return blob.Sum(io.LimitReader(file, size))
-}
-
 // Due reports whether the step is to be carried out.
-func (s *Step) Due() bool { return s.Stays == "" && s.Err == nil }
+func (s *Step) Due() bool { return s.Stays == "" && s.Err == "" }
 
 // Undo carries out the steps, and sets Err in those that fail. Before it changes
 // anything it saves them under id, as the changes of the undo itself.
@@ -91,7 +88,7 @@ func (s Store) Undo(id, workspace string, steps []Step) error {
 	defer unlock()
 	for i := range steps {
 		if step := &steps[i]; step.Due() && step.Before.Mode.IsFile() {
-			step.Err = s.keep(workspace+"/"+step.Path, &step.Before)
+			step.Err = textOf(s.keep(workspace+"/"+step.Path, &step.Before))
 		}
 	}
 	if err := s.saveSteps(id, steps); err != nil {
@@ -101,7 +98,7 @@ func (s Store) Undo(id, workspace string, steps []Step) error {
 	each := func(order iter.Seq2[int, Step], do func(path string, c Change) error) {
 		for i, step := range order {
 			if step.Due() {
-				steps[i].Err = do(workspace+"/"+step.Path, step.Change)
+				steps[i].Err = textOf(do(workspace+"/"+step.Path, step.Change))
 			}
 		}
 	}

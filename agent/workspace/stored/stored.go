@@ -21,12 +21,7 @@ func (f Format[T]) Save(path string, value *T) error {
 	if err := gob.NewEncoder(text).Encode(value); err != nil {
 		return err
 	}
-	draft, err := atomicfile.NewDraft(path, text.Bytes())
-	if err != nil {
-		return err
-	}
-	defer draft.Close()
-	return draft.Commit()
+	return atomicfile.WriteUnsynced(path, text.Bytes())
 }
 
 // Load reads a file. With an error it returns the zero value.

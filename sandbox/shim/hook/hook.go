@@ -88,22 +88,7 @@ type call struct {
 }
 
 func (c *call) run(in io.Reader) (proto.Verdict, error) {
-	parsed := c.read(in)
-	// The daemon finds out who is calling while the event is parsed.
-	client, dialErr := proto.DialSessionAhead(func(fd int, _ string) proto.Socket { return socket{fd, &c.until} })
-	e, err := parsed()
-	var question request
-	if err == nil {
-		// The daemon gives up just before we do, so that its reason is the one that is shown.
-		timed := e.hook
-		timed.Within = time.Until(c.deadline) / 20 * 19
-		question = encode(timed)
-	}
-	if dialErr == nil {
-		defer client.Close()
-		// Even with nothing to ask: the daemon would log a caller that left before it was known.
-		dialErr = client.AwaitHello()
-	}
+	e, err := within(c.until, func() (*event, error) { return c.read(in) })
 	if e == nil {
 		return proto.Verdict{}, err
 	}
@@ -115,19 +100,53 @@ func (c *call) run(in io.Reader) (proto.Verdict, error) {
 		return proto.Verdict{}, errTooLarge
 	case err != nil && !e.tooLarge:
 		return proto.Verdict{}, err
-	case errors.Is(dialErr, proto.ErrNoSession):
-		return proto.Verdict{}, fmt.Errorf("%w, or let such runs pass with `clawagent init --agent %s --allow-outside`",
-			dialErr, c.Host)
-	case dialErr != nil:
-		return proto.Verdict{}, dialErr
 	}
+
+	client, err := within(c.until, proto.DialSession)
+	if errors.Is(err, proto.ErrNoSession) {
+		err = fmt.Errorf("%w, or let such runs pass with `clawagent init --agent %s --allow-outside`", err, c.Host)
+	}
+	if err != nil {
+		return proto.Verdict{}, err
+	}
+	defer client.Close()
 	if c.Timeout > 0 || e.phase == lifecycle {
 		c.until = c.deadline
 	}
-	if err := c.send(client, e, question); err != nil {
+	_ = client.SetReadDeadline(c.until)
+	_ = client.SetWriteDeadline(c.until)
+	if err := c.send(client, e); err != nil {
 		return proto.Verdict{}, err
 	}
 	return c.receive(client, e)
+}
+
+// within gives up on work that has no deadline of its own. The work runs on until the process exits.
+func within[T any](deadline time.Time, work func() (*T, error)) (*T, error) {
+	var result *T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-time.After(time.Until(deadline)):
+		return nil, errLate
+	}
+}
+
+// read returns no event only if the input broke off.
+func (c *call) read(in io.Reader) (*event, error) {
+	text, err := io.ReadAll(io.LimitReader(in, maxInput+1))
+	if len(text) > maxInput {
+		_, _ = io.CopyN(io.Discard, in, 64*maxInput) // a host may take a broken pipe for a failed hook
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot read the event: %w", err)
+	}
+	return parse(c.Host, c.Event, text)
 }
 
 // outside is false if either variable is there, even empty: a host may strip one.
@@ -137,7 +156,7 @@ func outside() bool {
 	return !socket && !session
 }
 
-func (c *call) send(client *proto.Client, e *event, question request) error {
+func (c *call) send(client *proto.Client, e *event) error {
 	if e.answer != "" {
 		return client.Request(proto.HostAnswer{Call: e.hook, Answer: e.answer, Approval: e.approval})
 	}
@@ -145,7 +164,9 @@ func (c *call) send(client *proto.Client, e *event, question request) error {
 		return client.Request(e.lifecycle)
 	}
 	if !e.tooLarge {
-		if err := client.Request(question); !errors.Is(err, proto.ErrTooLarge) {
+		// The daemon gives up just before we do, so that its reason is the one that is shown.
+		e.hook.Within = time.Until(c.deadline) / 20 * 19
+		if err := client.Request(e.hook); !errors.Is(err, proto.ErrTooLarge) {
 			return err
 		}
 	}
@@ -163,10 +184,8 @@ func (c *call) receive(client *proto.Client, e *event) (verdict proto.Verdict, e
 			return verdict, errReply
 		case err != nil:
 			return verdict, fmt.Errorf("lost the connection to the daemon (%w); try again", err)
-		case frame.Is(verdict) && string(frame.Body) == `{"effect":"allow"}`: // the usual answer needs no decoder
-			return proto.Verdict{Effect: allow}, nil
 		case frame.Is(proto.Notice{}): // a person is being asked
-			c.until = c.deadline
+			_ = client.SetReadDeadline(c.deadline)
 			continue
 		}
 		if err := frame.Decode(&verdict); err != nil {

@@ -6,11 +6,11 @@ import (
 	"io"
 	"net"
 	"os"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
 
+	"clawagent/internal/sys"
 	"clawagent/proto"
 
 	"golang.org/x/sys/unix"
@@ -87,7 +87,7 @@ func answerWith(t *testing.T, o Options, reply func(*proto.Conn)) string {
 	}
 	defer token.Close()
 	t.Setenv(proto.EnvSocket, socket)
-	t.Setenv(proto.EnvTokenFD, fmt.Sprint(proto.Descriptor(token)))
+	t.Setenv(proto.EnvTokenFD, fmt.Sprint(sys.Descriptor(token)))
 	go func() {
 		if socket, err := listener.Accept(); err == nil {
 			defer socket.Close()
@@ -102,25 +102,6 @@ func answerWith(t *testing.T, o Options, reply func(*proto.Conn)) string {
 		t.Fatal(err)
 	}
 	return out.String()
-}
-
-func TestARequestReadsBackAsItsHook(t *testing.T) {
-	full := proto.Hook{
-		Host: "claude", After: true, Tool: "a\"b\\\n", Input: json.RawMessage(`{"a":"}"}`), Output: json.RawMessage(`"b"`),
-		Dir: "/\u2028é", CanAsk: true, Within: time.Hour,
-	}
-	for field, value := range reflect.ValueOf(full).Fields() {
-		if value.IsZero() {
-			t.Errorf("%s is new: set it here, and add it to encode", field.Name)
-		}
-	}
-	for _, want := range []proto.Hook{full, {}} {
-		var got proto.Hook
-		text, err := json.Marshal(encode(want))
-		if err != nil || json.Unmarshal(text, &got) != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("%+v became %s (%v)", want, text, err)
-		}
-	}
 }
 
 func TestInputThatNeverEndsIsDeniedInTime(t *testing.T) {
@@ -144,7 +125,7 @@ func TestInputThatNeverEndsIsDeniedInTime(t *testing.T) {
 }
 
 func TestAnEventIsReadWholeHoweverItArrives(t *testing.T) {
-	for _, size := range []int{0, smallEvent - 21, smallEvent, 3 * smallEvent} {
+	for _, size := range []int{0, 12 << 10} {
 		text := `{"tool_name":"Bash"}` + strings.Repeat(" ", size) + "\n"
 		for _, early := range []int{0, 5, len(text)} {
 			in, writer, err := os.Pipe()
@@ -162,7 +143,7 @@ func TestAnEventIsReadWholeHoweverItArrives(t *testing.T) {
 				time.AfterFunc(5*time.Millisecond, finish)
 			}
 			c := &call{until: time.Now().Add(time.Minute)}
-			if e, err := c.read(in)(); err != nil || e.hook.Tool != "Bash" {
+			if e, err := c.read(in); err != nil || e.hook.Tool != "Bash" {
 				t.Errorf("%d of %d bytes came early: %v", early, len(text), err)
 			}
 			_ = in.Close()

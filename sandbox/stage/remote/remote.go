@@ -20,8 +20,6 @@ import (
 const timeout = 10 * time.Second
 
 var (
-	// ErrOldStage is the error of every call on a nil Stage.
-	ErrOldStage = errors.New("this session was started by an older claw-run, which cannot do that; start a new session")
 	// ErrInUse means that something inside has the port already.
 	ErrInUse error = unix.EADDRINUSE
 
@@ -29,16 +27,11 @@ var (
 	errWrongKind = errors.New("the sandbox passed the wrong kind of socket")
 )
 
-// A Stage is the channel to one stage. It is nil for a stage that takes no requests.
+// A Stage is the channel to one stage.
 type Stage struct{ channel *proto.Conn }
 
-// New uses a channel, which may be nil. The caller still owns the file.
-func New(channel *os.File) *Stage {
-	if channel == nil {
-		return nil
-	}
-	return &Stage{proto.NewConn(channel)}
-}
+// New uses a channel. The caller still owns the file.
+func New(channel *os.File) *Stage { return &Stage{proto.NewConn(channel)} }
 
 // Listen returns a listener on 127.0.0.1 inside: on a port, or on any for 0. The stage keeps
 // it under its name until Unlisten, so the next daemon gets the same one. The caller closes its copy.
@@ -106,9 +99,6 @@ func (s *Stage) socket(ctx context.Context, request stage.Request) (*os.File, er
 }
 
 func (s *Stage) call(ctx context.Context, request stage.Request) ([]*os.File, error) {
-	if s == nil {
-		return nil, ErrOldStage
-	}
 	answers, theirs, err := proto.Pair()
 	if err != nil {
 		return nil, err

@@ -16,8 +16,7 @@ import (
 )
 
 const (
-	released = "64b47352c39080eaaf4fc2ab9f26a381ab2a016f"
-	apidiff  = "golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f"
+	released = "0216166688135b125f9eb739a08e90b2286f51da"
 	source   = "../../.."
 )
 
@@ -42,15 +41,6 @@ func checkOutRelease(t *testing.T) string {
 	return dir
 }
 
-func TestEveryImportablePackageIsCompatible(t *testing.T) {
-	old := checkOutRelease(t)
-	sh(t, old, "find . -name '*_test.go' -delete") // nobody can import a folder that has only tests
-	sh(t, old, "GOBIN=$PWD go install "+apidiff+"; ./apidiff -m -w api clawagent")
-	if changes := sh(t, source, old+"/apidiff -m -incompatible "+old+"/api clawagent"); changes != "" {
-		t.Errorf("these break programs written against the release:\n%s", changes)
-	}
-}
-
 func freeAddress(t *testing.T) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -60,7 +50,7 @@ func freeAddress(t *testing.T) string {
 	return listener.Addr().String()
 }
 
-// The release's own programs write a store, a log, a CA, a run and a live session. Ours then take over.
+// The release's own programs write a store, a log, a CA, a run and a receipt. Ours then take over.
 func TestAnUpgradeKeepsAllThatWasStored(t *testing.T) {
 	w := rig.New(t)
 	u := w.Upstream(func(rw http.ResponseWriter, r *http.Request) {
@@ -70,6 +60,7 @@ func TestAnUpgradeKeepsAllThatWasStored(t *testing.T) {
 	w.Config(`
 credentials: {token: {source: 'store:token'}}
 tools: {run: {binary: /bin/sh, env: {TOKEN: token}}}
+profiles: {default: {tools: [run], routes: [api.test], snapshot: true, hold: true}}
 webhook: {listen: '` + hooks + `', token: token, agents: {say: {command: [echo, from the release]}}}
 ` + u.Config("api.test") + `  routes: [{host: api.test, inject: {header: Authorization, value: 'Bearer {{token}}'}}]`)
 	w.Sh("mkdir ~/new && mv ~/.local/bin/claw* ~/new").OK()
@@ -94,8 +85,13 @@ webhook: {listen: '` + hooks + `', token: token, agents: {say: {command: [echo, 
 	records := w.Records()
 
 	w.Sh("clawagent stop && mv ~/new/* ~/.local/bin && clawagent serve --detach").OK()
-	w.Eventually("the session is back", func() bool { return s.Sh("claw-shim whoami").Status == 0 })
-	s.Sh(work).OK().Prints("true\n[REDACTED]\n")
+	s.Await("another release of clawagent; its receipt is kept, so exit and start it again")
+	s.Sh("run -c true").Exits(125)
+	s.Sh("echo theirs >notes").OK()
+	_ = s.In.Close()
+	s.Wait()
+	w.Run("clawagent", "report", s.ID).OK().Says("api.test", "added   notes")
+	w.Run("clawagent", "undo", s.ID).OK().Says("removed notes")
 	w.Inside(work).OK().Prints("true\n[REDACTED]\n")
 	w.Run("clawagent", "verify").OK()
 	if !finished() || ca == "" || w.Read(caFile) != ca {
@@ -106,6 +102,4 @@ webhook: {listen: '` + hooks + `', token: token, agents: {say: {command: [echo, 
 			t.Errorf("record %d is now %+v", records[i].Seq, r)
 		}
 	}
-	w.Run("clawagent", "revoke", s.ID).OK()
-	s.Sh("run -c true").Exits(125).Says("revoked")
 }

@@ -4,6 +4,7 @@ package dbtest
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"strings"
@@ -36,6 +37,7 @@ func (checker) Check(s db.Statement) string {
 	return ""
 }
 
+func (checker) Context() context.Context      { return context.Background() }
 func (checker) Shorten(text string) string    { return text }
 func (checker) Explain([]byte) (string, bool) { return "", false }
 
@@ -52,7 +54,7 @@ func Run(newRelay func(db.Client) db.Relay, requests, replies []byte) (toServer,
 	_ = to.Flush()
 
 	var secrets redact.Ledger
-	fromServer, scrubbed := bufio.NewReader(bytes.NewReader(replies)), secrets.All().Cover(c.ToClient)
+	fromServer, scrubbed := bufio.NewReader(bytes.NewReader(replies)), secrets.All().FixedWriter(c.ToClient)
 	for relay.Reply(fromServer, scrubbed) == nil {
 	}
 	_ = c.ToClient.Flush()

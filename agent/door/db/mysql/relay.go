@@ -148,18 +148,19 @@ func (r *relay) statement(to *bufio.Writer, command byte) error {
 
 // read also forbids the plain ways to another database. Only the user's privileges rule out a name such as other.table.
 func (r *relay) read(text string) db.Statement {
-	statement := db.ReadSQL(text, db.MySQL)
+	statement := db.ReadSQL(r.Context(), text, db.MySQL)
 	fixed := r.backend.server.Database.Database
 	if fixed == "" || statement.Forbidden != "" {
 		return statement
 	}
-	for words := range db.Statements(text, db.MySQL) {
+	for words := range db.Statements(r.Context(), text, db.MySQL) {
 		if words[0] != "use" {
 			continue
 		}
 		named := strings.Trim(strings.TrimSpace(text)[min(3, len(strings.TrimSpace(text))):], "` \t\r\n;")
 		if named != fixed {
 			statement.Forbidden = fmt.Sprintf("the config fixes the database (%s); leave out USE", fixed)
+			break
 		}
 	}
 	return statement
@@ -175,7 +176,7 @@ func (r *relay) preparedText(id uint32) string {
 }
 
 // Reply implements db.Relay.
-func (r *relay) Reply(from *bufio.Reader, scrubbed *redact.Cover) error {
+func (r *relay) Reply(from *bufio.Reader, scrubbed *redact.FixedWriter) error {
 	size, sequence, err := peekHead(from)
 	if err != nil {
 		return err

@@ -41,7 +41,7 @@ func FuzzRelay(f *testing.F) {
 				return
 			}
 			isStatement := slices.Contains([]byte{comQuery, comPrepare}, payload[0])
-			refused := strings.Contains(db.ReadSQL(string(payload[1:]), db.MySQL).Text, dbtest.Refused)
+			refused := strings.Contains(db.ReadSQL(t.Context(), string(payload[1:]), db.MySQL).Text, dbtest.Refused)
 			if isStatement && refused || payload[0] == comChangeUser {
 				t.Fatalf("the server got %q", payload)
 			}

@@ -98,7 +98,7 @@ func (r *relay) statement(to *bufio.Writer, kind byte, size int) error {
 	if !ok {
 		return errMalformed
 	}
-	statement := db.ReadSQL(string(text), db.PostgresSQL)
+	statement := db.ReadSQL(r.Context(), string(text), db.PostgresSQL)
 	standIn := r.Check(statement)
 	switch {
 	case standIn != "" && kind == 'Q':
@@ -168,7 +168,7 @@ func (r *relay) functionCall(size int) (standIn pgproto3.Message, err error) {
 }
 
 // Reply implements db.Relay.
-func (r *relay) Reply(from *bufio.Reader, scrubbed *redact.Cover) error {
+func (r *relay) Reply(from *bufio.Reader, scrubbed *redact.FixedWriter) error {
 	kind, size, err := peekHead(from)
 	if err != nil {
 		return err

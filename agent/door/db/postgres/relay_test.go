@@ -48,7 +48,7 @@ func FuzzRelay(f *testing.F) {
 			case *pgproto3.Parse:
 				text = m.Query
 			}
-			if strings.Contains(db.ReadSQL(text, db.PostgresSQL).Text, dbtest.Refused) {
+			if strings.Contains(db.ReadSQL(t.Context(), text, db.PostgresSQL).Text, dbtest.Refused) {
 				t.Fatalf("the server got %q", text)
 			}
 		}

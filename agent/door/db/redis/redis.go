@@ -42,7 +42,7 @@ func refuse(c *db.Conn, code string, cause error) {
 		if writeError(c.ToClient, code, "clawagent: "+cause.Error()) != nil {
 			return
 		}
-		c.Hurry()
+		c.ShortenDeadline()
 		if _, err := readEarly(c); err != nil {
 			return
 		}

@@ -23,7 +23,7 @@ func (r *relay) Request(to *bufio.Writer) error {
 	r.first = nil
 	if command == nil {
 		var err error
-		if command, err = readCommand(r.FromClient, r.Hold); err != nil || len(command) == 0 {
+		if command, err = readCommand(r.FromClient, r.Reserve); err != nil || len(command) == 0 {
 			return err
 		}
 	}
@@ -45,7 +45,7 @@ func (r *relay) Request(to *bufio.Writer) error {
 
 // Reply implements db.Relay. It passes on one line, with the bytes that the line announces.
 // The lines of an array need no more than that.
-func (r *relay) Reply(from *bufio.Reader, scrubbed *redact.Cover) error {
+func (r *relay) Reply(from *bufio.Reader, scrubbed *redact.FixedWriter) error {
 	line, err := from.ReadSlice('\n')
 	if err == nil && line[0] == '-' {
 		if reason, ours := r.Explain(line); ours {

@@ -4,10 +4,11 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"regexp"
 	"strconv"
-
-	"github.com/tidwall/redcon"
+	"strings"
 )
 
 var errMalformed = errors.New("this is not Redis's protocol")
@@ -15,9 +16,8 @@ var errMalformed = errors.New("this is not Redis's protocol")
 // argumentCost is what an argument takes of the limit on a command, beside its bytes.
 const argumentCost = 32
 
-// readCommand returns a command's name and arguments, or none for an empty line. hold may refuse more bytes.
-// redcon's own reader is not used for arrays, since it trusts the lengths that a client claims.
-func readCommand(from *bufio.Reader, hold func(size int) error) ([]string, error) {
+// readCommand returns a command's name and arguments, or none for an empty line. reserve may refuse more bytes.
+func readCommand(from *bufio.Reader, reserve func(size int) error) ([]string, error) {
 	line, err := readLine(from)
 	if err != nil || len(bytes.TrimSpace(line)) == 0 {
 		return nil, err
@@ -38,7 +38,7 @@ func readCommand(from *bufio.Reader, hold func(size int) error) ([]string, error
 		if !ok || line[0] != '$' || size < 0 {
 			return nil, errMalformed
 		}
-		if err := hold(size + argumentCost); err != nil {
+		if err := reserve(size + argumentCost); err != nil {
 			return nil, err
 		}
 		argument := make([]byte, size+2)
@@ -50,14 +50,25 @@ func readCommand(from *bufio.Reader, hold func(size int) error) ([]string, error
 	return command, nil
 }
 
-func parseInline(line []byte) ([]string, error) {
-	parsed, err := redcon.Parse(line)
-	if err != nil {
-		return nil, errMalformed
-	}
-	var command []string
-	for _, argument := range parsed.Args {
-		command = append(command, string(argument))
+var inlineWord = regexp.MustCompile(`^\s*("(?:[^"\\]|\\.)*"|'[^']*'|[^\s"']+)(?:\s+|$)`)
+
+// parseInline reads a command as a person types it: words, which may be in quotes.
+func parseInline(line []byte) (command []string, err error) {
+	for rest := string(line); rest != ""; {
+		match := inlineWord.FindStringSubmatch(rest)
+		if match == nil {
+			return nil, errMalformed
+		}
+		word := match[1]
+		if word[0] == '\'' {
+			word = word[1 : len(word)-1]
+		} else if word[0] == '"' {
+			if word, err = strconv.Unquote(word); err != nil {
+				return nil, errMalformed
+			}
+		}
+		command = append(command, word)
+		rest = rest[len(match[0]):]
 	}
 	return command, nil
 }
@@ -79,15 +90,15 @@ func lengthIn(line []byte) (int, bool) {
 
 // writeCommand writes a command anew, so that the server reads just what was judged.
 func writeCommand(to io.Writer, command ...string) error {
-	encoded := redcon.AppendArray(nil, len(command))
+	encoded := fmt.Appendf(nil, "*%d\r\n", len(command))
 	for _, argument := range command {
-		encoded = redcon.AppendBulkString(encoded, argument)
+		encoded = fmt.Appendf(encoded, "$%d\r\n%s\r\n", len(argument), argument)
 	}
 	_, err := to.Write(encoded)
 	return err
 }
 
 func writeError(to io.Writer, code, message string) error {
-	_, err := to.Write(redcon.AppendError(nil, code+" "+message))
+	_, err := fmt.Fprintf(to, "-%s %s\r\n", code, strings.NewReplacer("\r", " ", "\n", " ").Replace(message))
 	return err
 }

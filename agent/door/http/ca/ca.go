@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"clawagent/agent/config"
+	"clawagent/internal/atomicfile"
 )
 
 const (
@@ -155,5 +156,5 @@ func selfSign(like *x509.Certificate, key crypto.Signer, days int) (*x509.Certif
 }
 
 func save(path, kind string, der []byte) error {
-	return config.Replace(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
+	return atomicfile.Write(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 }

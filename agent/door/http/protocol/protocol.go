@@ -28,9 +28,16 @@ type Request struct {
 	// Routes are the host's route in each config that judges the session. Some may lack the block.
 	Routes []*config.Route
 	// Judge says what the block's rules would make of operations.
-	Judge func(...rule.Op) config.Effect
+	Judge func(...rule.Op) rule.Effect
+	// Memory must be acquired for whatever a Reader unpacks from the body and keeps.
+	Memory Memory
 	// Post puts a question of the proxy's own to the server, signed in as this request would be.
 	Post func(path, contentType string, body []byte, read func(*http.Response) error) error
+}
+
+// Memory is a session's share of the daemon's, in bytes.
+type Memory interface {
+	TryAcquire(n int64) (release func(), err error)
 }
 
 // A Reading is what a Reader found.

@@ -22,13 +22,13 @@ func conceal(reply *http.Response, value string, done func()) {
 		return
 	}
 	c := &concealed{from: reply.Body, done: done}
-	c.cover = set.Cover(&c.ready)
+	c.cover = set.FixedWriter(&c.ready)
 	reply.Body = c
 }
 
 type concealed struct {
 	from  io.ReadCloser
-	cover *redact.Cover
+	cover *redact.FixedWriter
 	ready bytes.Buffer
 	err   error
 	done  func()

@@ -17,8 +17,8 @@ const maxMessage = 64 << 10
 // PlaceInMessage puts the secret of each placement that is for WebSocket messages into one.
 func PlaceInMessage(message []byte, placements []Placement, secrets map[string]string) []byte {
 	for _, at := range placements {
-		if at.Place.Kind == rule.InWebSocket {
-			message, _ = swapJSON(message, at.Place.Where, at.Placeholder, strings.TrimSpace(secrets[at.Credential]))
+		if at.Slot.Kind == rule.InWebSocket {
+			message, _ = swapJSON(message, at.Slot.Where, at.Placeholder, strings.TrimSpace(secrets[at.Credential]))
 		}
 	}
 	return message

@@ -14,6 +14,7 @@ import (
 
 	"clawagent/agent/config"
 	"clawagent/agent/door/http/protocol/aws"
+	"clawagent/agent/policy/rule"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	signer "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
@@ -37,7 +38,7 @@ type Signature struct {
 
 // FindSignature returns nil unless a request was signed with the placeholder.
 // It returns an error if the credential may not sign it.
-func FindSignature(p Parts, to config.Endpoint, placeholder string, bindings config.Bindings) (*Signature, error) {
+func FindSignature(p Parts, to rule.Endpoint, placeholder string, bindings config.Bindings) (*Signature, error) {
 	if !strings.Contains(p.Header.Get("Authorization")+p.Query, placeholder) {
 		return nil, nil
 	}
@@ -61,7 +62,7 @@ func FindSignature(p Parts, to config.Endpoint, placeholder string, bindings con
 	return s, checkPayload(p.Header.Get(payloadHeader))
 }
 
-func (s *Signature) checkHost(to config.Endpoint, bindings config.Bindings) error {
+func (s *Signature) checkHost(to rule.Endpoint, bindings config.Bindings) error {
 	service := s.scope.Service
 	host, atAWS := aws.ParseHost(to.Host)
 	s.guessed = s.scope.Region == "" && host.Region == ""

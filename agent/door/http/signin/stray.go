@@ -13,15 +13,15 @@ var partName = regexp.MustCompile(`name="([^"]*)"\r\n\r\n$`)
 
 // Locate returns the place, outside the header, that would have a placeholder swapped where it stands.
 // If it is there but no place would do, the place is the zero one.
-func (p Parts) Locate(placeholder string) (_ rule.Place, found bool) {
-	var candidates []rule.Place
+func (p Parts) Locate(placeholder string) (_ rule.Slot, found bool) {
+	var candidates []rule.Slot
 	for _, spelling := range []string{placeholder, url.QueryEscape(placeholder)} {
 		if before, after, ok := strings.Cut(p.Path, spelling); ok {
 			slash := after[:strings.Index(after, "/")+1]
-			candidates = append(candidates, rule.Place{Kind: rule.InPath, Where: before + rule.Hole + slash})
+			candidates = append(candidates, rule.Slot{Kind: rule.InPath, Where: before + rule.Hole + slash})
 		}
 		if before, _, ok := strings.Cut(p.Query, spelling); ok {
-			candidates = append(candidates, rule.Place{Kind: rule.InQuery, Where: lastKey(before)})
+			candidates = append(candidates, rule.Slot{Kind: rule.InQuery, Where: lastKey(before)})
 		}
 		if before, _, ok := bytes.Cut(p.Start, []byte(spelling)); ok {
 			key := lastKey(string(before))
@@ -29,24 +29,24 @@ func (p Parts) Locate(placeholder string) (_ rule.Place, found bool) {
 				key = string(part[1])
 			}
 			candidates = append(candidates,
-				rule.Place{Kind: rule.InForm, Where: key},
-				rule.Place{Kind: rule.InJSON, Where: fieldOf(p.Start, placeholder)})
+				rule.Slot{Kind: rule.InForm, Where: key},
+				rule.Slot{Kind: rule.InJSON, Where: fieldOf(p.Start, placeholder)})
 		}
 	}
 	for _, place := range candidates {
-		if _, err := rule.ParsePlace(place.String()); err == nil && p.Has(Placement{"", placeholder, place}) {
+		if _, err := rule.ParseSlot(place.String()); err == nil && p.Has(Placement{"", placeholder, place}) {
 			return place, true
 		}
 	}
-	return rule.Place{}, candidates != nil
+	return rule.Slot{}, candidates != nil
 }
 
 // LocateInMessage is Locate for a WebSocket message.
-func LocateInMessage(message []byte, placeholder string) (_ rule.Place, found bool) {
+func LocateInMessage(message []byte, placeholder string) (_ rule.Slot, found bool) {
 	if !bytes.Contains(message, []byte(placeholder)) {
-		return rule.Place{}, false
+		return rule.Slot{}, false
 	}
-	place, _ := rule.ParsePlace(rule.InWebSocket + ":" + fieldOf(message, placeholder))
+	place, _ := rule.ParseSlot(rule.InWebSocket + ":" + fieldOf(message, placeholder))
 	return place, true
 }
 

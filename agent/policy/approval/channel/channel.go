@@ -2,10 +2,13 @@
 package channel
 
 import (
+	"bytes"
 	"context"
 	"crypto/hmac"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
@@ -53,15 +56,15 @@ type Message struct {
 // A Button sends its value back when it is pressed.
 type Button struct{ Label, Value string }
 
-// A Desk has the prompts.
-type Desk interface {
+// A Queue has the prompts.
+type Queue interface {
 	Open() []notify.Prompt
 	Offer(context.Context, notify.Notifier)
 }
 
 // Settings describe a Service.
 type Settings struct {
-	Place notify.Place
+	Via notify.Via
 	// Audience names those who can read it. Buttons that were sent to another audience do not count.
 	Audience string
 	// Room is how many bytes of a request a message can show.
@@ -72,7 +75,7 @@ type Settings struct {
 type Channel struct {
 	Settings
 	service Service
-	desk    Desk
+	queue   Queue
 	life    context.Context
 
 	tried  chan struct{} // closed when the first attempt to connect is over
@@ -84,8 +87,8 @@ type Channel struct {
 }
 
 // New returns a channel that lasts until life ends. It is down until Run is called.
-func New(life context.Context, desk Desk, service Service, s Settings) *Channel {
-	c := &Channel{Settings: s, service: service, desk: desk, life: life, tried: make(chan struct{})}
+func New(life context.Context, queue Queue, service Service, s Settings) *Channel {
+	c := &Channel{Settings: s, service: service, queue: queue, life: life, tried: make(chan struct{})}
 	c.settle = sync.OnceFunc(func() { close(c.tried) })
 	c.problem = errors.New("it has not answered yet")
 	return c
@@ -126,16 +129,16 @@ func (c *Channel) setProblem(problem error) {
 // Up implements Listener.
 func (c *Channel) Up() {
 	c.setProblem(nil)
-	c.desk.Offer(c.life, c)
+	c.queue.Offer(c.life, c)
 }
 
 // Pressed implements Listener. A prompt that is settled is no longer open, so each value is good once.
 func (c *Channel) Pressed(value, who string) error {
-	for _, p := range c.desk.Open() {
+	for _, p := range c.queue.Open() {
 		_, choices, _ := p.Fit(c.Room)
 		for _, choice := range choices {
 			if hmac.Equal([]byte(value), []byte(p.Proof(c.Audience, choice))) && c.life.Err() == nil {
-				return p.Answer(choice, notify.By{Place: c.Place, Who: who})
+				return p.Answer(choice, notify.By{Via: c.Via, Who: who})
 			}
 		}
 	}
@@ -143,7 +146,7 @@ func (c *Channel) Pressed(value, who string) error {
 }
 
 // Absence explains to a session why nobody was asked here.
-func (c *Channel) Absence() error { return c.Place.Down() }
+func (c *Channel) Absence() error { return c.Via.Down() }
 
 // Problem returns why the channel is down, or nil.
 func (c *Channel) Problem() error {
@@ -181,12 +184,12 @@ func (c *Channel) Ask(ctx context.Context, p notify.Prompt) error {
 		defer c.mu.Unlock()
 		c.hangUp(err) // what is still open is offered again with the next connection
 		c.problem = err
-		return c.Place.Down()
+		return c.Via.Down()
 	}
 	select {
 	case <-ctx.Done():
 	case <-c.life.Done():
-		return fmt.Errorf("approvals.%s has been changed", c.Place)
+		return fmt.Errorf("approvals.%s has been changed", c.Via)
 	}
 	if outcome := notify.OutcomeOf(ctx); outcome != "" {
 		ctx, cancel := context.WithTimeout(c.life, sendWithin)
@@ -215,4 +218,31 @@ func (c *Channel) Test(ctx context.Context) (warning string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, sendWithin)
 	defer cancel()
 	return c.service.Inspect(ctx)
+}
+
+// MaxReply bounds what is read of one reply.
+const MaxReply = 4 << 20
+
+// An Access is a Service's way to its server.
+type Access struct {
+	// Send makes one request. It follows no redirect, and its errors hold no URL.
+	Send func(*http.Request) (*http.Response, error)
+	// Token is asked for each request, so that a lock or a new value counts. It returns "" if there is none.
+	Token func(context.Context) (string, error)
+}
+
+// Post prepares a request with a JSON body.
+func Post[T any](ctx context.Context, url string, body T) (*http.Request, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false) // the escapes would count towards the server's limit
+	if err := encoder.Encode(body); err != nil {
+		return nil, err
+	}
+	r, err := http.NewRequestWithContext(ctx, http.MethodPost, url, &text)
+	if err != nil {
+		return nil, err
+	}
+	r.Header.Set("Content-Type", "application/json")
+	return r, nil
 }

@@ -1,4 +1,4 @@
-// Package notify is the seam between the desk and the places where a person can answer.
+// Package notify is the seam between the queue and the places where a person can answer.
 package notify
 
 import (
@@ -66,21 +66,21 @@ func (p Prompt) Proof(audience string, choice proto.Choice) string {
 	return hex.EncodeToString(mac.Sum(nil)[:20])
 }
 
-// A Place names where an answer was given.
-type Place string
+// A Via names where an answer was given.
+type Via string
 
 // The places.
 const (
-	Shell    Place = "cli" // clawagent approve, deny or approvals --watch
-	Terminal Place = "terminal"
-	Desktop  Place = "desktop"
-	Ntfy     Place = "ntfy"
-	Telegram Place = "telegram"
-	Command  Place = "command"
-	Chat     Place = "chat" // the agent host's own, on its word
+	Shell    Via = "cli" // clawagent approve, deny or approvals --watch
+	Terminal Via = "terminal"
+	Desktop  Via = "desktop"
+	Ntfy     Via = "ntfy"
+	Telegram Via = "telegram"
+	Command  Via = "command"
+	Chat     Via = "chat" // the agent host's own, on its word
 )
 
-var phrases = map[Place]string{
+var phrases = map[Via]string{
 	Shell:    "in a terminal",
 	Terminal: "on claw-run's terminal",
 	Desktop:  "on the desktop",
@@ -91,29 +91,29 @@ var phrases = map[Place]string{
 }
 
 // Down is what a session may know of a channel that cannot ask.
-func (p Place) Down() error {
+func (p Via) Down() error {
 	return fmt.Errorf("approvals.%s is down, and `clawagent status` says why", p)
 }
 
 // By says who answered, and where.
 type By struct {
-	Place Place
-	Who   string
+	Via Via
+	Who string
 }
 
 // String is the form in the audit log, such as telegram:1234.
 func (b By) String() string {
-	if b.Place == "" {
+	if b.Via == "" {
 		return ""
 	}
-	return string(b.Place) + ":" + b.Who
+	return string(b.Via) + ":" + b.Who
 }
 
 // Where is for a sentence, which a session may read.
-func (b By) Where() string { return phrases[b.Place] }
+func (b By) Where() string { return phrases[b.Via] }
 
 // User is the daemon's own user, who alone can answer at a place on this machine.
-func User(place Place) By { return By{place, userName()} }
+func User(place Via) By { return By{place, userName()} }
 
 var userName = sync.OnceValue(func() string {
 	if u, err := user.Current(); err == nil {

@@ -40,7 +40,7 @@ type service struct {
 }
 
 // New returns the channel for a topic.
-func New(life context.Context, desk channel.Desk, c config.Ntfy, access channel.Access) *channel.Channel {
+func New(life context.Context, queue channel.Queue, c config.Ntfy, access channel.Access) *channel.Channel {
 	whole := c.URL.URL.String()
 	topic := path.Base(c.URL.URL.Path)
 	s := &service{
@@ -50,7 +50,7 @@ func New(life context.Context, desk channel.Desk, c config.Ntfy, access channel.
 		loopback: c.URL.Loopback(),
 		since:    "1h", // a button may have been pressed while no daemon ran
 	}
-	return channel.New(life, desk, s, channel.Settings{Place: notify.Ntfy, Audience: whole, Room: room})
+	return channel.New(life, queue, s, channel.Settings{Via: notify.Ntfy, Audience: whole, Room: room})
 }
 
 func (s *service) answers() string { return s.topic + "-answers" }

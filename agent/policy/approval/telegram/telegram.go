@@ -33,10 +33,10 @@ type bot struct {
 }
 
 // New returns the channel for a bot.
-func New(life context.Context, desk channel.Desk, c config.Telegram, access channel.Access) *channel.Channel {
+func New(life context.Context, queue channel.Queue, c config.Telegram, access channel.Access) *channel.Channel {
 	audience := fmt.Sprint(c.URL.URL.String(), " ", c.Chat)
-	settings := channel.Settings{Place: notify.Telegram, Audience: audience, Room: room}
-	return channel.New(life, desk, &bot{Access: access, config: c}, settings)
+	settings := channel.Settings{Via: notify.Telegram, Audience: audience, Room: room}
+	return channel.New(life, queue, &bot{Access: access, config: c}, settings)
 }
 
 // Listen implements channel.Service.

@@ -18,6 +18,7 @@ import (
 	"syscall"
 
 	"clawagent/internal/atomicfile"
+	"clawagent/internal/sys"
 )
 
 const recordVersion = 1
@@ -88,7 +89,7 @@ func (m *Mirror) Finish() ([]string, error) {
 
 func stamp(info fs.FileInfo) string {
 	st := info.Sys().(*syscall.Stat_t)
-	return fmt.Sprintf("%d %d %d", st.Ino, st.Size, st.Ctim.Nano())
+	return fmt.Sprintf("%d %d %d", st.Ino, st.Size, sys.ChangeTime(st))
 }
 
 // A Home is a profile's home folder.

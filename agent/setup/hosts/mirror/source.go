@@ -9,6 +9,8 @@ import (
 	"slices"
 	"syscall"
 
+	"clawagent/internal/safefs"
+	"clawagent/internal/sys"
 	"clawagent/internal/userdir"
 	"clawagent/sandbox/guard"
 
@@ -74,14 +76,7 @@ func (s Source) madeByUser(link string) bool {
 }
 
 // open opens a path that is free of links, and fails if one has been put there since.
-func open(path string) (*os.File, error) {
-	how := unix.OpenHow{Flags: unix.O_RDONLY | unix.O_NONBLOCK | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &how)
-	if err != nil {
-		return nil, err
-	}
-	return os.NewFile(uintptr(fd), path), nil
-}
+func open(path string) (*os.File, error) { return safefs.OpenIn(nil, path, sys.NoLinks) }
 
 func readOriginal(path string) ([]byte, error) {
 	f, err := open(path)

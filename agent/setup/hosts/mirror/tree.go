@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"clawagent/internal/redact"
 	"clawagent/internal/userdir"
 	"clawagent/sandbox/guard"
 )
@@ -114,7 +115,7 @@ func (m *Mirror) copyFile(p place, info fs.FileInfo) error {
 		return nil
 	}
 	if !isThirdParty(p.to) {
-		clean := scrubFile(text)
+		clean := redact.Prose(text)
 		if !bytes.Equal(clean, text) {
 			m.Note("what looks like a secret in %s is left out", userdir.Abbreviate(p.from))
 		}

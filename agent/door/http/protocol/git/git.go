@@ -10,7 +10,6 @@ import (
 	"strings"
 	"unicode"
 
-	"clawagent/agent/config"
 	"clawagent/agent/door/http/protocol"
 	"clawagent/agent/policy/rule"
 )
@@ -104,14 +103,14 @@ func advertisement(r *protocol.Request, repo string) (protocol.Reading, error) {
 // so that the verdict comes on the refs themselves, and comes once.
 func beforePush(r *protocol.Request, repo string) []rule.Op {
 	op, effect := easiestPush(r, repo)
-	if effect != config.Deny || r.Judge(fetch(repo)...) == config.Allow {
+	if effect != rule.Deny || r.Judge(fetch(repo)...) == rule.Allow {
 		return nil
 	}
 	return []rule.Op{op}
 }
 
 // easiestPush returns the change to a repository that the rules treat most mildly.
-func easiestPush(r *protocol.Request, repo string) (easiest rule.Op, effect config.Effect) {
+func easiestPush(r *protocol.Request, repo string) (easiest rule.Op, effect rule.Effect) {
 	// A pattern matches its own text, so the rules' own refs are the ones to try.
 	refs := []string{"refs/**"}
 	for _, route := range r.Routes {
@@ -125,7 +124,7 @@ func easiestPush(r *protocol.Request, repo string) (easiest rule.Op, effect conf
 		}
 	}
 	easiest = rule.Op{Verb: "push", Object: repo + ":" + refs[0]}
-	effect = config.Deny
+	effect = rule.Deny
 	for _, verb := range []string{"push", "force-push", "delete"} {
 		for _, ref := range refs {
 			op := rule.Op{Verb: verb, Object: repo + ":" + ref, Includes: "push"}

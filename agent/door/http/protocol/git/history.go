@@ -11,6 +11,8 @@ import (
 	"io"
 	"slices"
 
+	"clawagent/agent/door/http/protocol"
+
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	githash "github.com/go-git/go-git/v5/plumbing/hash"
@@ -20,6 +22,7 @@ import (
 const (
 	maxPackRead = 8 << 20
 	maxInflated = 32 << 20
+	overhead    = 256       // for each object
 	maxWalked   = 2_000_000 // steps from a commit to its parent, for all refs together
 )
 
@@ -58,16 +61,21 @@ type packReader struct {
 	scanner  *packfile.Scanner
 	idLength int
 	inflated int64
+	memory   protocol.Memory
+	releases []func()
+	busy     error // why no more memory could be had
 	// Commits that a later one may be a delta of.
 	byOffset map[int64][]byte
 	byID     map[string][]byte
 }
 
 // readHistory reads no further than it must. What it cannot read proves nothing, and so is no error.
-func readHistory(pack io.Reader, moves []command) history {
+// It fails only for want of memory. Call release, even then, when the history is no longer needed.
+func readHistory(pack io.Reader, moves []command, memory protocol.Memory) (_ history, release func(), _ error) {
 	p := &packReader{
 		history:  history{parents: map[string][]string{}},
 		scanner:  packfile.NewScanner(io.LimitReader(pack, maxPackRead)),
+		memory:   memory,
 		idLength: len(moves[0].new),
 		byOffset: map[int64][]byte{},
 		byID:     map[string][]byte{},
@@ -86,14 +94,26 @@ func readHistory(pack io.Reader, moves []command) history {
 			break
 		}
 	}
-	return p.history
+	return p.history, func() {
+		for _, release := range p.releases {
+			release()
+		}
+	}, p.busy
+}
+
+// keep counts an object that is about to be inflated and kept, and a little more for its parents' ids.
+func (p *packReader) keep(size int64) error {
+	release, err := p.memory.TryAcquire(size + size/4 + overhead)
+	if p.busy = err; err == nil {
+		p.releases = append(p.releases, release)
+	}
+	return err
 }
 
 var errInflated = errors.New("too much of the pack has been inflated")
 
 // spend counts a little for each object too, so that empty ones cannot go on for ever.
 func (p *packReader) spend(size int64) error {
-	const overhead = 256
 	if size < 0 || size > maxInflated-overhead-p.inflated {
 		return errInflated
 	}
@@ -115,7 +135,11 @@ func (p *packReader) read(header *packfile.ObjectHeader) error {
 	if base == nil && header.Type != plumbing.CommitObject {
 		return nil // the scanner skips it
 	}
+	if err := p.keep(header.Length); err != nil {
+		return err
+	}
 	var content bytes.Buffer
+	content.Grow(int(header.Length))
 	if _, _, err := p.scanner.NextObject(&content); err != nil {
 		return err
 	}
@@ -141,6 +165,9 @@ func (p *packReader) patch(base, delta []byte) ([]byte, error) {
 		return nil, packfile.ErrInvalidDelta
 	}
 	if err := p.spend(int64(size)); err != nil {
+		return nil, err
+	}
+	if err := p.keep(int64(size)); err != nil {
 		return nil, err
 	}
 	return packfile.PatchDelta(base, delta)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/config"
 	"clawagent/agent/door/http/protocol"
 	"clawagent/agent/policy/rule"
 	"clawagent/internal/strictjson"
@@ -32,7 +31,7 @@ func lfs(r *protocol.Request, repo, service string) (protocol.Reading, error) {
 	case strings.HasSuffix(service, "/locks/verify"):
 		reading.Ops = beforePush(r, repo)
 	default:
-		if op, effect := easiestPush(r, repo); effect != config.Allow {
+		if op, effect := easiestPush(r, repo); effect != rule.Allow {
 			op.Detail = " (first its LFS objects)"
 			reading.Ops = []rule.Op{op}
 		}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/config"
 	"clawagent/agent/door/http/protocol"
 	"clawagent/agent/policy/rule"
 )
@@ -35,7 +34,9 @@ func push(r *protocol.Request, repo string) (protocol.Reading, error) {
 	if err != nil {
 		return reading, fmt.Errorf("this push cannot be judged: %w; send it as git does", err)
 	}
-	reading.Ops = refOps(r, repo, h.commands)
+	if reading.Ops, err = refOps(r, repo, h.commands); err != nil {
+		return reading, err
+	}
 	reading.Declined = func(reply []byte) []rule.Op { return h.declined(repo, reading.Ops, reply) }
 	for _, option := range h.options {
 		reading.Ops = append(reading.Ops, optionOp(repo, option))
@@ -44,11 +45,16 @@ func push(r *protocol.Request, repo string) (protocol.Reading, error) {
 }
 
 // refOps names what each command does. git sends no flag for force, so a move is forced unless it is shown not to be.
-func refOps(r *protocol.Request, repo string, commands []command) (ops []rule.Op) {
+func refOps(r *protocol.Request, repo string, commands []command) (ops []rule.Op, err error) {
 	var commits history
 	moves := slices.DeleteFunc(slices.Clone(commands), func(c command) bool { return !c.mayAdvance() })
 	if len(moves) > 0 {
-		commits = readHistory(r.Body, moves)
+		var release func()
+		commits, release, err = readHistory(r.Body, moves, r.Memory)
+		defer release()
+		if err != nil {
+			return nil, err
+		}
 	}
 	questions := 0
 	for _, c := range commands {
@@ -69,14 +75,14 @@ func refOps(r *protocol.Request, repo string, commands []command) (ops []rule.Op
 			}
 			questions++
 			// A push that is refused either way is not worth a question, and is not called forced on a guess.
-			hopeless := r.Judge(op) == config.Deny && r.Judge(forced) == config.Deny
+			hopeless := r.Judge(op) == rule.Deny && r.Judge(forced) == rule.Deny
 			if !hopeless && (questions > maxQuestions || !serverContains(r, edge, c.old)) {
 				op = forced
 			}
 		}
 		ops = append(ops, op)
 	}
-	return ops
+	return ops, nil
 }
 
 // mayAdvance reports whether the command could be a fast-forward. For git, no move of a tag is.

@@ -27,7 +27,7 @@ func Read(r *protocol.Request) (protocol.Reading, error) {
 		return protocol.Reading{}, errors.New("MCP rules do not see inside a WebSocket; use the Streamable HTTP transport")
 	}
 	filter := func(header http.Header, body io.Reader) io.Reader {
-		return hideTools(header, body, func(op rule.Op) bool { return r.Judge(op) == config.Deny })
+		return hideTools(header, body, func(op rule.Op) bool { return r.Judge(op) == rule.Deny })
 	}
 	if r.Length == 0 {
 		// A stream that is opened or resumed may carry the answer to any request.

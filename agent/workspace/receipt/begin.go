@@ -1,0 +1,147 @@
+package receipt
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"clawagent/agent/workspace/hold"
+	"clawagent/internal/userdir"
+	"clawagent/sandbox/guard"
+	"clawagent/sandbox/worker"
+)
+
+// A Plan says how a session's folders are to be kept.
+type Plan struct {
+	Write    []string
+	Hold     bool
+	Snapshot bool
+	Hidden   []string // all that the sandbox hides, free of links
+	// Tell shows a line to the user. An error means that the launch is given up.
+	Tell func(string) error
+}
+
+// Open starts counting for a session that has no record yet. Begin or Drop must follow.
+func (t *Tracker) Open(r *Receipt) { t.track(r) }
+
+// Drop forgets a session that did not get as far as Begin.
+func (t *Tracker) Drop(id string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if w := t.open[id]; w != nil && !w.begun {
+		delete(t.open, id)
+	}
+}
+
+// Begin notes how a session's folders are, just before its command starts.
+func (t *Tracker) Begin(r *Receipt, plan Plan) (err error) {
+	own, earlier := t.takeTurn(r)
+	defer close(own.starting)
+	f := t.store.folderOf(r)
+	r.Hold = hold.New(string(f), r.Workspace, plan.Write, t.store.snapshots.Own, plan.Hold)
+	for _, path := range plan.Hidden {
+		if guard.WithinAny(path, r.Hold.Roots) && !slices.Contains(r.Hold.Roots, path) {
+			r.Hidden = append(r.Hidden, path)
+		}
+	}
+	r.Hold.Skip = slices.Concat(r.Hold.Skip, r.Hidden)
+	switch {
+	case !plan.Snapshot:
+		r.NoSnapshot = "its profile does not have `snapshot: true`"
+	case r.Workspace == "":
+		r.NoSnapshot = "it had no workspace"
+	}
+	r.Snapshot = r.NoSnapshot == ""
+
+	own.worker = t.store.workerFor(r, plan.Hold)
+	defer func() {
+		if err != nil {
+			own.worker.Close()
+			_ = os.RemoveAll(string(f))
+		}
+	}()
+	found, err := t.record(r, own.worker, plan.Tell)
+	if err != nil {
+		return err
+	}
+	for _, w := range earlier {
+		if err := t.join(r, own.worker, found, w); err != nil {
+			return fmt.Errorf("the receipt of session %s, which has the same folder: %w", w.id, err)
+		}
+	}
+	r.Acts, _ = t.actsOf(own)
+	if err := f.create(r); err != nil {
+		return err
+	}
+	t.watch(own)
+	return nil
+}
+
+// takeTurn returns a session's watch, and those in the same folder that came to Begin before it.
+func (t *Tracker) takeTurn(r *Receipt) (own *watch, earlier []*watch) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, w := range t.open {
+		if w.starting != nil && overlap(w.workspace, r.Workspace) {
+			earlier = append(earlier, w)
+		}
+	}
+	own = t.open[r.ID]
+	own.starting = make(chan struct{})
+	return own, earlier
+}
+
+func overlap(a, b string) bool {
+	return a != "" && b != "" && (guard.Within(a, b) || guard.Within(b, a))
+}
+
+// record has the worker take the snapshot and note what git would run.
+func (t *Tracker) record(r *Receipt, using *worker.Worker, tell func(string) error) (*hold.Survey, error) {
+	ctx, cancel := context.WithCancelCause(t.ctx)
+	defer cancel(nil)
+	job := t.store.filesOf(r)
+	job.GitConfigs = [][]byte{readUserFile(userdir.Home() + "/.gitconfig"), readUserFile(userdir.Config() + "/git/config")}
+	o, err := beginJob.Follow(ctx, using, job, func(progress string) {
+		if err := tell(progress); err != nil {
+			cancel(err)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	r.takeHold(o.Hold)
+	r.Head, r.LeftOut = o.Head, o.LeftOut
+	if o.Trouble != nil {
+		r.Snapshot, r.NoSnapshot = false, o.Trouble[0]
+		_ = tell("this session has no snapshot, and so no diff or undo: " + r.NoSnapshot)
+	}
+	return o.Found, nil
+}
+
+// join tells a new session and an earlier one of each other. If that fails the new one must
+// not start, since it would take a hook that the other has planted for the user's own.
+func (t *Tracker) join(r *Receipt, using *worker.Worker, found *hold.Survey, earlier *watch) error {
+	<-earlier.starting
+	t.mu.Lock()
+	begun := earlier.begun
+	t.mu.Unlock()
+	if !begun {
+		return nil
+	}
+	_, err := earlier.folder.update(func(older *Receipt) error {
+		if older.finished() {
+			return nil
+		}
+		older.Shared = append(older.Shared, r.ID)
+		r.Shared = append(r.Shared, older.ID)
+		if !older.Hold.Hold {
+			return nil
+		}
+		state, err := followJob.Run(t.ctx, using, files{Hold: r.Hold, Older: older.Hold, Found: found})
+		r.takeHold(state)
+		return cmp.Or(err, r.Hold.ShareCopies(older.Hold))
+	})
+	return err
+}

@@ -1,0 +1,191 @@
+package receipt
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"clawagent/agent/workspace/hold"
+	"clawagent/agent/workspace/snapshot"
+	"clawagent/internal/gitconfig"
+	"clawagent/internal/safefs"
+	"clawagent/internal/userdir"
+	"clawagent/sandbox/guard"
+	"clawagent/sandbox/worker"
+)
+
+// This file has all the work on a workspace's files. It runs in a worker.
+
+// How long a job may take before its worker counts as hung.
+const (
+	lookTimeout = 2 * time.Minute
+	copyTimeout = 15 * time.Minute // it may copy a whole workspace
+)
+
+// files is what a job is told of one receipt.
+type files struct {
+	ID, Workspace string
+	Snapshots     snapshot.Store
+	Snapshot      bool
+	Hold          *hold.State
+	Found         *hold.Survey
+
+	// Only some jobs need these.
+	GitConfigs [][]byte
+	Older      *hold.State
+	Changes    snapshot.Changes
+	Steps      []snapshot.Step
+	Findings   []hold.Finding
+	Force      bool
+}
+
+func (store *Store) filesOf(r *Receipt) files {
+	f := files{ID: r.ID, Workspace: r.Workspace, Snapshots: store.snapshots, Snapshot: r.Snapshot, Hold: r.Hold}
+	f.Snapshots.Hidden = r.Hidden
+	f.Snapshots.GlobalIgnore = string(readUserFile(userdir.Config() + "/git/ignore"))
+	return f
+}
+
+func readUserFile(path string) []byte {
+	text, _ := safefs.ReadFile(guard.Real(path), gitconfig.MaxSize)
+	return text
+}
+
+// workerFor returns a worker that sees a receipt's folders, and can change them if write is set.
+// Of our own files it gets the snapshots and what the receipt has held.
+func (store *Store) workerFor(r *Receipt, write bool) *worker.Worker {
+	spec := worker.Spec{Hidden: slices.Concat(r.Hidden, store.snapshots.Own), Unconfined: r.Unconfined}
+	roots := []string{r.Workspace}
+	if r.Hold != nil {
+		roots = r.Hold.Roots
+		spec.Write = r.Hold.Folders()
+	}
+	if r.Snapshot {
+		spec.Write = append(spec.Write, store.snapshots.Dir)
+	}
+	for _, dir := range spec.Write {
+		_ = os.MkdirAll(dir, 0o700) // a job that needs it says what is wrong
+	}
+	spec.Read = hold.Pointer(r.Workspace)
+	if write {
+		spec.Write = append(spec.Write, roots...)
+	} else {
+		spec.Read = append(spec.Read, roots...)
+	}
+	return worker.New(spec)
+}
+
+// takeHold takes over the state that a job returned, but not its word on which folders the next worker is to see.
+func (r *Receipt) takeHold(s *hold.State) {
+	if s != nil {
+		s.Dir, s.Roots, s.Skip, s.Hold = r.Hold.Dir, r.Hold.Roots, r.Hold.Skip, r.Hold.Hold
+		r.Hold = s
+	}
+}
+
+// An outcome is what a job found, or did.
+type outcome struct {
+	Hold    *hold.State
+	Found   *hold.Survey
+	Head    string
+	LeftOut []snapshot.Omission
+	Changed int
+	// Trouble is why the snapshot could not be taken or completed, or why each finding stays held.
+	Trouble []string
+}
+
+func (o outcome) err() error {
+	if o.Trouble == nil {
+		return nil
+	}
+	return errors.New(strings.Join(o.Trouble, "\n"))
+}
+
+var (
+	beginJob = worker.Define("receipt.begin", copyTimeout, func(f files) (o outcome, _ error) {
+		var taking sync.WaitGroup
+		if f.Snapshot {
+			taking.Go(func() { o.LeftOut, o.Trouble = f.takeSnapshot() })
+		}
+		found := f.Hold.Begin(f.GitConfigs)
+		taking.Wait()
+		o.Hold, o.Found, o.Head = f.Hold, found, hold.Head(f.Workspace)
+		return o, nil
+	})
+	followJob = worker.Define("receipt.follow", lookTimeout, func(f files) (*hold.State, error) {
+		f.Hold.Follow(f.Older, f.Found)
+		return f.Hold, nil
+	})
+	surveyJob = worker.Define("receipt.survey", lookTimeout, func(s *hold.State) (*hold.Survey, error) {
+		return s.Survey(), nil
+	})
+	fingerprintJob = worker.Define("receipt.fingerprint", lookTimeout, func(f files) (hold.Fingerprint, error) {
+		return f.Hold.Fingerprint(f.Found), nil
+	})
+	sweepJob = worker.Define("receipt.sweep", lookTimeout, func(f files) (*hold.State, error) {
+		if f.Found == nil {
+			f.Found = f.Hold.Survey()
+		}
+		f.Hold.Sweep(f.Found)
+		return f.Hold, nil
+	})
+	endJob = worker.Define("receipt.end", copyTimeout, func(f files) (outcome, error) {
+		o := outcome{Hold: f.Hold, Head: hold.Head(f.Workspace)}
+		f.Hold.End()
+		if f.Snapshot {
+			changes, err := f.Snapshots.Finish(f.ID, f.Workspace)
+			if o.Changed = len(changes.Listed()); err != nil {
+				o.Trouble = []string{err.Error()}
+			}
+		}
+		return o, nil
+	})
+
+	changesJob = worker.Define("receipt.changes", copyTimeout, func(f files) (snapshot.Changes, error) {
+		return f.Snapshots.Changes(f.ID, f.Workspace)
+	})
+	diffJob = worker.Define("receipt.diff", lookTimeout, func(f files) (string, error) {
+		return f.Snapshots.Diff(f.Changes[0])
+	})
+	planJob = worker.Define("receipt.plan", copyTimeout, func(f files) ([]snapshot.Step, error) {
+		return snapshot.Plan(f.Workspace, f.Changes, f.Force), nil
+	})
+	undoJob = worker.Define("receipt.undo", copyTimeout, func(f files) ([]snapshot.Step, error) {
+		return f.Steps, f.Snapshots.Undo(f.ID, f.Workspace, f.Steps)
+	})
+	acceptJob = worker.Define("receipt.accept", lookTimeout, func(f files) (outcome, error) {
+		o := outcome{Hold: f.Hold}
+		for _, finding := range f.Findings {
+			if err := f.Hold.Accept(finding); err != nil {
+				name := (&Receipt{Workspace: f.Workspace}).nameOf(finding)
+				o.Trouble = append(o.Trouble, name+" stays held: "+err.Error())
+			}
+		}
+		return o, nil
+	})
+)
+
+// takeSnapshot tells of its progress once a second.
+func (f files) takeSnapshot() (_ []snapshot.Omission, trouble []string) {
+	var progress snapshot.Progress
+	done := make(chan struct{})
+	defer func() { done <- struct{}{} }()
+	go func() {
+		for tick := time.Tick(time.Second); ; {
+			select {
+			case <-done:
+				return
+			case <-tick:
+				worker.Tell(progress.String())
+			}
+		}
+	}()
+	left, err := f.Snapshots.Take(f.ID, f.Workspace, &progress)
+	if err != nil {
+		return nil, []string{err.Error()}
+	}
+	return left, nil
+}

@@ -1,0 +1,55 @@
+package redact
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestEveryUseKnowsEveryShape(t *testing.T) {
+	const body = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6"
+	tokens := []string{"ASIA" + "0123456789ABCDEF", "AKIA" + "0123456789ABCDEF"}
+	for _, prefix := range strings.Fields("hf_ sk_live_ sk_test_ AIza ghp_ glpat- xoxb- npm_ sk- sk-ant- hvs. ntn_ pypi-Ag") {
+		tokens = append(tokens, prefix+body)
+	}
+	for _, token := range tokens {
+		text, want := "use "+token+" here", "use "+Marker+" here"
+		for use, got := range map[string]string{
+			"the log": Guess(text), "a path": GuessInPath(text), "a setting": Setting(text), "prose": string(Prose([]byte(text))),
+		} {
+			if got != want {
+				t.Errorf("in %s: %q", use, got)
+			}
+		}
+	}
+}
+
+func TestSettings(t *testing.T) {
+	for text, want := range map[string]string{
+		"postgres://app:hunter22@db/app":   "postgres://[REDACTED]@db/app",
+		"app:hunter22@tcp(db:3306)/app":    "app:[REDACTED]@tcp(db:3306)/app",
+		"Authorization: Bearer made-up-1":  "Authorization: Bearer [REDACTED]",
+		"https://host/?sig=made-up&page=2": "https://host/?sig=[REDACTED]&page=2",
+		"Authorization: Bearer $TOKEN":     "",
+		"ssh://git@host/app":               "",
+		"npm_config_globalconfig":          "",
+		"/opt/sk-learn-with-a-long-name":   "",
+		"bypass=true":                      "",
+	} {
+		if got := Setting(text); LooksSecret(text) != (want != "") || want != "" && got != want {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+}
+
+func TestNames(t *testing.T) {
+	for want, names := range map[bool]string{
+		true:  "GH_TOKEN db_password apiKey x-api-key AUTH_HEADER MYSQL_PWD BW_SESSION authorization",
+		false: "PWD KEYBOARD TOKENIZERS_PARALLELISM GIT_AUTHOR_NAME maxTokens keyBindings",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			if IsSecretName(name) != want {
+				t.Errorf("%s: want %t", name, want)
+			}
+		}
+	}
+}

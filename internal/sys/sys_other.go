@@ -1,0 +1,42 @@
+//go:build !linux
+
+package sys
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"syscall"
+	"time"
+)
+
+// sys_linux.go has the contracts.
+
+const (
+	SocketCloseOnExec = 0
+	SocketNonblocking = 0
+	ReceiveFlags      = 0
+	PathOnly          = 0
+)
+
+func Seal(string, io.Reader) (*os.File, error)      { return nil, errors.ErrUnsupported }
+func IsSealed(int) bool                             { return false }
+func PeerOf(int) (Peer, error)                      { return Peer{Pidfd: -1}, errors.ErrUnsupported }
+func OpenPidfd(int) (int, error)                    { return -1, errors.ErrUnsupported }
+func Signal(int, syscall.Signal) error              { return errors.ErrUnsupported }
+func Adopt(bool) error                              { return errors.ErrUnsupported }
+func CloseOnExec() error                            { return errors.ErrUnsupported }
+func Uptime() time.Duration                         { return 0 }
+func Sleep(context.Context, time.Duration) error    { return errors.ErrUnsupported }
+func OpenAt(int, string, int, Resolve) (int, error) { return -1, errors.ErrUnsupported }
+func MountID(string) uint64                         { return 0 }
+func IsReadOnly(string) bool                        { return false }
+func Reserve(*os.File, int64, int64) error          { return errors.ErrUnsupported }
+func CanWrite(int) bool                             { return false }
+func IsMountPoint(int) bool                         { return false }
+func HideMemory() error                             { return errors.ErrUnsupported }
+func CloseAbstractSockets() bool                    { return false }
+func NoUserNamespaces() ([]byte, error)             { return nil, errors.ErrUnsupported }
+func IsTmpfs(string) bool                           { return false }
+func ChangeTime(*syscall.Stat_t) int64              { return 0 }

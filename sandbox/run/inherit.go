@@ -1,0 +1,163 @@
+package run
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"clawagent/internal/userdir"
+	"clawagent/proto"
+	"clawagent/sandbox/guard"
+	"clawagent/sandbox/inherit"
+	"clawagent/sandbox/mount"
+)
+
+// gitDir holds the session's global git config and the files that it names.
+const gitDir = mount.PrivateDir + "/git"
+
+func (p *plan) inherits(what string) bool {
+	return p.isPrivate() && slices.Contains(p.grant.Inherit, what)
+}
+
+// host describes the session's paths as they stand.
+func (p *plan) host() inherit.Host {
+	h := inherit.Host{Workspace: p.grant.Session.Workspace, Open: p.open()}
+	h.Shown = slices.Concat(h.Open, mount.SystemDirs, usualDirs, []string{mount.PrivateDir})
+	for _, path := range p.grant.Read {
+		h.Shown = append(h.Shown, guard.Real(path))
+	}
+	for _, g := range p.grant.Guards {
+		if g.Hide {
+			h.Hidden = append(h.Hidden, guard.Real(g.Path))
+		}
+	}
+	if p.grant.Home != "" && p.grant.Session.Parent != "" {
+		h.Open = append(h.Open, guard.Real(p.grant.Home))
+		h.Shown = append(h.Shown, guard.Real(p.grant.Home))
+	} else if p.grant.Home != "" {
+		h.Open = append(h.Open, guard.Real(filepath.Dir(p.grant.Home))) // every profile's
+	}
+	return h
+}
+
+// addRepository adds what git needs beyond the workspace to the session's paths.
+func (p *plan) addRepository() {
+	host := p.host()
+	r, note := host.FindRepository()
+	if note == "" && r.Top != "" {
+		note = r.Borrowed(host)
+	}
+	if note != "" {
+		warn("%s", note)
+	}
+	if r.Top == "" {
+		return
+	}
+	// Without the rest of the work tree, git would take its files for deleted.
+	if !guard.WithinAny(r.Top, host.Shown) {
+		unversioned, err := r.Unversioned(host)
+		if err != nil || len(unversioned) > maxHidden/2 {
+			warn("git will not work: the files in %q that are not in its repository cannot all be hidden; "+
+				"add that folder to the profile's read, or pass it as --workspace", r.Top)
+			return
+		}
+		warn("the rest of the repository is read-only, so git cannot switch branches there; for that, pass --workspace %q", r.Top)
+		p.grant.Read = append(p.grant.Read, r.Top)
+		for _, path := range unversioned {
+			p.grant.Guards = append(p.grant.Guards, proto.Guard{Path: path, What: besideWorkspace, Hide: true})
+		}
+	}
+	if !guard.WithinAny(r.Common, host.Open) {
+		p.grant.Write = append(p.grant.Write, r.Common)
+		_ = os.Mkdir(r.Common+"/hooks", 0o755) // a guard holds only for what exists
+		p.grant.Guards = append(p.grant.Guards,
+			proto.Guard{Path: r.Common + "/hooks", What: "the repository's hooks", Soft: true})
+	}
+	p.repository = r
+	p.worktrees = r.Worktrees()
+	for own, dir := range p.worktrees {
+		// `git worktree prune` would take it for deleted.
+		if own != r.GitDir && exists(dir+"/.git") && !guard.WithinAny(dir, host.Shown) {
+			p.grant.Guards = append(p.grant.Guards, proto.Guard{Path: own, What: "another work tree", Soft: true})
+		}
+	}
+}
+
+const besideWorkspace = "an unversioned file beside the workspace"
+
+// startInheriting works out what follows the user into the sandbox, beside the rest of the launch.
+func (p *plan) startInheriting() (wait func() *inherit.Set) {
+	set := inherit.New(p.host())
+	gitSettings := make(chan inherit.GitSettings, 1)
+	if p.inherits(proto.InheritGit) {
+		go func(host inherit.Host) { gitSettings <- host.GitSettings(p.repository) }(set.Host)
+	}
+	var done sync.WaitGroup
+	done.Go(func() {
+		if p.inherits(proto.InheritToolchains) {
+			set.Toolchains()
+		}
+		if p.inherits(proto.InheritPackages) {
+			set.Packages()
+		}
+		if p.inherits(proto.InheritGit) {
+			set.Git(inherit.Git{
+				Settings:    <-gitSettings,
+				Dir:         gitDir,
+				HTTPS:       p.grant.Git.HTTPSOnly(p.grant.Session.Routes),
+				HasSSH:      p.grant.SSH,
+				CanSign:     p.grant.Git.AnyKey || p.grant.Git.SignCommits,
+				AlwaysSigns: p.grant.Git.SignCommits,
+			})
+		}
+	})
+	return func() *inherit.Set {
+		done.Wait()
+		if p.grant.Session.Parent == "" { // a child has what its parent was told of
+			for _, note := range set.Notes {
+				warn("%s", note)
+			}
+		}
+		return set
+	}
+}
+
+// addInherited adds what is inherited to the mounts and to the variables.
+func (p *plan) addInherited(mounts []mount.Mount, set *inherit.Set) []mount.Mount {
+	maps.Copy(p.spec.SetEnv, set.Env)
+	slices.Sort(set.Read) // a folder comes before what it holds
+	mounts = append(mounts, mount.Install{Roots: set.Read, Links: set.Links}.Mounts(mounts)...)
+	for _, path := range slices.Sorted(maps.Keys(set.Files)) {
+		m := mount.Text(mount.ThroughHome(path), set.Files[path])
+		m.Write = path == set.Env["GIT_CONFIG_GLOBAL"] // a copy, so that `git config --global` works
+		mounts = append(mounts, m)
+	}
+	return mounts
+}
+
+// announceWorktrees tells of the work trees that the session made where the user will not find them.
+func (p *plan) announceWorktrees() {
+	home := guard.Real(userdir.Home())
+	open := p.open()
+	now := p.repository.Worktrees()
+	for _, own := range slices.Sorted(maps.Keys(now)) {
+		dir := now[own]
+		if dir == p.worktrees[own] || guard.WithinAny(dir, open) || p.grant.Session.Parent != "" {
+			continue
+		}
+		if kept := guard.Move(dir, home, p.grant.Home); guard.Within(dir, home) && exists(kept) {
+			warn("the session made the worktree %q in its own home, so it is really at %q; "+
+				"to use it outside, move it to the first path", dir, kept)
+		} else {
+			warn("the session made the worktree %q, which ends with it; its commits are kept in the repository, "+
+				"and `git worktree prune` frees its branch", dir)
+		}
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

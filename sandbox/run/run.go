@@ -1,0 +1,186 @@
+// Package run is claw-run: it opens a session, describes its sandbox to a launcher, and stays with the command.
+package run
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"clawagent/internal/peer"
+	"clawagent/internal/sys"
+	"clawagent/proto"
+	"clawagent/sandbox/launcher"
+	"clawagent/sandbox/mount"
+	"clawagent/sandbox/stage"
+	"clawagent/sandbox/terminal/tty"
+)
+
+// Run opens a session, runs the command in it and returns its exit status.
+func Run(o Options) (int, error) {
+	programs, err := launcher.ProgramDir()
+	if err == nil {
+		err = o.prepare()
+	}
+	if err != nil {
+		return 0, err
+	}
+	o.Open.Command = slices.Clone(o.Command[:min(len(o.Command), 200)])
+	for i, word := range o.Open.Command {
+		if len(word) > 4<<10 { // cut short, it could end in half of a secret that no mask would find
+			o.Open.Command[i] = fmt.Sprintf("[%d bytes]", len(word))
+		}
+	}
+	daemon := &daemonLink{programs: programs}
+	p := &plan{Options: o, programs: programs}
+	if p.grant, err = daemon.open(o.Open); err != nil {
+		return 0, err
+	}
+	defer daemon.finish(p.grant)
+	defer daemon.close()
+	defer p.close()
+	if o.TTL > 0 && o.TTL > p.grant.TTL {
+		warn("--ttl cannot widen the profile or outlast a parent: this session lasts %s", p.grant.TTL)
+	}
+	named, err1 := os.Stat(os.Getenv("CLAWAGENT_CONFIG"))
+	if used, err2 := os.Stat(p.grant.Config); err1 == nil && !daemon.nested &&
+		(err2 != nil || !os.SameFile(named, used)) {
+		warn("warning: CLAWAGENT_CONFIG is ignored, since the running daemon uses %s; `clawagent stop` ends it",
+			p.grant.Config)
+	}
+	env, withheld := filterEnv(os.Environ(), p.PassEnv)
+	if len(withheld) > 0 {
+		warn("not passing %s, which look like credentials; --pass-env NAME passes one",
+			strings.Trim(strconv.Quote(strings.Join(withheld, ", ")), `"`))
+	}
+	if err := p.make(env); err != nil {
+		return 0, err
+	}
+	if err := sys.Adopt(true); err != nil {
+		return 0, err
+	}
+	defer peer.EndDescendants()
+	program, err := launcher.SealStage(programs)
+	if err != nil {
+		return 0, err
+	}
+	defer p.announceWorktrees()
+	status, err := p.run(daemon, program)
+	if err == nil {
+		daemon.status = &status
+	}
+	return status, err
+}
+
+// run starts the sandbox and stays with it.
+func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
+	terminal := tty.Detect()
+	stdio, pty, err := streams(terminal)
+	if err != nil {
+		return 0, err
+	}
+	p.spec.Stage = program
+	p.spec.Files = map[int]*os.File{proto.TokenFD: daemon.token}
+	for _, fd := range p.KeepFDs {
+		p.spec.Files[fd] = os.NewFile(uintptr(fd), "kept")
+	}
+	if pty != nil {
+		p.spec.Terminal = pty.Slave
+	}
+	box, err := p.launcher.Start(p.spec)
+	if err != nil {
+		return 0, err
+	}
+	defer box.Wait()
+	defer box.Conn.Close()
+	for _, fd := range p.KeepFDs {
+		_ = p.spec.Files[fd].Close()
+	}
+	p.warnOfLostHooks(mount.Root{Dir: box.Files[0]})
+	p.warnOfLogins(mount.Root{Dir: box.Files[0]})
+	layout, contents, err := daemon.attach(proto.Attach{Dir: box.Dir, Revision: proto.LaunchRevision}, box.Files)
+	if err != nil {
+		return 0, err
+	}
+	if contents, err = p.setUpClients(&layout, contents, box.Dir, p.spec.Env); err != nil {
+		return 0, err
+	}
+	if p.MessageFD > 0 {
+		layout.Files = append(layout.Files, "message")
+		contents = append(contents, os.NewFile(uintptr(p.MessageFD), "message"))
+		for i, arg := range p.Command {
+			p.Command[i] = strings.ReplaceAll(arg, "{{message_file}}", box.Dir+"/message")
+		}
+	}
+
+	keep := slices.DeleteFunc(slices.Clone(p.KeepFDs), func(fd int) bool { return slices.Contains(p.userBwrap.UsedUp, fd) })
+	screen := newScreen(terminal, pty, daemon.nested)
+	job := terminal.Catch(box.Conn)
+	terminal.Take()
+	defer terminal.Release()
+	if err := box.Conn.Send(stage.Start{
+		Args: p.Command, Dir: []byte(p.dir), Files: layout.Files, Keep: append(keep, proto.TokenFD),
+		Env:   append(layout.Env, proto.EnvSession+"="+p.grant.Session.ID, proto.EnvTokenFD+"="+strconv.Itoa(proto.TokenFD)),
+		TTY:   slices.Index(terminal.Streams[:], true),
+		Tools: slices.Sorted(maps.Keys(p.grant.Shims)), Shim: p.programs + "/claw-shim", Hosts: p.grant.Hosts,
+	}, append(stdio[:], contents...)...); err != nil {
+		return 0, err
+	}
+	proto.CloseFiles(contents)
+	go job.Relay(func(size proto.Resize) { pty.Resize(size) })
+	go screen.show()
+	if terminal.Streams[0] {
+		go terminal.Type(screen.keys())
+	} else if stdio[0] != os.Stdin {
+		_ = stdio[0].Close()
+	}
+	if terminal.Streams[1] && fileType(0) != unix.S_IFCHR { // with /dev/null, the user wants no keys taken
+		go terminal.Lend(pty)
+	}
+
+	go box.HangUpAfterExit()
+	if p.KillOnExpiry {
+		go killOnExpiry(daemon, box)
+	}
+	status, err := box.Status(func() {
+		screen.leave()
+		job.Suspend()
+	})
+	if errors.Is(err, launcher.ErrKilled) {
+		status = 128 + int(unix.SIGKILL)
+		err = nil
+		peer.EndDescendants() // firejail would wait for the stragglers
+	}
+	// Whatever the stage said, nothing may be left to hold the pty open.
+	_ = box.Conn.Close()
+	box.Kill()
+	impatient := time.AfterFunc(time.Second, box.KillLauncher)
+	box.Wait()
+	impatient.Stop()
+	peer.EndDescendants()
+	screen.wait()
+	if p.KillOnExpiry && daemon.expired.Load() {
+		status = proto.StatusTimeout
+	}
+	return status, err
+}
+
+// expiryGrace is how long a command has between SIGTERM and SIGKILL.
+const expiryGrace = 5 * time.Second
+
+// killOnExpiry ends the command if its session expires. A revoke does not end it,
+// or its supervisor would start it again with a new session.
+func killOnExpiry(daemon *daemonLink, box *launcher.Sandbox) {
+	<-daemon.ended
+	if !daemon.expired.Load() {
+		return
+	}
+	time.AfterFunc(expiryGrace, box.Kill)
+	_ = box.Conn.Send(proto.Signal{Number: int(unix.SIGTERM), Group: true})
+}
