@@ -18,7 +18,7 @@ const (
 	InheritPackages   = "packages"
 )
 
-// IsPrivate reports whether a sandbox has the private view, with a home and /tmp of its own, under a profile's home.
+// IsPrivate reports whether a sandbox has the private layout, with a home and /tmp of its own, under a profile's home.
 func (l Launcher) IsPrivate(home string) bool {
 	return l == Default || l == Firejail && home == HomePrivate
 }

@@ -12,7 +12,7 @@ import (
 	"clawagent/proto"
 )
 
-// privateHome gives a profile the private view, and what a day's work needs in it.
+// privateHome gives a profile the private layout, and what a day's work needs in it.
 func privateHome(name string, has config.Profile) *yaml.Node {
 	lists := map[string][]string{}
 	if has.Inherit == nil {

@@ -161,7 +161,7 @@ func firejailTmpfs() map[string]uint64 {
 	for _, dir := range []string{"/run/lock", "/var/tmp", "/tmp"} {
 		var st unix.Stat_t
 		if unix.Stat(dir, &st) == nil {
-			devices[dir] = st.Dev
+			devices[dir] = uint64(st.Dev) //nolint:unconvert // its type differs between systems
 		}
 	}
 	return devices

@@ -88,7 +88,7 @@ func BenchmarkFirejail(b *testing.B) {
 	const alone = `firejail --quiet --net=none --dbus-user=none --dbus-system=none --restrict-namespaces `
 	for _, c := range []struct{ name, prepare, view string }{
 		{"init", `clawagent init --tool github-pr`, `--whitelist=$PWD --private-tmp --private-dev`},
-		{"older", `chmod +x ~/firejail; claw-run -- ~/firejail true; grep -q blacklist ~/rules`, `--include=$HOME/rules`},
+		{"shared", `chmod +x ~/firejail; claw-run -- ~/firejail true; grep -q blacklist ~/rules`, `--include=$HOME/rules`},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			w := world(b, tools)

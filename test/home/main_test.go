@@ -18,7 +18,7 @@ const profile = `profiles:
     inherit: [toolchains, git, packages]
 `
 
-// eachLauncher runs a test with the start of a command line for each launcher that has the private view.
+// eachLauncher runs a test with the start of a command line for each launcher that has the private layout.
 func eachLauncher(t *testing.T, test func(w *rig.World, run string)) {
 	t.Parallel()
 	for name, run := range map[string]string{"default": "claw-run -- ", "firejail": "claw-run -- firejail "} {

@@ -159,7 +159,7 @@ func TestFirejailProfile(t *testing.T) {
 	}
 	doctor(w, launcher...).OK().Omits("without its hooks")
 
-	// The same line works with the private view.
+	// The same line works with the private layout.
 	w.Sh(`clawagent init --agent claude --profile private`).OK()
 	w.Open(slices.Concat([]string{"--profile", "private"}, launcher, []string{"--whitelist=" + w.Work})...).
 		Sh(`cat made && ! cat ~/diary`).OK()
