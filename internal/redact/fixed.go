@@ -57,14 +57,14 @@ func (c *FixedWriter) emit(text []byte, cut int) (err error) {
 		}
 	}
 	for _, next := range found {
-		if next.start >= cut {
+		if next.Start >= cut {
 			break
 		}
-		if next.start > end {
+		if next.Start > end {
 			paint()
-			start = next.start
+			start = next.Start
 		}
-		end = max(end, next.end)
+		end = max(end, next.End)
 	}
 	paint()
 	c.run = 0

@@ -55,19 +55,11 @@ func encodings(secret string) []string {
 		text := quoted.String()[1 : quoted.Len()-2]
 		all = append(all, text, strings.ReplaceAll(text, "/", `\/`), asciiJSON(text))
 	}
-	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
-		all = append(all, encoding.EncodeToString(raw))
-		// Inside longer text a secret starts at one of three offsets, and
-		// shares its first and last character with its neighbours.
-		for offset := range 3 {
-			text := encoding.EncodeToString(append(make([]byte, offset), raw...))
-			core := text[(offset*8+5)/6 : (offset+len(raw))*8/6]
-			all = append(all, core)
-			if offset == 0 {
-				all = append(all, wrap(core, 64), wrap(core, 76))
-			}
-		}
-	}
+	all = append(all, base64.RawStdEncoding.EncodeToString(raw), base64.RawURLEncoding.EncodeToString(raw))
+	all = append(all, base64Cores(raw)...)
+	units := utf16.Encode([]rune(secret))
+	all = append(all, escapeEach("%%%02x", raw), escapeEach("%%%02X", raw), escapeEach(`\x%02x`, raw),
+		escapeEach(`\u%04x`, units), escapeEach(`\u%04X`, units))
 	all = append(all, wrap(hex.EncodeToString(raw), 60))
 	for _, form := range all {
 		if strings.Contains(form, "\n") {
@@ -75,6 +67,33 @@ func encodings(secret string) []string {
 		}
 	}
 	return all
+}
+
+// base64Cores lists what a secret becomes inside longer text, where it starts at one of three
+// offsets, and shares its first and last character with its neighbours.
+func base64Cores(raw []byte) (all []string) {
+	if len(raw) < MinLength {
+		return nil
+	}
+	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
+		for offset := range 3 {
+			text := encoding.EncodeToString(append(make([]byte, offset), raw...))
+			core := text[(offset*8+5)/6 : (offset+len(raw))*8/6]
+			all = append(all, core)
+			if len(core) >= minFolded { // for when a line ends within its head
+				all = append(all, core[headLength-1:])
+			}
+		}
+	}
+	return all
+}
+
+func escapeEach[T byte | uint16](format string, units []T) string {
+	var b strings.Builder
+	for _, unit := range units {
+		fmt.Fprintf(&b, format, unit)
+	}
+	return b.String()
 }
 
 func wrap(text string, width int) string {

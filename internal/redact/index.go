@@ -20,6 +20,7 @@ type index struct {
 	stride  int
 	filter  [1 << 10]uint64 // one bit for the hash of each window
 	windows map[uint32][]window
+	wrapped wrapped
 }
 
 type window struct{ form, offset int32 }
@@ -27,9 +28,10 @@ type window struct{ form, offset int32 }
 func hash(four uint32) uint32 { return four * 0x9e3779b1 >> 16 }
 
 func newIndex(secrets []string) *index {
-	x := &index{windows: map[uint32][]window{}}
+	x := &index{windows: map[uint32][]window{}, wrapped: wrapped{}}
 	for _, secret := range secrets {
 		x.forms = append(x.forms, forms(secret)...)
+		x.wrapped.add(secret)
 	}
 	slices.Sort(x.forms)
 	x.forms = slices.Compact(x.forms)
@@ -53,10 +55,11 @@ func (x *index) mayHold(four uint32) bool {
 	return x.filter[h/64]&(1<<(h%64)) != 0
 }
 
-type span struct{ start, end int }
+// A Span is where a secret lies in a text.
+type Span struct{ Start, End int }
 
 // find returns every occurrence, overlapping ones too, in order.
-func (x *index) find(text []byte) (found []span) {
+func (x *index) find(text []byte) (found []Span) {
 	if len(x.forms) == 0 {
 		return nil
 	}
@@ -70,17 +73,20 @@ func (x *index) find(text []byte) (found []span) {
 			start := i - int(w.offset)
 			end := start + len(form)
 			if start >= 0 && end <= len(text) && string(text[start:end]) == form {
-				found = append(found, span{start, end})
+				found = append(found, Span{start, end})
 			}
 		}
 	}
-	slices.SortFunc(found, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	broken, _ := x.wrapped.find(text)
+	found = append(found, broken...)
+	slices.SortFunc(found, func(a, b Span) int { return cmp.Compare(a.Start, b.Start) })
 	return found
 }
 
 // undecided returns where the longest tail of text begins that more bytes could make a secret.
 func (x *index) undecided(text []byte) int {
-	for i := max(0, len(text)-x.longest+1); i < len(text); i++ {
+	_, open := x.wrapped.find(text)
+	for i := max(0, len(text)-x.longest+1); i < open; i++ {
 		tail := text[i:]
 		if len(tail) >= 4 && !x.mayHold(binary.LittleEndian.Uint32(tail)) {
 			continue
@@ -89,7 +95,7 @@ func (x *index) undecided(text []byte) int {
 			return i
 		}
 	}
-	return len(text)
+	return open
 }
 
 // begins reports whether a longer form starts with text. If any does, the first that sorts after text does.

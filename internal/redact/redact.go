@@ -32,7 +32,7 @@ func (s *Set) current() *index {
 	return s.ledger.refresh(s)
 }
 
-func (s *Set) find(text []byte) []span { return s.current().find(text) }
+func (s *Set) find(text []byte) []Span { return s.current().find(text) }
 
 func (s *Set) undecided(text []byte) int { return s.current().undecided(text) }
 
@@ -82,13 +82,13 @@ func (w *Writer) emit(text []byte, cut int) error {
 	var out []byte
 	done := w.masked
 	for _, found := range w.set.find(text) {
-		if found.start > cut {
+		if found.Start > cut {
 			break
 		}
-		if found.start > done {
-			out = append(append(out, text[max(done, 0):found.start]...), Marker...)
+		if found.Start > done {
+			out = append(append(out, text[max(done, 0):found.Start]...), Marker...)
 		}
-		done = max(done, found.end)
+		done = max(done, found.End)
 	}
 	w.masked = max(done-cut, -1)
 	if done < cut {
