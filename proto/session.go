@@ -92,7 +92,7 @@ type Grant struct {
 	Tmp     string            `json:"tmp,omitempty"`  // its /tmp, if tools share it
 	SSH     bool              `json:"ssh,omitempty"`  // whether to listen for SSH agent requests
 
-	HomeKind string    `json:"home_kind,omitempty"` // the profile's home: HomePrivate, HomeShared or none
+	HomeKind string    `json:"home_kind,omitempty"` // the profile's home: HomePrivate or HomeShared
 	Inherit  []string  `json:"inherit,omitempty"`
 	Hosts    *HostPlan `json:"hosts,omitempty"`
 	Git      GitAccess `json:"git,omitzero"`

@@ -19,7 +19,7 @@ type Approvals struct {
 	Timeout       Duration  `yaml:"timeout"`
 	Notifications *bool     `yaml:"notifications"`
 	ExpiryWarning *Duration `yaml:"expiry_warning"` // zero for none; never nil once checked
-	Terminal      bool      `yaml:"terminal"`
+	Terminal      *bool     `yaml:"terminal"`
 	Ntfy          *Ntfy     `yaml:"ntfy,strict"`
 	Telegram      *Telegram `yaml:"telegram,strict"`
 	Command       *[]string `yaml:"command"`

@@ -1,12 +1,14 @@
 package config
 
 import (
+	"cmp"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	"clawagent/agent/policy/rule"
+	"clawagent/proto"
 )
 
 // maxLineage bounds a chain of extends, since each link copies the lists before it.
@@ -23,12 +25,18 @@ func (c *Config) finishProfiles(d *decoder) {
 	for _, name := range names {
 		c.Profiles[name].checkOwn(d, "profiles."+name)
 		var p Profile
+		var choseInherit bool
 		for i, ancestor := range c.lineage(d, name, names) {
+			choseInherit = choseInherit || d.has("profiles."+ancestor+".inherit")
 			if i == 0 {
 				p = c.Profiles[ancestor]
 			} else {
 				p = c.Profiles[ancestor].over(p, d, "profiles."+ancestor)
 			}
+		}
+		p.Home = cmp.Or(p.Home, proto.HomePrivate)
+		if !choseInherit {
+			p.Inherit = Inheritable()
 		}
 		c.checkWhole(d, "profiles."+name, c.Profiles[name], p)
 		extended[name] = p

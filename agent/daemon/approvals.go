@@ -107,7 +107,7 @@ func (d *daemon) openApprovals(ctx context.Context) {
 
 // attend makes a claw-run's terminal a place to answer, for as long as it stays.
 func (d *daemon) attend(r request, _ proto.Attend) (proto.Message, error) {
-	enabled := func() bool { return d.sessions.Config().Approvals.Terminal }
+	enabled := func() bool { return config.On(d.sessions.Config().Approvals.Terminal, true) }
 	if !enabled() {
 		return nil, errors.New("approvals.terminal is not set")
 	}

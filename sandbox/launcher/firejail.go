@@ -133,14 +133,6 @@ func namesProfile(options []string) bool {
 	})
 }
 
-// ChoosesFiles reports whether the options say what of the home to show.
-func (f Firejail) ChoosesFiles() bool {
-	return slices.ContainsFunc(f.Options, func(o string) bool {
-		name, _, _ := strings.Cut(o, "=")
-		return slices.Contains([]string{"--profile", "--private", "--private-home", "--whitelist"}, name)
-	})
-}
-
 func programProfile(name string) string {
 	dirs := []string{"/etc/firejail", "/usr/local/etc/firejail"}
 	if me, err := user.Current(); err == nil { // firejail ignores $HOME

@@ -78,10 +78,6 @@ func (p *plan) firejail() error {
 	if p.isPrivate() {
 		return p.privateFirejail(firejail)
 	}
-	if p.grant.HomeKind == "" && !firejail.ChoosesFiles() {
-		warn("warning: firejail shows this session most of your home folder; add `home: private` to the profile %s",
-			p.grant.Session.Profile)
-	}
 	p.launcher = firejail
 	p.spec.Rules = p.rules(p.open())
 	return nil

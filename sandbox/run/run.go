@@ -48,11 +48,9 @@ func Run(o Options) (int, error) {
 	if o.TTL > 0 && o.TTL > p.grant.TTL {
 		warn("--ttl cannot widen the profile or outlast a parent: this session lasts %s", p.grant.TTL)
 	}
-	named, err1 := os.Stat(os.Getenv("CLAWAGENT_CONFIG"))
-	if used, err2 := os.Stat(p.grant.Config); err1 == nil && !daemon.nested &&
-		(err2 != nil || !os.SameFile(named, used)) {
-		warn("warning: CLAWAGENT_CONFIG is ignored, since the running daemon uses %s; `clawagent stop` ends it",
-			p.grant.Config)
+	if named := os.Getenv("CLAWAGENT_CONFIG"); named != "" && !daemon.nested && !sameFile(named, p.grant.Config) {
+		return 0, fmt.Errorf("CLAWAGENT_CONFIG names %s, but the running daemon uses %s; unset it, or run `clawagent stop` first",
+			named, p.grant.Config)
 	}
 	env, withheld := filterEnv(os.Environ(), p.PassEnv)
 	if len(withheld) > 0 {
@@ -183,4 +181,10 @@ func killOnExpiry(daemon *daemonLink, box *launcher.Sandbox) {
 	}
 	time.AfterFunc(expiryGrace, box.Kill)
 	_ = box.Conn.Send(proto.Signal{Number: int(unix.SIGTERM), Group: true})
+}
+
+func sameFile(a, b string) bool {
+	first, err1 := os.Stat(a)
+	second, err2 := os.Stat(b)
+	return err1 == nil && err2 == nil && os.SameFile(first, second)
 }

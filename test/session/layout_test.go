@@ -73,6 +73,7 @@ func TestStartedFromElsewhere(t *testing.T) {
 	w.Write("agent", "#!/bin/sh\necho ran\n")
 	w.Write("~/strict.yaml", "profiles: {default: {}}\n")
 	w.Sh(`cd; claw-run --workspace project project/agent`).OK().Prints("ran\n")
-	w.Sh(`CLAWAGENT_CONFIG=~/strict.yaml claw-run true`).OK().Says("CLAWAGENT_CONFIG is ignored")
-	w.Sh(`CLAWAGENT_CONFIG=../.config/clawagent/config.yaml claw-run true`).OK().Omits("ignored")
+	w.Sh(`CLAWAGENT_CONFIG=~/strict.yaml claw-run true`).Fails().Says("strict.yaml", "clawagent stop")
+	w.Sh(`CLAWAGENT_CONFIG=~/missing.yaml claw-run true`).Fails().Says("missing.yaml")
+	w.Sh(`CLAWAGENT_CONFIG=../.config/clawagent/config.yaml claw-run true`).OK()
 }

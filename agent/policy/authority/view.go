@@ -186,7 +186,7 @@ func (v *View) Inherit() []string {
 }
 
 // Snapshots reports whether the workspace is recorded before the session starts.
-func (v *View) Snapshots() bool { return config.On(v.opened.Profiles[v.Profile].Snapshot, false) }
+func (v *View) Snapshots() bool { return config.On(v.opened.Profiles[v.Profile].Snapshot, true) }
 
 // Holds reports whether what the session leaves for git to run is moved aside.
-func (v *View) Holds() bool { return config.On(v.opened.Profiles[v.Profile].Hold, false) }
+func (v *View) Holds() bool { return config.On(v.opened.Profiles[v.Profile].Hold, true) }

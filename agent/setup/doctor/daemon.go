@@ -146,9 +146,9 @@ func (d *doctor) jailCure() string {
 }
 
 func (d *doctor) checkApprovals(channels []proto.Channel) {
-	if !d.config.Approvals.Terminal {
+	if !config.On(d.config.Approvals.Terminal, true) {
 		d.add(Note, "approvals", "a request cannot be answered on claw-run's own terminal",
-			"add `terminal: true` under approvals in the config")
+			"remove `terminal: false` from approvals in the config")
 	}
 	for _, c := range channels {
 		subject := "approvals." + c.Name

@@ -38,7 +38,7 @@ func (d *doctor) workQuestions() (all []question) {
 	for _, path := range logins.Find() {
 		cure := "add " + quote(path) + " to profiles." + d.Profile + ".hide"
 		if profile.Home != proto.HomePrivate && len(d.Launcher) == 0 {
-			cure = "add `home: private` to profiles." + d.Profile
+			cure = "remove `home: shared` from profiles." + d.Profile
 		}
 		all = append(all, question{"login", path, Failure, "it can read your login in " + path, cure})
 	}

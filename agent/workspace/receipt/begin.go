@@ -49,7 +49,7 @@ func (t *Tracker) Begin(r *Receipt, plan Plan) (err error) {
 	r.Hold.Skip = slices.Concat(r.Hold.Skip, r.Hidden)
 	switch {
 	case !plan.Snapshot:
-		r.NoSnapshot = "its profile does not have `snapshot: true`"
+		r.NoSnapshot = "its profile has `snapshot: false`"
 	case r.Workspace == "":
 		r.NoSnapshot = "it had no workspace"
 	}

@@ -11,6 +11,7 @@ import (
 	"clawagent/agent/config"
 	"clawagent/agent/policy/rule"
 	"clawagent/internal/printable"
+	"clawagent/proto"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -24,9 +25,9 @@ type right struct {
 
 // A suggestion gathers what some sessions used.
 type suggestion struct {
-	rights  map[right]bool // true if a session that was never tainted used it
-	setting map[string][]string
-	refused map[string]bool // as rights
+	rights   map[right]bool  // true if a session that was never tainted used it
+	settings map[string]bool // those that are not the default; true if every session had it
+	refused  map[string]bool // as rights
 }
 
 // Suggest returns, as YAML, the least profile that covers what some sessions did, or the latest.
@@ -34,7 +35,7 @@ func (store *Store) Suggest(c *config.Config, sessions []string) (string, error)
 	if len(sessions) == 0 {
 		sessions = []string{""}
 	}
-	s := &suggestion{rights: map[right]bool{}, setting: map[string][]string{}, refused: map[string]bool{}}
+	s := &suggestion{rights: map[right]bool{}, settings: map[string]bool{}, refused: map[string]bool{}}
 	var ids []string
 	for _, session := range sessions {
 		r, err := store.find(session)
@@ -80,13 +81,14 @@ func (s *suggestion) keep(p config.Profile) {
 	for name, value := range p.Vars {
 		s.rights[right{key: "vars", name: name, value: scalar(value)}] = true
 	}
-	if p.Home != "" {
-		s.setting["home"] = append(s.setting["home"], p.Home)
-	}
-	for key, on := range map[string]*bool{"snapshot": p.Snapshot, "hold": p.Hold} {
-		if config.On(on, false) {
-			s.setting[key] = []string{"true"}
-		}
+	for setting, holds := range map[string]bool{
+		"home: shared":    p.Home == proto.HomeShared,
+		"inherit: []":     len(p.Inherit) == 0,
+		"snapshot: false": !config.On(p.Snapshot, true),
+		"hold: false":     !config.On(p.Hold, true),
+	} {
+		before, seen := s.settings[setting]
+		s.settings[setting] = holds && (before || !seen)
 	}
 }
 
@@ -183,8 +185,10 @@ const taintMark = "  # only a tainted session did this"
 
 func (s *suggestion) profile() string {
 	var lines []string
-	for _, key := range config.Names(s.setting) {
-		lines = append(lines, "    "+key+": "+slices.Min(s.setting[key])) // private comes before shared
+	for _, setting := range config.Names(s.settings) {
+		if s.settings[setting] {
+			lines = append(lines, "    "+setting)
+		}
 	}
 	var last right
 	for _, r := range slices.SortedFunc(maps.Keys(s.rights), compareRights) {
