@@ -28,6 +28,8 @@ type Approval struct {
 	// Host is set if the request is about a host that the session does not list. Profile is then the session's.
 	Host    string `json:"host,omitempty"`
 	Profile string `json:"profile,omitempty"`
+	// Partial means that not all of its body can be shown, so ChooseOnce is refused.
+	Partial bool `json:"partial,omitempty"`
 	// Outdated means that the session has been tainted since. A yes then only has the request judged again.
 	Outdated bool `json:"outdated,omitempty"`
 }
@@ -113,7 +115,10 @@ const ChooseAlways Choice = "always"
 
 // Question is what a terminal asks about the request.
 func (a Approval) Question() string {
-	const choices = "allow [o]nce, allow for this [s]ession, [d]eny, or [r]evoke the session? "
+	choices := "allow for this [s]ession, [d]eny, or [r]evoke the session? "
+	if !a.Partial {
+		choices = "allow [o]nce, " + choices
+	}
 	if a.Host != "" {
 		return "allow [a]lways, " + choices
 	}
@@ -124,7 +129,9 @@ func (a Approval) Question() string {
 func (a Approval) Typed(line string) Choice {
 	switch strings.ToLower(strings.TrimSpace(line)) {
 	case "o", "once", "y":
-		return ChooseOnce
+		if !a.Partial {
+			return ChooseOnce
+		}
 	case "s", "session":
 		return ChooseRule
 	case "d", "deny", "n":

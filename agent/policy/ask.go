@@ -30,7 +30,7 @@ func (p *Policy) ask(
 	if d.Unlisted != nil {
 		r = r.aboutHost(d.Unlisted)
 	}
-	a := &asker{p, s, r, now, verdict, *record, cmp.Or(r.Exact, record.Subject()), d.Unlisted}
+	a := &asker{p, s, r, now, verdict, *record, cmp.Or(r.Exact, record.Subject()), d.Unlisted, true}
 	question := approval.Question{
 		Session:  s,
 		View:     now.view,
@@ -47,7 +47,7 @@ func (p *Policy) ask(
 			return nil
 		}
 		var body string
-		body, err = r.Body.Show()
+		body, a.whole, err = r.Body.Show()
 		a.exact += body
 	}
 	if err == nil {
@@ -84,6 +84,7 @@ type asker struct {
 	record  audit.Record
 	exact   string
 	host    *authority.Unlisted
+	whole   bool // exact has all of the request
 }
 
 func (a *asker) Describe() (proto.Approval, error) {
@@ -101,6 +102,7 @@ func (a *asker) Describe() (proto.Approval, error) {
 		Dir:     show(a.record.Cwd),
 		Rule:    show(a.verdict.Rule),
 		Reason:  show(a.verdict.Reason),
+		Partial: !a.whole,
 	}
 	if a.host != nil {
 		shown.Host = a.host.Egress

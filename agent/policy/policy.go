@@ -60,7 +60,8 @@ type Request struct {
 // A Body is the part of a request that its caller may still be sending.
 type Body interface {
 	// Show may wait for the caller, so it is called only when a rule asks and no grant of that rule answers.
-	Show() (string, error)
+	// Unless whole is set, the text has less than the body says.
+	Show() (text string, whole bool, err error)
 }
 
 // AskHost is the error of a request that its caller must put to a person.

@@ -60,6 +60,7 @@ func Init(o Options, say Say) (next []string, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("the config is left as it is: %w", err)
 	}
+	p.bind()
 	if err := o.Database.storePassword(); err != nil {
 		return nil, err
 	}

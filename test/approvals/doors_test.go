@@ -53,9 +53,7 @@ func TestAYesCoversOneBody(t *testing.T) {
 	for _, c := range []struct{ flags, body, other, shown string }{
 		{"--data-binary @-", `{"query":"viewer"}`, `{"query":"delete"}`, `/graphql with a body of 18 bytes: {"query":"viewer"}`},
 		{"--http1.1 -T -", "one\n\x1b[2J", "two", `8 bytes: one\n\x1b[2J`},
-		{"--data-binary @-", "\xff" + padding + "a", "\xff" + padding + "b", "1002 bytes that is not plain text"},
-		{"--data-binary @- -H Content-Encoding:br", "abc", "abd", "3 bytes that is not plain text"},
-		{"--http1.1 --data-binary @-", strings.Repeat("é", 1<<20), strings.Repeat("è", 1<<20), "NOT SHOWN OR COMPARED): ééé"},
+		{"--data-binary @-", "\xff" + padding + "a", "\xff" + padding + "b", `1002 bytes: \xff` + padding + "a"},
 	} {
 		w.Write("body", c.body)
 		w.Write("other", c.other)
@@ -66,14 +64,38 @@ func TestAYesCoversOneBody(t *testing.T) {
 	}
 	w.Run("clawagent", "log", "--json").OK().Omits("viewer")
 	stalled().Says("a person must see its body")
-	if n := len(upstream.Requests()); n != 5 {
-		t.Errorf("the server saw %d requests, want 5", n)
+	if n := len(upstream.Requests()); n != 3 {
+		t.Errorf("the server saw %d requests, want 3", n)
 	}
 
 	// Under a grant of the rule, nothing waits for the body.
 	w.approve("delete", "--session")
 	w.start(s, "sleep 60 | "+post+"--http1.1 -T .")
-	w.Eventually("the open stream arrives", func() bool { return len(upstream.Requests()) == 6 })
+	w.Eventually("the open stream arrives", func() bool { return len(upstream.Requests()) == 4 })
+}
+
+func TestNoYesForOnceCoversWhatWasNotShown(t *testing.T) {
+	rig.Need(t, "curl", "firejail")
+	w := newWorld(t, "")
+	upstream := w.Upstream(func(rw http.ResponseWriter, r *http.Request) {
+		size, _ := io.Copy(io.Discard, r.Body)
+		fmt.Fprint(rw, size)
+	})
+	w.Config(config + upstream.Config("api.test") + "  routes: [{host: api.test, ask: ['POST /**']}]\n")
+	w.Write("long", strings.Repeat(" ", 64<<10)+"!")
+	for _, c := range []struct{ launcher, flags, shown, size string }{
+		{"--", "--data-binary @long", "TOO LONG TO SHOW", "65537"},
+		{"-- firejail", "-d abc -H Content-Encoding:br", "CANNOT BE SHOWN", "3"},
+	} {
+		s := w.Open(strings.Fields(c.launcher)...)
+		post := "curl -sS https://api.test/ " + c.flags
+		s.Sh(post).Says("nobody is attached", "--for 5m")
+		id := strings.Fields(w.Run("clawagent", "approvals").Says(c.shown).Stdout)[0]
+		w.Run("clawagent", "approve", id).Fails().Says("could not see all of its body", "--for")
+		s.Sh(post).Says("nobody is attached")
+		w.approve(c.shown, "--for", "5m")
+		s.Sh(post).Prints(c.size)
+	}
 }
 
 func TestAskThroughTheSSHAgent(t *testing.T) {

@@ -1,13 +1,10 @@
 package http
 
 import (
-	"bytes"
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"net/http"
 	"time"
-	"unicode/utf8"
 
 	"clawagent/agent/door/egress"
 )
@@ -15,18 +12,27 @@ import (
 // Limits on the body of a request that is put to a person.
 const (
 	maxShownBody = 64 << 10
-	sampleBytes  = 256 // of one that is not text
+	sampleBytes  = 1024 // of one that cannot be shown
 	bodyTimeout  = 10 * time.Second
 )
 
 // Show implements policy.Body. What we say comes before what the client sent, which could pass for anything.
-func (x *exchange) Show() (string, error) {
+func (x *exchange) Show() (text string, whole bool, err error) {
 	if len(x.ahead) <= maxShownBody {
 		if err := x.readAhead(); err != nil {
-			return "", err
+			return "", false, err
 		}
 	}
-	return describeBody(x.ahead[:min(len(x.ahead), maxShownBody+1)], x.r.Header["Content-Encoding"] != nil), nil
+	const partly = " with a body that is %s, so a yes can only be for its whole rule. It starts: %s"
+	switch sample := x.ahead[:min(len(x.ahead), sampleBytes)]; {
+	case len(x.ahead) == 0:
+		return "", true, nil
+	case len(x.ahead) > maxShownBody:
+		return fmt.Sprintf(partly, "TOO LONG TO SHOW (over 64 KiB)", sample), false, nil
+	case x.r.Header["Content-Encoding"] != nil:
+		return fmt.Sprintf(partly, "ENCODED AND CANNOT BE SHOWN", sample), false, nil
+	}
+	return fmt.Sprintf(" with a body of %d bytes: %s", len(x.ahead), x.ahead), true, nil
 }
 
 func (x *exchange) readAhead() error {
@@ -40,24 +46,6 @@ func (x *exchange) readAhead() error {
 	_ = control.SetReadDeadline(time.Time{})
 	x.ahead = append(x.ahead, start...)
 	return nil
-}
-
-func describeBody(start []byte, encoded bool) string {
-	if len(start) == 0 {
-		return ""
-	}
-	size := fmt.Sprintf("%d bytes", len(start))
-	text := start
-	if len(start) > maxShownBody {
-		// The cut may fall inside a character.
-		size = "over 64 KiB (THE REST IS NOT SHOWN OR COMPARED)"
-		text = bytes.TrimRightFunc(start, func(r rune) bool { return r == utf8.RuneError })
-	}
-	if len(text) > len(start)-utf8.UTFMax && utf8.Valid(text) && !encoded {
-		return fmt.Sprintf(" with a body of %s: %s", size, start)
-	}
-	return fmt.Sprintf(" with a body of %s that is not plain text (SHA-256 %x), which starts: %s",
-		size, sha256.Sum256(start), start[:min(len(start), sampleBytes)])
 }
 
 // dropBody lets an upload end before it is refused. Many clients read no

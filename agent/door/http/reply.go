@@ -173,13 +173,15 @@ func (x *exchange) copyHeader(to http.Header, prefix string, from http.Header, s
 	for _, name := range x.permit.View().StripHeaders {
 		from.Del(name)
 	}
+	// A client may check an echo against what it sent, as it does a WebSocket's subprotocol.
+	standIn := x.policy.StandIn(x.port.Placeholders, redact.Marker)
 	for name, values := range from {
 		if namesSecret(name, secrets) {
 			continue
 		}
 		if secrets != nil {
 			for i, value := range values {
-				values[i] = secrets.Text(value)
+				values[i] = string(secrets.Replace([]byte(value), nil, standIn))
 			}
 		}
 		to[prefix+name] = values

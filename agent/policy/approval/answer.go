@@ -72,6 +72,9 @@ func (queue *Queue) Answer(a proto.Answer, by notify.By) (proto.Approval, error)
 	switch {
 	case a.For < 0:
 		err = errors.New("a grant must last longer than zero, such as 10m")
+	case a.Choice == proto.ChooseOnce && r.shown.Partial:
+		err = fmt.Errorf("not approved, since you could not see all of its body; to allow whatever its rule asks about "+
+			"for a while, run `clawagent approve %s --for 5m`", a.ID)
 	case yes && info.Outdated:
 		queue.refuse(r, "drop", ErrTainted)
 	case yes:

@@ -196,7 +196,11 @@ func (queue *Queue) cure(r *request) string {
 		return "a webhook run can be approved only while it lasts, so tell the user to set up " +
 			"approvals.ntfy or approvals.telegram, or to watch for requests, and to send the message again"
 	}
-	return "ask the user to run `clawagent approve " + r.shown.ID + "` outside the sandbox, then repeat the same request"
+	command := "clawagent approve " + r.shown.ID
+	if r.shown.Partial {
+		command += " --for 5m"
+	}
+	return "ask the user to run `" + command + "` outside the sandbox, then repeat the same request"
 }
 
 // MarkRun says that a session is a webhook's run. Nobody reads its output until it is over and

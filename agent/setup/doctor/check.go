@@ -58,6 +58,7 @@ func Check(ctx context.Context, c *config.Config) (findings []Finding) {
 		add(Note, "config", note)
 	}
 	findings = append(findings, waysRoundGitRules(c)...)
+	findings = append(findings, unboundKeys(c)...)
 	checkSecrets(ctx, c, add)
 	for _, name := range config.Names(c.Tools) {
 		tool, subject := c.Tools[name], "tool "+name

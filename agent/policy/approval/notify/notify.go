@@ -55,6 +55,9 @@ func (p Prompt) Choices() []proto.Choice {
 	case Expiry:
 		return []proto.Choice{proto.ChooseExtend}
 	}
+	if p.Partial {
+		return []proto.Choice{proto.ChooseDeny, proto.ChooseRevoke, proto.ChooseRule}
+	}
 	return []proto.Choice{proto.ChooseOnce, proto.ChooseDeny, proto.ChooseRevoke, proto.ChooseRule}
 }
 
