@@ -72,6 +72,8 @@ type Explanation struct {
 	Record json.RawMessage `json:"record,omitempty"`
 	// Ports is a record on connections to local ports that the session lacks, if it has made any.
 	Ports json.RawMessage `json:"ports,omitempty"`
+	// Withheld names the variables that did not enter the session.
+	Withheld []string `json:"withheld,omitempty"`
 }
 
 func (Why) Kind() string         { return "why" }

@@ -49,6 +49,10 @@ type Open struct {
 	WorkspaceAt string `json:"workspace_at,omitempty"`
 	// HostVariables are claw-run's, as the function of that name returns them.
 	HostVariables map[string]string `json:"host_variables,omitempty"`
+	// Variables are all of claw-run's. The Grant has those that may enter.
+	Variables Words    `json:"variables,omitempty"`
+	PassEnv   []string `json:"pass_env,omitempty"` // names that enter whatever they hold
+	ListEnv   []string `json:"list_env,omitempty"` // names to add to the profile's pass_env
 
 	Command Words `json:"command,omitempty"` // for the receipt
 
@@ -91,6 +95,9 @@ type Grant struct {
 	Home    string            `json:"home,omitempty"` // the default sandbox's home folder, if it is kept
 	Tmp     string            `json:"tmp,omitempty"`  // its /tmp, if tools share it
 	SSH     bool              `json:"ssh,omitempty"`  // whether to listen for SSH agent requests
+
+	Variables Words    `json:"variables,omitempty"` // those of Open that may enter
+	Withheld  []string `json:"withheld,omitempty"`  // the names of the others
 
 	HomeKind string    `json:"home_kind,omitempty"` // the profile's home: HomePrivate or HomeShared
 	Inherit  []string  `json:"inherit,omitempty"`

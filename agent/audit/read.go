@@ -3,6 +3,7 @@ package audit
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
@@ -85,6 +86,22 @@ func (f Files) Latest() iter.Seq[[]byte] {
 			}
 		}
 	}
+}
+
+// LastOpening returns the latest wanted record of a session's opening, or an empty one if the log's last 16 MiB have none.
+func (f Files) LastOpening(wanted func(line []byte) bool) Record {
+	read := 0
+	for line := range f.Latest() {
+		if read += len(line); read > 16<<20 {
+			break
+		}
+		var r Record
+		if bytes.Contains(line, []byte(`"event":"open"`)) && wanted(line) && json.Unmarshal(line, &r) == nil &&
+			r.Kind == Session && r.Decision == "" {
+			return r
+		}
+	}
+	return Record{}
 }
 
 // readLines calls visit with each whole line from the file's offset on, and

@@ -40,6 +40,8 @@ type Record struct {
 	Profile string `json:"profile,omitempty"`
 	Parent  string `json:"parent,omitempty"`
 	Tainted bool   `json:"tainted,omitempty"` // a session opens so, or an unscanned result makes it so
+	// Withheld names the user's variables that do not enter a session that opens.
+	Withheld []string `json:"withheld,omitempty"`
 
 	// Who wrote the record, while the log has copies.
 	Account string `json:"account,omitempty"`

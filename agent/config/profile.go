@@ -34,6 +34,7 @@ type Profile struct {
 	Publish       []string          `yaml:"publish" reload:"narrows"`
 	UnlistedHosts string            `yaml:"unlisted_hosts" reload:"narrows"`
 	Vars          map[string]string `yaml:"vars" reload:"fixed"`
+	PassEnv       []string          `yaml:"pass_env" reload:"fixed"`
 
 	// Extends is carried out when the config is read, so the other keys hold what comes by it.
 	Extends    string `yaml:"extends" reload:"narrows"`
@@ -77,6 +78,11 @@ func (c *Config) checkProfiles(d *decoder) {
 			d.refer(item(key+".routes", i), route, "http_proxy.routes", routes)
 		}
 		p.checkHome(d, key)
+		for i, pattern := range p.PassEnv {
+			if !variableSyntax.MatchString(strings.ReplaceAll(pattern, "*", "A")) {
+				d.fail(item(key+".pass_env", i), "is not a variable's name; write NAME or a pattern such as MY_APP_*, and put a value under vars")
+			}
+		}
 		c.Profiles[name] = p
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"clawagent/agent/setup/hosts"
 	"clawagent/internal/printable"
 	"clawagent/proto"
+	"clawagent/sandbox/environ"
 )
 
 // hasOwnHome reports whether a session's agent hosts get folders of their own.
@@ -41,6 +42,15 @@ func (d *daemon) planHosts(s *session.Session, m proto.Open, g *proto.Grant) err
 	}
 	g.Hosts = &plan
 	return nil
+}
+
+// variables chooses which of claw-run's enter the sandbox.
+func (d *daemon) variables(s *session.Session, m proto.Open) (kept, withheld []string) {
+	filter := environ.Filter{Listed: slices.Concat(s.View().PassEnv(), m.ListEnv), Forced: m.PassEnv, Known: d.policy.Known().Contains}
+	if s.Parent != nil { // it has only what its parent has, and must not get to try guesses at a secret
+		filter.Known = func(string) bool { return false }
+	}
+	return filter.Apply(m.Variables)
 }
 
 // startHost answers the shim that stands in front of an agent host.

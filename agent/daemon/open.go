@@ -33,12 +33,14 @@ func (d *daemon) open(r request, m proto.Open) (proto.Message, error) {
 	instance.NoteOpen(s.ID)
 	receipt := d.openReceipt(s, m)
 	defer d.receipts.Drop(s.ID)
-	if _, err := d.policy.Write(openRecord(s, m)); err != nil {
+	variables, withheld := d.variables(s, m)
+	if _, err := d.policy.Write(openRecord(s, m, withheld)); err != nil {
 		return nil, fmt.Errorf(
 			"no session is opened, because the audit log cannot be written (%w); free some disk space", err)
 	}
 	d.webhook.Claim(s)
 	plan, err := d.launchPlan(s)
+	plan.Variables, plan.Withheld = variables, withheld
 	if err == nil {
 		err = d.planHosts(s, m, &plan)
 	}
@@ -75,7 +77,7 @@ func (d *daemon) open(r request, m proto.Open) (proto.Message, error) {
 	return nil, nil
 }
 
-func openRecord(s *session.Session, m proto.Open) audit.Record {
+func openRecord(s *session.Session, m proto.Open, withheld []string) audit.Record {
 	info := s.Info()
 	scope := fmt.Sprintf("tools [%s], routes [%s], egress [%s]",
 		strings.Join(info.Tools, " "), strings.Join(info.Routes, " "), strings.Join(info.Egress, " "))
@@ -88,6 +90,7 @@ func openRecord(s *session.Session, m proto.Open) audit.Record {
 		Profile:   s.Profile,
 		Parent:    s.ParentID,
 		Tainted:   s.Tainted(),
+		Withheld:  withheld,
 		Cwd:       s.Workspace,
 		CallerPID: s.Owner.PID,
 		Summary: fmt.Sprintf("profile %s, %s sandbox, for %s; %s; parent %s",

@@ -19,7 +19,8 @@ func (*daemon) why(r request, _ proto.Why) (proto.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	explanation := proto.Explanation{Record: refusal}
+	isOwn := func(line []byte) bool { return bytes.Contains(line, []byte(`"session":"`+r.session.ID+`"`)) }
+	explanation := proto.Explanation{Record: refusal, Withheld: audit.UserFiles().LastOpening(isOwn).Withheld}
 	if note := r.doors.ports.Unreached(); note != nil {
 		explanation.Ports, err = json.Marshal(note)
 	}

@@ -54,6 +54,7 @@ func (r *Recorder) Write(record audit.Record) (uint64, error) {
 func (r *Recorder) clean(record *audit.Record) {
 	known := r.Known()
 	record.Args = cleanList(known, shortenArgs(record.Args))
+	record.Withheld = cleanList(known, shortenArgs(record.Withheld))
 	record.Ops = cleanList(known, record.Ops)
 	for _, text := range record.TextFields() {
 		guess := redact.Guess

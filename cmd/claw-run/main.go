@@ -32,7 +32,8 @@ type flags struct {
 	Write     []string       `placeholder:"DIR" sep:"none" help:"Show a folder, writable. May repeat."`
 	Tainted   bool           `help:"Start the session tainted, for input that you do not trust."`
 	Workspace string         `placeholder:"DIR" help:"Folder that tools may work in (default: the current one, unless it holds your home)."`
-	PassEnv   []string       `placeholder:"VAR" help:"Pass a variable although it looks like a credential. May repeat."`
+	PassEnv   []string       `placeholder:"VAR" help:"Pass a variable, even if it holds a secret. May repeat."`
+	ListEnv   []string       `hidden:""`
 	KeepFD    []int          `name:"keep-fd" placeholder:"N" help:"Pass an open descriptor. May repeat."`
 	MessageFD int            `name:"message-fd" hidden:""`
 	ShareNet  bool           `help:"Leave the host's whole network in reach, unlogged. Prefer --port and --publish."`
@@ -83,13 +84,13 @@ func (f flags) start() (int, error) {
 	}
 	o := run.Options{
 		Command:   command,
-		PassEnv:   f.PassEnv,
 		KeepFDs:   f.KeepFD,
 		MessageFD: f.MessageFD,
 		Open: proto.Open{
 			Name: f.Name, Profile: f.Profile, Renew: f.Renew, Tainted: f.Tainted,
 			Tools: f.Tool, Routes: f.Route, Workspace: f.Workspace, ShareNet: f.ShareNet,
 			Egress: f.Egress, Ports: f.Port, Publish: f.Publish,
+			Variables: os.Environ(), PassEnv: f.PassEnv, ListEnv: f.ListEnv,
 		},
 	}
 	o.KillOnExpiry = f.Kill

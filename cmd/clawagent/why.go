@@ -20,6 +20,9 @@ type whyCmd struct {
 
 func (c whyCmd) Run() error {
 	found, err := c.find()
+	if err == nil && !c.JSON {
+		defer printWithheld(sessionFilter(c.Session))
+	}
 	switch {
 	case err != nil:
 		return err

@@ -37,7 +37,6 @@ func checkLaunch(workspace string) error {
 type Options struct {
 	proto.Open
 	Command []string
-	PassEnv []string
 	KeepFDs []int
 	// MessageFD, if set, is a file to copy into the private folder. Its path replaces {{message_file}} in Command.
 	MessageFD int

@@ -52,12 +52,7 @@ func Run(o Options) (int, error) {
 		return 0, fmt.Errorf("CLAWAGENT_CONFIG names %s, but the running daemon uses %s; unset it, or run `clawagent stop` first",
 			named, p.grant.Config)
 	}
-	env, withheld := filterEnv(os.Environ(), p.PassEnv)
-	if len(withheld) > 0 {
-		warn("not passing %s, which look like credentials; --pass-env NAME passes one",
-			strings.Trim(strconv.Quote(strings.Join(withheld, ", ")), `"`))
-	}
-	if err := p.make(env); err != nil {
+	if err := p.make(p.grant.Variables); err != nil {
 		return 0, err
 	}
 	if err := sys.Adopt(true); err != nil {
@@ -109,6 +104,7 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 	if contents, err = p.setUpClients(&layout, contents, box.Dir, p.spec.Env); err != nil {
 		return 0, err
 	}
+	p.warnOfVariables(mount.Root{Dir: box.Files[0]}, layout.Env)
 	if p.MessageFD > 0 {
 		layout.Files = append(layout.Files, "message")
 		contents = append(contents, os.NewFile(uintptr(p.MessageFD), "message"))

@@ -50,16 +50,6 @@ func TestKeysComeFromTheTerminalWhenStdinIsAPipe(t *testing.T) {
 	})
 }
 
-func TestVariablesAreJudgedByValue(t *testing.T) {
-	eachLauncher(t, func(w *rig.World, run string) {
-		const variables = `export REMOTE=https://` + marker + `@host.example PLAIN=https://git@host.example \
-			GIT_CONFIG_COUNT=2 GIT_CONFIG_KEY_0=http.extraHeader GIT_CONFIG_VALUE_0="Authorization: ` + marker + `" \
-			GIT_CONFIG_KEY_1=core.pager GIT_CONFIG_VALUE_1=most`
-		inside(w, variables, run, `env; git config core.pager`).OK().
-			Says("not passing GIT_CONFIG_VALUE_0, REMOTE", "PLAIN=", "\nmost\n").Omits(marker)
-	})
-}
-
 func TestHideTakesGlobsInTheWorkspace(t *testing.T) {
 	eachLauncher(t, func(w *rig.World, run string) {
 		w.Config(rig.Shell + profile + "    tools: [run]\n    read: [~/work]\n    hide: [.env, '**/*.pem', '~/work/*/.env']\n")

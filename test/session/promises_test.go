@@ -27,7 +27,6 @@ func TestSecretsStayOut(t *testing.T) {
 		w.Config(config)
 		w.Env = append(w.Env, "MY_API_KEY="+rig.Secret)
 		s := open(w, launcher)
-		s.Await("not passing MY_API_KEY")
 		s.Sh(`run -c 'echo ${#TOKEN} $TOKEN'`).OK().Prints(fmt.Sprintf("%d [REDACTED]\n", len(rig.Secret)))
 		s.Sh(`gh auth token`).OK().Prints("[REDACTED]\n")
 

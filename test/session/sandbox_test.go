@@ -176,7 +176,7 @@ func TestDefaultSandbox(t *testing.T) {
 	w.Sh(`cd; claw-run claw-shim whoami --json`).OK().Says(`"workspace":""`)
 	w.Sh(`claw-run --workspace ~/out pwd`).OK().Prints(w.Path("~/out\n"))
 	w.Inside(`bash -lc 'PATH=/usr/bin gh auth token'`).OK().Prints("[REDACTED]\n")
-	w.Sh(`A_TOKEN=1 B_TOKEN=2 DB=pg://u:p@h claw-run --pass-env B_TOKEN sh -c 'echo $A_TOKEN$B_TOKEN$DB'`).Prints("2\n").Says("A_TOKEN, DB")
+	w.Sh(`A_TOKEN=1 B_TOKEN=2 DB=pg://u:p@h claw-run --pass-env B_TOKEN sh -c 'echo $A_TOKEN$B_TOKEN$DB'`).Prints("2\n")
 }
 
 func TestTerminal(t *testing.T) {

@@ -156,6 +156,7 @@ func (d *Door) command(r *run, agent config.WebhookAgent, message *os.File) *exe
 	}
 	for name, value := range agent.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
+		cmd.Args = append(cmd.Args, "--list-env="+name)
 	}
 	if slices.ContainsFunc(
 		words,

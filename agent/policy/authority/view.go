@@ -176,6 +176,9 @@ func (v *View) Under(c *config.Config) *View {
 // Home returns the profile's home key. A sandbox's mounts are fixed when it starts.
 func (v *View) Home() string { return v.opened.Profiles[v.Profile].Home }
 
+// PassEnv returns the names and patterns of the user's variables that enter the sandbox, beside the harmless ones.
+func (v *View) PassEnv() []string { return v.opened.Profiles[v.Profile].PassEnv }
+
 // Inherit returns what follows the user into the sandbox.
 func (v *View) Inherit() []string {
 	inherit := v.opened.Profiles[v.Profile].Inherit
