@@ -55,6 +55,7 @@ type Open struct {
 	ListEnv   []string `json:"list_env,omitempty"` // names to add to the profile's pass_env
 
 	Command Words `json:"command,omitempty"` // for the receipt
+	Path    Words `json:"path,omitempty"`    // the folders on the user's PATH, for the same
 
 	// Dir is where claw-run started. It chooses the profile if there is no workspace to do so.
 	Dir string `json:"dir,omitempty"`
@@ -165,6 +166,7 @@ type Finished struct {
 	Summary string `json:"summary"`
 	// Warning names what the session left to run outside, if anything.
 	Warning string `json:"warning,omitempty"`
+	Held    bool   `json:"held,omitempty"` // something waits for `clawagent accept`
 }
 
 func (Finish) Kind() string   { return "finish" }

@@ -18,6 +18,7 @@ import (
 	"clawagent/agent/setup/hosts"
 	"clawagent/internal/peer"
 	"clawagent/proto"
+	"clawagent/sandbox/graft"
 	"clawagent/sandbox/guard"
 	"clawagent/sandbox/stage"
 	"clawagent/sandbox/stage/remote"
@@ -57,9 +58,16 @@ func (d *daemon) attach(
 	} else if !hasOwnProcesses(s, box) {
 		return nil, proto.Refusal("a child session needs a PID namespace of its own; use the default sandbox for it")
 	}
+	if box.Group = new(graft.Group); s.Parent != nil {
+		box.Group = s.Parent.Sandbox().Group
+	}
+	leave, err := box.Group.Join(box.Stage)
+	if err != nil {
+		return nil, err
+	}
 	resumed := s.WasAttached()
 	s.Attach(box)
-	a := &attachment{closers: []func(){func() { s.End(session.Closed) }}}
+	a := &attachment{closers: []func(){func() { s.End(session.Closed) }, leave}}
 	defer func() {
 		if err != nil {
 			a.close()

@@ -50,6 +50,7 @@ func (d *daemon) open(r request, m proto.Open) (proto.Message, error) {
 	if err != nil {
 		return nil, err
 	}
+	d.prepareReceipt(receipt, s, m, plan.Guards)
 	var attach proto.Attach
 	_ = r.conn.SetReadDeadline(time.Now().Add(attachTimeout))
 	files, err := r.conn.Expect(&attach)
@@ -66,7 +67,7 @@ func (d *daemon) open(r request, m proto.Open) (proto.Message, error) {
 		return nil, err
 	}
 	defer a.close()
-	if err := d.beginReceipt(receipt, s, plan.Guards, r.conn); err != nil {
+	if err := d.beginReceipt(receipt, s, r.conn); err != nil {
 		return nil, err
 	}
 	a.lifecycle.Start()

@@ -114,6 +114,7 @@ func (d *daemon) takeOver(r request) (proto.Message, error) {
 	defer a.close()
 	d.record(audit.Record{Kind: audit.Session, Session: s.ID, Event: "resume"})
 	d.answer(r.conn, proto.Done{}, nil)
+	d.receipts.Resume(s.ID, d.heldSandbox(s, r.conn))
 	d.accompany(s, a, r.conn)
 	return nil, nil
 }

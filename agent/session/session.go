@@ -19,6 +19,7 @@ import (
 	"clawagent/agent/policy/authority"
 	"clawagent/internal/peer"
 	"clawagent/proto"
+	"clawagent/sandbox/graft"
 	"clawagent/sandbox/stage/remote"
 )
 
@@ -78,6 +79,7 @@ type Sandbox struct {
 	Root  *os.File // its root folder
 	// Remote makes listeners, connections and shims inside.
 	Remote *remote.Stage
+	Group  *graft.Group // of its outermost session
 }
 
 // Context ends when the session does. Its cause says why.

@@ -1,13 +1,11 @@
 package main
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"clawagent/agent/config"
 	"clawagent/agent/workspace/receipt"
@@ -93,11 +91,7 @@ func (c acceptCmd) Run() error {
 	if !term.IsTerminal(0) || !term.IsTerminal(1) || os.Getenv(proto.EnvSession) != "" {
 		return errors.New("a person must see what is put back; run this in a terminal of your own, with no pipe")
 	}
-	return receipt.UserStore().Accept(os.Stdout, c.Session, func(question string) bool {
-		fmt.Print(question + " [y/N] ")
-		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
-	})
+	return receipt.UserStore().Accept(os.Stdout, c.Session, agreeByKey)
 }
 
 type suggestCmd struct {

@@ -19,7 +19,7 @@ import (
 const MaxSize = 1 << 20
 
 // maxEdits bounds the runs of git for one file.
-const maxEdits = 64
+const maxEdits = 1024
 
 // Settings are a config file's values, by key. A key is spelled as git lists it.
 type Settings map[string][]string

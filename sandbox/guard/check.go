@@ -118,3 +118,14 @@ func (t Target) flaw(path string, mounted bool) string {
 	}
 	return ""
 }
+
+// Names returns each path at which a target may show in a sandbox, given the text of its mountinfo.
+func (t Target) Names(mountinfo string) (names []string) {
+	for _, m := range parseMounts(mountinfo) {
+		if m.device == t.Device && Within(t.Inner, m.root) {
+			names = append(names, Move(t.Inner, m.root, m.point))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

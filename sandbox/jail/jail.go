@@ -12,6 +12,7 @@ import (
 	"clawagent/internal/sys"
 	"clawagent/internal/userdir"
 	"clawagent/proto"
+	"clawagent/sandbox/graft"
 	"clawagent/sandbox/guard"
 	"clawagent/sandbox/mount"
 )
@@ -27,6 +28,7 @@ type Paths struct {
 type Jail struct {
 	root       mount.Root // of the session's sandbox
 	parent     *Jail
+	group      *graft.Group
 	open       []string // host folders that the session or its tools can write to
 	anchors    []mount.Mount
 	binaries   []string // the tools' real ones
@@ -42,9 +44,10 @@ type Jail struct {
 // Spec describes a Jail.
 type Spec struct {
 	Root        mount.Root
-	Stage       *os.File // the pidfd of the sandbox's stage
-	Git         bool     // the sandbox inherits git
-	Parent      *Jail    // a child session's tools see no more than its parent's
+	Stage       *os.File     // the pidfd of the sandbox's stage
+	Group       *graft.Group // which each confined call joins, if it is set
+	Git         bool         // the sandbox inherits git
+	Parent      *Jail        // a child session's tools see no more than its parent's
 	Workspace   string
 	WorkspaceAt string // the sandbox's other name for it, if any
 	Tmp         string // the host folder that the sandbox may have as /tmp
@@ -55,7 +58,7 @@ type Spec struct {
 
 // New opens the paths of a jail.
 func New(spec Spec) (_ *Jail, err error) {
-	j := &Jail{root: spec.Root, parent: spec.Parent, tools: map[string][]mount.Mount{}}
+	j := &Jail{root: spec.Root, parent: spec.Parent, group: spec.Group, tools: map[string][]mount.Mount{}}
 	defer func() {
 		if err != nil {
 			j.Close()

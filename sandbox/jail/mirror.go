@@ -94,6 +94,9 @@ func (j *Jail) mirror(c Call, mounts []mount.Mount) (all, opened []mount.Mount, 
 			continue
 		}
 		source := guard.Move(at, under.At, under.Source)
+		if j.group != nil && j.group.Replaces(source) {
+			continue
+		}
 		isRuled := func(r guard.Rule) bool { return r.Effect == guard.Hide && guard.Within(source, r.Path) }
 		host, err := safefs.Handle(source)
 		if err != nil {

@@ -45,6 +45,7 @@ type Process struct {
 	program  string
 	keep     []int
 	confined bool
+	leave    func() // its session's group
 	closing  sync.Once
 	exited   atomic.Bool // the stage has said that the tool and all that it started are dead
 }
@@ -77,6 +78,13 @@ func (j *Jail) Prepare(c Call) (p *Process, err error) {
 		return nil, err
 	}
 	p.Proxy, p.Requests = p.box.Files[1], p.box.Files[2]
+	if p.confined && j.group != nil {
+		if p.leave, err = j.group.Join(p.box.Pidfd); err != nil {
+			_ = p.Proxy.Close()
+			p.Close()
+			return nil, err
+		}
+	}
 	return p, nil
 }
 
@@ -125,6 +133,9 @@ func (p *Process) close() {
 		p.box.Wait()
 	}
 	grace.Stop()
+	if p.leave != nil {
+		p.leave()
+	}
 	_ = p.box.Pidfd.Close()
 	_ = p.Requests.Close()
 }

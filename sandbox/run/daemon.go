@@ -68,7 +68,7 @@ func (t *daemonLink) open(open proto.Open) (grant proto.Grant, err error) {
 	socket := os.Getenv(proto.EnvSocket)
 	t.nested = socket != ""
 	if !t.nested {
-		open.Guards = guard.Host()
+		open.Guards, open.Path = guard.Host(), userPath()
 		open.HostVariables = proto.HostVariables()
 	}
 	if t.client, err = t.dial(true); err != nil {
@@ -120,6 +120,7 @@ func (t *daemonLink) listen() {
 	for stopped := false; ; {
 		frame, err := t.client.Receive()
 		var ended proto.Ended
+		var notice proto.Notice
 		switch {
 		case err != nil:
 			if !t.resume(stopped) {
@@ -128,6 +129,8 @@ func (t *daemonLink) listen() {
 			stopped = false
 		case frame.Is(proto.Stopping{}):
 			stopped = true
+		case frame.Is(notice) && frame.Decode(&notice) == nil:
+			warn("%s\r", notice.Message)
 		case frame.Decode(&ended) == nil:
 			t.expired.Store(ended.Expired)
 			if !t.isClosed() {
@@ -238,6 +241,9 @@ func (t *daemonLink) finish(grant proto.Grant) {
 	}
 	if done.Warning != "" {
 		warn("%s", done.Warning)
+	}
+	if done.Held {
+		t.offerAccept(grant.Session.ID)
 	}
 }
 

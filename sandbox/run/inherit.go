@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
 	"clawagent/sandbox/inherit"
@@ -135,26 +134,6 @@ func (p *plan) addInherited(mounts []mount.Mount, set *inherit.Set) []mount.Moun
 		mounts = append(mounts, m)
 	}
 	return mounts
-}
-
-// announceWorktrees tells of the work trees that the session made where the user will not find them.
-func (p *plan) announceWorktrees() {
-	home := guard.Real(userdir.Home())
-	open := p.open()
-	now := p.repository.Worktrees()
-	for _, own := range slices.Sorted(maps.Keys(now)) {
-		dir := now[own]
-		if dir == p.worktrees[own] || guard.WithinAny(dir, open) || p.grant.Session.Parent != "" {
-			continue
-		}
-		if kept := guard.Move(dir, home, p.grant.Home); guard.Within(dir, home) && exists(kept) {
-			warn("the session made the worktree %q in its own home, so it is really at %q; "+
-				"to use it outside, move it to the first path", dir, kept)
-		} else {
-			warn("the session made the worktree %q, which ends with it; its commits are kept in the repository, "+
-				"and `git worktree prune` frees its branch", dir)
-		}
-	}
 }
 
 func exists(path string) bool {

@@ -68,6 +68,7 @@ func (p *plan) private() error {
 	// Or what is saved beside the workspace would vanish without a word.
 	p.spec.ReadOnlyRoot = p.grant.HomeKind == proto.HomePrivate
 	p.addPrograms(mount.PrivateDir, p.spec.Mounts)
+	p.spec.Mounts = append(p.spec.Mounts, p.subfolderGit()...)
 	return nil
 }
 

@@ -63,7 +63,7 @@ func Run(o Options) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	defer p.announceWorktrees()
+	defer p.watchWorktrees()()
 	status, err := p.run(daemon, program)
 	if err == nil {
 		daemon.status = &status
@@ -117,7 +117,7 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 	screen := newScreen(terminal, pty, daemon.nested)
 	job := terminal.Catch(box.Conn)
 	terminal.Take()
-	defer terminal.Release()
+	defer terminal.Leave()
 	if err := box.Conn.Send(stage.Start{
 		Args: p.Command, Dir: []byte(p.dir), Files: layout.Files, Keep: append(keep, proto.TokenFD),
 		Env:   append(layout.Env, proto.EnvSession+"="+p.grant.Session.ID, proto.EnvTokenFD+"="+strconv.Itoa(proto.TokenFD)),

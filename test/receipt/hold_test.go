@@ -19,15 +19,15 @@ func TestWhatGitWouldRunIsHeld(t *testing.T) {
 	for name, c := range map[string]struct{ before, script, named string }{
 		"hook":      {"", `plant .git/hooks/post-commit`, ".git/hooks/post-commit"},
 		"link":      {"", `plant x; ln -s ../../x .git/hooks/post-commit`, ".git/hooks/post-commit"},
-		"folder":    {"", `plant x/post-commit; rm -r .git/hooks; ln -s ../x .git/hooks`, ".git/hooks"},
-		"unlisted":  {"", `plant .git/hooks/post-commit; chmod 111 .git/hooks`, ".git/hooks/post-commit"},
+		"folder":    {"", `plant x/post-commit; git init -q nested; rm -r nested/.git/hooks; ln -s ../../x nested/.git/hooks`, "nested/.git/hooks"},
+		"unlisted":  {"", `git init -q nested; cd nested; chmod 311 .git/hooks; plant .git/hooks/post-commit`, ".git/hooks/post-commit"},
 		"fsmonitor": {"", `git config core.fsmonitor 'touch ~/ran'`, "core.fsmonitor in .git/config"},
 		"spelling":  {"", `printf '[CORE] FsMonitor = "touch \\\n~/ran"\n' >>.git/config`, "core.fsmonitor"},
 		"hooksPath": {"", `plant x/post-commit; git config core.hooksPath x`, "core.hookspath"},
 		"include":   {"", `git config -f x core.fsmonitor 'touch ~/ran'; git config include.path ../x`, "include.path"},
 		"alias":     {"", `git config alias.st '!touch ~/ran'`, "alias.st"},
 		"filter":    {"", `echo '* filter=f' >.gitattributes; git config filter.f.clean 'touch ~/ran'; touch tracked`, "filter.f.clean"},
-		"commondir": {"", `cp -r .git x; plant x/hooks/post-commit; echo ../x >.git/commondir`, ".git/commondir"},
+		"commondir": {"", `git init -q --bare x; plant x/hooks/post-commit; echo ../x >.git/commondir`, ".git/commondir"},
 		"nested":    {"", `git init -q nested; plant nested/.git/hooks/post-commit`, "nested/.git/hooks/post-commit"},
 		"worktree": {
 			"git config extensions.worktreeConfig true; git worktree add -q ~/linked",
@@ -67,10 +67,11 @@ func TestAcceptPutsItBack(t *testing.T) {
 	w := project(t)
 	w.Write(".git/hooks/post-commit", "#!/bin/sh\necho mine\n")
 	w.Run("claw-run", "--", "firejail", "sh", "-c",
-		plant+`plant .git/hooks/post-commit; git config core.pager most; git config pull.rebase true`).OK().Says("held")
-	w.Sh(`cat .git/hooks/post-commit; git config pull.rebase; ! git config core.pager`).OK().Prints("#!/bin/sh\necho mine\ntrue\n")
+		plant+`plant .git/hooks/post-commit; git config core.pager most; git config branch.main.rebase true`).OK().Says("held")
+	w.Sh(`cat .git/hooks/post-commit; git config branch.main.rebase; ! git config core.pager`).OK().Prints("#!/bin/sh\necho mine\ntrue\n")
 	w.Sh(`echo y | clawagent accept`).Exits(1).Says("terminal of your own")
 	declined := w.Terminal("clawagent", "accept")
+	declined.Await("[y/N]")
 	declined.Type("\r", "it stays held")
 	if held := reportOf(w).Held; len(held) != 2 {
 		t.Fatalf("held: %v", held)
@@ -86,9 +87,9 @@ func TestAcceptPutsItBack(t *testing.T) {
 
 func TestPlainWorkIsNotHeld(t *testing.T) {
 	w := project(t)
-	w.Inside(`set -e; git init -q --bare .cache/server; git remote add origin .cache/server; git push -qu origin main
-		git checkout -qb b --track main; git worktree add -q .cache/tree; git clone -q . .cache/clone
-		git config user.name Other`).OK().Omits("held", "look before")
+	w.Sh(`git init -q --bare .cache/server; git remote add origin .cache/server`).OK()
+	w.Inside(`set -e; git push -qu origin main; git checkout -qb b --track main; git worktree add -q .cache/tree
+		git clone -q . .cache/clone; git -C .cache/clone config user.name Other`).OK().Omits("held", "look before", "moved")
 	w.Sh(`git config branch.main.remote; git -C .cache/tree branch --show-current`).OK().Prints("origin\ntree\n")
 }
 

@@ -69,6 +69,7 @@ func (d *Door) Attach(s *session.Session, parent *Attachment, tmp string, networ
 	spec := jail.Spec{
 		Root:        mount.Root{Dir: s.Sandbox().Root},
 		Stage:       s.Sandbox().Stage,
+		Group:       s.Sandbox().Group,
 		Git:         slices.Contains(a.view.Inherit(), proto.InheritGit),
 		Workspace:   s.Workspace,
 		WorkspaceAt: s.WorkspaceAt,

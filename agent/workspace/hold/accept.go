@@ -1,8 +1,6 @@
 package hold
 
 import (
-	"bytes"
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -16,6 +14,8 @@ import (
 // Show returns a held thing's content, safe for a terminal.
 func (s *State) Show(f Finding) (string, error) {
 	switch {
+	case f.Values == nil && f.Item == Item{}:
+		return "(the session removed it)", nil
 	case f.Key != "":
 		var lines []string
 		for _, value := range f.Values {
@@ -57,19 +57,12 @@ func (s *State) Accept(f Finding) error {
 }
 
 func (s *State) putBack(f Finding) error {
-	if f.Key == "" {
-		if err := safefs.MkdirAll(filepath.Dir(f.Path)); err != nil {
-			return err
-		}
-		return s.heldStore().Restore(f.Path, f.Item.Mode, f.Item.Data)
-	}
-	stamp, _ := safefs.Lstat(f.Path)
-	text, err := safefs.ReadFile(f.Path, gitconfig.MaxSize)
-	if err != nil {
+	if f.Key != "" {
+		return s.setKeys(f.Path, gitconfig.Settings{f.Key: f.Values})
+	} else if f.Item == (Item{}) {
+		return safefs.Remove(f.Path)
+	} else if err := safefs.MkdirAll(filepath.Dir(f.Path)); err != nil {
 		return err
 	}
-	if text, err = s.editConfig(text, gitconfig.Settings{f.Key: f.Values}); err != nil {
-		return err
-	}
-	return safefs.WriteFile(f.Path, cmp.Or(stamp.Mode.Perm(), 0o644), bytes.NewReader(text))
+	return s.heldStore().Restore(f.Path, f.Item.Mode, f.Item.Data)
 }

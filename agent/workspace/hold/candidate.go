@@ -24,6 +24,9 @@ const (
 	commonRole  role = "makes git use another folder's hooks and config"
 	pointerRole role = "makes git use a repository outside the workspace"
 	reachedRole role = "run or read by git, through its hooks or config"
+	linkRole    role = "a link that would lead git to a place that the session can write"
+	openedRole  role = "another program may run it"
+	shadowRole  role = "it is on your PATH, in place of a system program"
 )
 
 func (c candidate) read() Item {
@@ -78,6 +81,9 @@ func (s *State) candidates(found *Survey) (list []candidate) {
 	}
 	for _, path := range found.Pointers {
 		add(path, pointerRole)
+	}
+	for _, path := range found.Links {
+		add(path, linkRole)
 	}
 	for _, path := range slices.Concat(s.Reached, s.hookDirsIn(found)) {
 		for _, file := range s.filesAt(path) {

@@ -1,10 +1,11 @@
-// Package hold finds what a session leaves for git, an editor or an agent host to run outside it.
-// What git would run by itself, and `git diff` does not show, it can move aside and put back.
+// Package hold keeps back what a session leaves for git, an editor or an agent host to run outside it.
 //
-// It guards nothing with mounts. It compares the folders with how they were when the session began.
+// The session gets copies of the git configs and hooks that there are when it begins. For all else, a sweep
+// compares the folders with how they were then, and moves aside what is new. A person can accept either.
 package hold
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -31,16 +32,27 @@ type State struct {
 	Shallow bool     // the search took too long, so it stays at the top of each root
 	Based   bool     // Base has been taken
 
-	Base     map[string]Item         // what git would run when the session began
-	Reached  []string                // other paths that those hooks and settings lead to
+	ID        string   // the session's
+	Copying   bool     // its sandbox can be given Copies
+	Elsewhere []string // what else it can write, such as its private home
+	Path      []string // the folders on the user's PATH
+
+	Base     map[string]Item         // the user's own version of each thing that would run
+	Adopted  map[string]safefs.Stamp // of those files, when they were taken for the user's
+	Repos    []string                // the git folders and .git files that there were at the start
+	Reached  []string                // other paths that the user's hooks and settings lead to
 	HookDirs []string                // the relative values of core.hooksPath, which hold in new work trees too
-	Tracked  map[string]bool         // the reached files that git had then, so that `git diff` shows a change
 	Stamps   map[string]safefs.Stamp // of the files that other programs run, and of folders that cannot be listed
 	Trusted  []Finding               // what a person has accepted since
+
+	Copies  []Copy
+	Trouble string    // why the session's folders cannot be kept as they should
+	Unsure  []Finding // what earlier sweeps did that the user should check
 
 	Held      []Finding
 	HeldBytes int64
 	Named     []Finding // at the last sweep
+	Caught    []Finding // what that sweep moved aside
 }
 
 // An Item is what is at a path.
@@ -60,8 +72,14 @@ type Finding struct {
 	Key    string
 	Values []string
 
+	Own      bool   // it is from the session's copy, and was never in the real folder
 	Beside   string // its name in its own folder, if it could not be copied out
 	Accepted bool
+}
+
+// RunByGit reports whether it is a hook, or something else by which git comes to run a program.
+func (f Finding) RunByGit() bool {
+	return !slices.Contains([]string{string(openedRole), string(shadowRole), plainSetting}, f.What)
 }
 
 func (f Finding) same(other Finding) bool {
@@ -92,7 +110,7 @@ func (s *State) Folders() []string { return []string{string(s.baseStore()), stri
 
 // Begin notes how the folders are before a session. global has the texts of the user's own git configs.
 func (s *State) Begin(global [][]byte) *Survey {
-	s.Base, s.Stamps, s.Tracked = map[string]Item{}, map[string]safefs.Stamp{}, map[string]bool{}
+	s.Base, s.Adopted, s.Stamps = map[string]Item{}, map[string]safefs.Stamp{}, map[string]safefs.Stamp{}
 	var deadline time.Time
 	if !s.Hold {
 		deadline = time.Now().Add(patience)
@@ -102,30 +120,45 @@ func (s *State) Begin(global [][]byte) *Survey {
 		s.Shallow = true
 		found = s.survey(time.Time{}, false)
 	}
-	for _, path := range slices.Concat(found.Others, found.Closed) {
+	for _, path := range slices.Concat(found.Others, found.Closed, found.Rebases, s.onPath()) {
 		s.Stamps[path] = stampThrough(path)
 	}
+	s.Repos = slices.Concat(found.GitDirs, found.Pointers)
 	s.findReached(found, global)
-	for _, c := range s.candidates(found) {
-		item := c.read()
-		if item.Mode.IsFile() && item.Data != "" {
-			_, _ = s.baseStore().PutFile(c.path, item.Size) // without it, a changed file is held but not replaced
-		}
-		s.Base[c.path] = item
-		if c.role == reachedRole && tracked(c.path) {
-			s.Tracked[c.path] = true
-		}
+	var failed error
+	for _, c := range slices.Concat(s.candidates(found), s.lastCandidates(found)) {
+		failed = cmp.Or(failed, s.adopt(c))
 	}
 	s.Based = true
+	if s.Hold && s.Copying {
+		s.planCopies(found)
+		_ = s.refresh() // the real one is then made read-only
+	}
+	if s.Hold && failed != nil {
+		s.Trouble = failed.Error()
+	}
 	return found
+}
+
+// adopt takes a file as it is now for the user's own.
+func (s *State) adopt(c candidate) (err error) {
+	item := c.read()
+	if item.Mode.IsFile() && item.Data != "" && item != s.Base[c.path] {
+		if item.Data, err = s.baseStore().PutFile(c.path, item.Size); err != nil {
+			return err
+		}
+	}
+	s.Base[c.path], s.Adopted[c.path] = item, c.stamp
+	return nil
 }
 
 // Follow takes over what a running session knows of the folders that both have.
 // Otherwise a hook that it has just planted would pass for the user's own.
 func (s *State) Follow(older *State, found *Survey) {
-	for _, c := range older.candidates(found) {
+	for _, c := range slices.Concat(older.candidates(found), older.lastCandidates(found)) {
 		if older.inside(c.path) {
 			delete(s.Base, c.path)
+			delete(s.Adopted, c.path)
 		}
 	}
 	for path, item := range older.Base {
@@ -159,8 +192,13 @@ func (s *State) inside(path string) bool {
 
 // End makes the last sweep, and lets go of what only sweeps need.
 func (s *State) End() {
-	s.sweep(s.survey(time.Time{}, s.Hold), true)
-	s.Base = nil
+	found := s.survey(time.Time{}, s.Hold)
+	s.sweep(found, Witness{}, true)
+	if s.Hold {
+		s.offer(true)
+		s.RemoveCopies()
+	}
+	s.Base, s.Adopted = nil, nil
 	s.Stamps = nil
 	s.Trusted = nil
 }

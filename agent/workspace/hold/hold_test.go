@@ -65,7 +65,7 @@ func TestAPathThatLeadsOutOfSightIsHeld(t *testing.T) {
 	sh(t, dir, "git init -q")
 	s, _ := begin(t, dir)
 	sh(t, dir, "ln -s /out/of/sight link; mkdir lib; echo gitdir: ../link >lib/.git; git config core.worktree ../link")
-	s.Sweep(s.Survey())
+	s.Sweep(s.Survey(), Witness{})
 	if !slices.Equal(held(s), []string{".git", "core.worktree"}) {
 		t.Errorf("held %v", held(s))
 	}

@@ -1,6 +1,7 @@
 package hold
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -56,7 +57,7 @@ func plain(key, value string) bool {
 		return plainAlias.MatchString(value)
 	case section == "url" && !plainURL(rest):
 		return false
-	case slices.Contains([]string{"url", "pushurl", "remote", "pushremote", "pushdefault"}, name) && !plainURL(value):
+	case leadsToRemote(key) && !plainURL(value):
 		return false
 	case key == "core.fsmonitor", section == "pager":
 		return value == "true" || value == "false"
@@ -69,6 +70,10 @@ func plain(key, value string) bool {
 		return slices.Contains(strings.Fields(names), name)
 	}
 	return !namesProgram.MatchString(name)
+}
+
+func leadsToRemote(key string) bool {
+	return slices.Contains([]string{".url", ".pushurl", ".remote", ".pushremote", ".pushdefault"}, path.Ext(key))
 }
 
 func plainURL(url string) bool {

@@ -15,6 +15,9 @@ import (
 // mayLead saves running git at a launch for the usual config, which leads to no other file.
 var mayLead = regexp.MustCompile(`(?i)hookspath|\[\s*include|fsmonitor|=.*\./`)
 
+// hookName matches the scripts that a hook manager runs even if they are not executable.
+var hookName = regexp.MustCompile(`^(pre|post|prepare|commit|applypatch)-[a-z-]+$`)
+
 // findReached lists the paths that the user's own hooks and settings make git run or read, such as core.hooksPath.
 func (s *State) findReached(found *Survey, global [][]byte) {
 	for _, text := range global {
@@ -37,6 +40,9 @@ func (s *State) findReached(found *Survey, global [][]byte) {
 
 func (s *State) addHookDirs(paths ...string) {
 	for _, path := range paths {
+		if filepath.Base(path) == "_" { // husky's stubs run the scripts in the folder above them
+			s.addHookDirs(filepath.Dir(filepath.Clean(path)))
+		}
 		if filepath.IsAbs(userdir.Expand(path)) {
 			s.reach("/", path)
 		} else if !slices.Contains(s.HookDirs, path) {
@@ -123,7 +129,7 @@ func (s *State) filesAt(path string) (files []string) {
 		stamp, _ := safefs.Lstat(file)
 		_, known := s.Base[file]
 		// Until the base is taken, all count: a hook may read a file that is not executable.
-		if (!s.Based || known || stamp.Mode&0o111 != 0) && filepath.Ext(file) != ".sample" {
+		if (!s.Based || known || stamp.Mode&0o111 != 0 || hookName.MatchString(entry.Name())) && filepath.Ext(file) != ".sample" {
 			files = append(files, file)
 		}
 	}

@@ -1,11 +1,8 @@
 package hold
 
 import (
-	"io"
 	"path/filepath"
 	"strings"
-
-	"github.com/go-git/go-git/v5/plumbing/format/index"
 
 	"clawagent/internal/safefs"
 )
@@ -88,21 +85,6 @@ func Head(workspace string) string {
 	ref, _ := strings.CutPrefix(strings.TrimSpace(string(head)), "ref: ")
 	commit, _ := safefs.ReadFile(commonDir(workspace)+filepath.Clean("/"+ref), 4<<10)
 	return string(head) + string(commit)
-}
-
-// tracked reports whether a file is in its repository's index, so that `git diff` shows a change to it.
-func tracked(path string) bool {
-	top, gitDir := repositoryOf(filepath.Dir(path))
-	file, err := safefs.Open(gitDir + "/index")
-	if gitDir == "" || err != nil {
-		return false
-	}
-	defer file.Close()
-	defer func() { _ = recover() }() // the index is the session's to write, and the decoder trusts it
-	var files index.Index
-	_ = index.NewDecoder(io.LimitReader(file, 256<<20)).Decode(&files) // the entries come before what it may not know
-	_, err = files.Entry(strings.TrimPrefix(path, top+"/"))
-	return err == nil
 }
 
 // Pointer returns the .git file by which git finds a workspace's repository, if that lies above the workspace.

@@ -3,7 +3,6 @@ package hold
 import (
 	"errors"
 	"io/fs"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,37 +16,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// runOnOpening lists, by name, what other programs run when they open a folder.
-var runOnOpening = map[string][]string{
-	".envrc":                  {""},
-	".mcp.json":               {""},
-	".mise.toml":              {""},
-	"mise.toml":               {""},
-	".nvim.lua":               {""},
-	".exrc":                   {""},
-	".dir-locals.el":          {""},
-	".devcontainer.json":      {""},
-	"opencode.json":           {""},
-	"opencode.jsonc":          {""},
-	".pre-commit-config.yaml": {""},
-	"lefthook.yml":            {""},
-	"lefthook-local.yml":      {""},
-	".vscode":                 {"/tasks.json", "/settings.json", "/mcp.json"},
-	".devcontainer":           {"/devcontainer.json"},
-	".claude":                 {"/settings.json", "/settings.local.json", "/hooks/"},
-	".codex":                  {"/config.toml", "/hooks.json"},
-	".cursor":                 {"/mcp.json", "/hooks.json"},
-	".gemini":                 {"/settings.json"},
-	".opencode":               {"/opencode.json", "/plugin/", "/plugins/"},
-	".zed":                    {"/settings.json", "/tasks.json"},
-	".husky":                  {"/"},
-}
-
 // A Survey lists the repositories in a session's folders, ignored ones too.
 type Survey struct {
 	GitDirs  []string
 	Pointers []string // each .git that is not a folder
 	Others   []string // files that other programs run
+	Rebases  []string // lists with commands for `git rebase --continue` to run
+	Links    []string // that mislead
 	Closed   []string // folders that cannot be listed
 	late     bool
 }
@@ -55,6 +30,7 @@ type Survey struct {
 type surveyor struct {
 	*State
 	deadline time.Time
+	flat     bool // it enters no subfolder
 	unlock   bool // folders that the session made unreadable are made readable again
 	group    errgroup.Group
 
@@ -64,6 +40,23 @@ type surveyor struct {
 
 // Survey searches the folders. It takes time in proportion to their number.
 func (s *State) Survey() *Survey { return s.survey(time.Time{}, false) }
+
+// Resurvey brings a survey up to date with changes at some paths, and searches no further.
+func (s *State) Resurvey(found *Survey, changed []string) *Survey {
+	dirs := slices.Concat(found.GitDirs, changed)
+	for _, path := range slices.Concat(found.Pointers, found.Links, changed) {
+		dirs = append(dirs, filepath.Dir(path))
+	}
+	slices.Sort(dirs)
+	v := &surveyor{State: s, flat: true}
+	for _, dir := range slices.Compact(dirs) {
+		if s.inside(dir) {
+			v.visit(dir)
+		}
+	}
+	v.found.Others, v.found.Closed = found.Others, found.Closed
+	return &v.found
+}
 
 func (s *State) survey(deadline time.Time, unlock bool) *Survey {
 	v := &surveyor{State: s, deadline: deadline, unlock: unlock}
@@ -94,9 +87,12 @@ func (v *surveyor) visit(dir string) {
 	if err != nil && !safefs.Absent(err) {
 		v.note(&v.found.Closed, dir)
 	}
-	if isGitDir(dir, entries) {
+	has := func(name string) bool { // some file systems ignore the case of names
+		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.EqualFold(e.Name(), name) })
+	}
+	if !safefs.Absent(err) && isGitDir(dir, has) {
 		v.note(&v.found.GitDirs, dir)
-		v.note(&v.found.Others, pendingRebase(dir)...)
+		v.note(&v.found.Rebases, pendingRebase(dir)...)
 	}
 	for _, entry := range entries {
 		name := entry.Name()
@@ -104,10 +100,13 @@ func (v *surveyor) visit(dir string) {
 		if isDotGit && !entry.IsDir() {
 			v.note(&v.found.Pointers, dir+"/"+name)
 		}
-		if below, ok := runOnOpening[name]; ok && !strings.Contains(dir, "/node_modules/") {
-			v.note(&v.found.Others, existing(dir+"/"+name, below)...)
+		if entry.Type() == fs.ModeSymlink && v.misleads(dir+"/"+name) {
+			v.note(&v.found.Links, dir+"/"+name)
 		}
-		if !entry.IsDir() || v.Shallow && !isDotGit || slices.Contains(v.Skip, dir+"/"+name) {
+		if others := runByOthers(dir, name); others != nil {
+			v.note(&v.found.Others, others...)
+		}
+		if !entry.IsDir() || v.flat || v.Shallow && !isDotGit || slices.Contains(v.Skip, dir+"/"+name) {
 			continue
 		}
 		visit := func() error { v.visit(dir + "/" + name); return nil }
@@ -130,30 +129,10 @@ func (v *surveyor) list(dir string) ([]fs.DirEntry, error) {
 	return safefs.ReadDir(dir)
 }
 
-// isGitDir goes by names, as git does. Some file systems ignore their case.
-func isGitDir(dir string, entries []fs.DirEntry) bool {
-	has := func(name string) bool {
-		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.EqualFold(e.Name(), name) })
-	}
+// isGitDir goes by names, as git does.
+func isGitDir(dir string, has func(name string) bool) bool {
 	return strings.EqualFold(filepath.Base(dir), ".git") ||
 		has("HEAD") && (has("commondir") || has("objects") && has("refs"))
-}
-
-// existing returns the files at some paths below a prefix. One that ends in a slash stands for a folder's files.
-func existing(prefix string, below []string) (paths []string) {
-	for _, rest := range below {
-		folder, isFolder := strings.CutSuffix(prefix+rest, "/")
-		entries, err := safefs.ReadDir(folder)
-		if (!isFolder || err != nil) && stampThrough(folder).Mode != 0 {
-			paths = append(paths, folder)
-		}
-		for _, entry := range entries {
-			if isFolder && !entry.IsDir() {
-				paths = append(paths, folder+"/"+entry.Name())
-			}
-		}
-	}
-	return paths
 }
 
 // pendingRebase returns the list of a rebase that has commands left for `git rebase --continue` to run.
@@ -181,17 +160,23 @@ func stampThrough(path string) safefs.Stamp {
 	return safefs.StampOf(&st)
 }
 
-// A Fingerprint changes when a sweep may have something new to find.
-type Fingerprint map[string]safefs.Stamp
-
-// Equal reports whether nothing has changed.
-func (f Fingerprint) Equal(other Fingerprint) bool { return maps.Equal(f, other) }
+// A Fingerprint changes when a sweep may have something new to find, or the session has changed its copies.
+type Fingerprint struct{ Real, Own map[string]safefs.Stamp }
 
 // Fingerprint looks only at the repositories that a survey found, and so is quick.
 func (s *State) Fingerprint(found *Survey) Fingerprint {
-	stamps := Fingerprint{}
+	f := Fingerprint{map[string]safefs.Stamp{}, map[string]safefs.Stamp{}}
 	for _, c := range s.candidates(found) {
-		stamps[c.path] = c.stamp
+		if c.stamp != s.Adopted[c.path] {
+			f.Real[c.path] = c.stamp
+		}
 	}
-	return stamps
+	for _, c := range s.Copies {
+		f.Own[c.At], _ = safefs.Lstat(c.At)
+		files, _ := listFolder(c.At)
+		for name, stamp := range files {
+			f.Own[c.At+"/"+name] = stamp
+		}
+	}
+	return f
 }

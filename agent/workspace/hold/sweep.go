@@ -2,65 +2,148 @@ package hold
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"clawagent/internal/safefs"
+	"clawagent/sandbox/graft"
+	"clawagent/sandbox/guard"
 )
 
 // maxHeldBytes bounds what one session can have copied out. Beyond it, files are renamed where they are.
 const maxHeldBytes = 256 << 20
 
-// Sweep holds, or names, all that has changed since the session began.
-func (s *State) Sweep(found *Survey) { s.sweep(found, false) }
+// A Witness is what the daemon has seen of the real ones of a session's copies, whose mounts a replacement ends.
+type Witness struct {
+	Outside []string // those that the session has not replaced, nor written since
+	Busy    bool     // it was at work, and so could have imitated git
+}
 
-func (s *State) sweep(found *Survey, last bool) {
-	s.Named = nil
-	for _, c := range s.candidates(found) {
+// Sweep holds, or names, all that has changed since the session began, and brings its copies up to date.
+func (s *State) Sweep(found *Survey, w Witness) {
+	s.sweep(found, w, false)
+	if s.Hold {
+		_ = s.refresh() // the next sweep tries again
+	}
+}
+
+// Offer lists the session's changes to its copies as held.
+func (s *State) Offer() { s.offer(false) }
+
+func (s *State) offer(last bool) {
+	var own []Finding
+	for i, c := range s.Copies {
+		if c.Config {
+			own = append(own, s.changedSettings(&s.Copies[i], last)...)
+		} else {
+			own = append(own, s.changedHooks(&s.Copies[i])...)
+		}
+	}
+	s.Held = slices.DeleteFunc(s.Held, func(f Finding) bool { return f.Own && !f.Accepted })
+	s.addHeld(own...)
+}
+
+// byUser reports whether a path is in a copied folder or config that the session cannot have written.
+func (s *State) byUser(path string, w Witness) bool {
+	i := slices.IndexFunc(s.Copies, func(c Copy) bool { return guard.Within(path, c.Path) })
+	if i < 0 || !s.Copies[i].Mounted || slices.Contains(s.Copies[i].Shared, path) {
+		return false
+	}
+	c := s.Copies[i]
+	if c.intact() {
+		return true
+	} else if !slices.Contains(w.Outside, c.Path) || c.In != graft.IdentityOf(filepath.Dir(c.Path)) {
+		return false
+	}
+	if c.Config && w.Busy {
+		risky, _, _ := s.riskyKeys(path)
+		for _, f := range risky {
+			f.What = "taken for your own change from outside; if it is not, remove it"
+			s.Unsure = append(s.Unsure, f)
+		}
+	}
+	return true
+}
+
+func (s *State) sweep(found *Survey, w Witness, last bool) {
+	s.Named, s.Caught = nil, nil
+	candidates := s.candidates(found)
+	atEnd := len(candidates)
+	if last && s.Hold && s.ID != "" { // or its receipt has no copies of the user's versions
+		candidates = append(candidates, s.lastCandidates(found)...)
+	}
+	for i, c := range candidates {
+		if i >= atEnd && slices.ContainsFunc(candidates[:atEnd], func(swept candidate) bool { return swept.path == c.path }) {
+			continue
+		}
 		f := Finding{Path: c.path, What: string(c.role), Item: c.read()}
 		switch {
-		case f.Item == s.Base[c.path], slices.ContainsFunc(s.Trusted, f.same), s.harmless(c, found, last):
+		case f.Item == s.Base[c.path], slices.ContainsFunc(s.Trusted, f.same):
+		case s.byUser(c.path, w):
+			_ = s.adopt(c) // the next sweep tries again
+		case i >= atEnd && s.onlyNamed(c), s.harmless(c, found, last):
 		case c.role == configRole && s.sweepConfig(c) == nil:
-		case !s.Hold, s.Tracked[c.path]:
+		case !s.Hold:
 			s.Named = append(s.Named, f)
 		default:
-			s.moveAside(f)
+			s.moveAside(f, c.role)
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(s.Base)) {
 		gitDir, _, isHook := strings.Cut(path, "/hooks/")
-		if _, err := safefs.Lstat(path); isHook && safefs.Absent(err) && slices.Contains(found.GitDirs, gitDir) {
+		if _, err := safefs.Lstat(path); safefs.Absent(err) && s.byUser(path, w) {
+			delete(s.Base, path)
+		} else if isHook && safefs.Absent(err) && slices.Contains(found.GitDirs, gitDir) {
 			s.Named = append(s.Named, Finding{Path: path, What: "a git hook of yours that was removed"})
 		}
 	}
-	s.nameChanged(found.Others, "another program may run it")
+	s.Named = append(s.Named, s.Unsure...)
+	s.nameChanged(slices.Concat(found.Others, found.Rebases), string(openedRole))
+	s.nameChanged(s.onPath(), "a new or changed program on your PATH")
 	s.nameChanged(found.Closed, "a folder that cannot be searched for hooks")
 }
 
 func (s *State) nameChanged(paths []string, what string) {
 	for _, path := range paths {
-		named := slices.ContainsFunc(s.Named, func(f Finding) bool { return f.Path == path })
-		if stamp, known := s.Stamps[path]; !named && (!known || stamp != stampThrough(path)) {
+		named := slices.ContainsFunc(slices.Concat(s.Named, s.Held), func(f Finding) bool {
+			return f.Path == path && !f.Accepted
+		})
+		now := stampThrough(path)
+		if stamp, known := s.Stamps[path]; !named && now.Mode != 0 && (!known || stamp != now) && !s.isUsers(path) {
 			s.Named = append(s.Named, Finding{Path: path, What: what})
 		}
 	}
 }
 
-// harmless knows the files of `git worktree add` and of submodules, which lead only to repositories that are swept.
+// isUsers reports whether a file has the content that the user gave it.
+func (s *State) isUsers(path string) bool {
+	base := s.Base[path]
+	return base.Mode.IsFile() && base == itemAt(path) || s.byUser(path, Witness{})
+}
+
+// harmless knows a hook that is still being written, and the files of `git worktree add` and of submodules,
+// which lead only to repositories that are swept.
 func (s *State) harmless(c candidate, found *Survey, last bool) bool {
 	switch c.role {
-	case reachedRole: // a new work tree has the user's own tracked hooks
+	case hookRole:
+		_, replaces := s.Base[c.path]
+		return !last && !replaces && c.stamp.Mode.IsFile() && (c.stamp.Mode&0o111 == 0 || c.stamp.Size == 0)
+	case reachedRole: // a new work tree has the user's own hooks
 		item := c.read()
-		return slices.ContainsFunc(slices.Collect(maps.Keys(s.Tracked)), func(path string) bool {
-			return s.Base[path] == item && filepath.Base(path) == filepath.Base(c.path) && s.Base[c.path] == Item{}
-		})
+		same := func(path string) bool { return s.Base[path] == item && filepath.Base(path) == filepath.Base(c.path) }
+		unfinished := c.stamp.Size == 0 || c.stamp.Mode.IsFile() && c.stamp.Mode&0o111 == 0 && !strings.Contains(c.path, "/.husky/")
+		return s.Base[c.path] == Item{} && (!last && unfinished && !slices.Contains(s.Reached, c.path) ||
+			slices.ContainsFunc(slices.Collect(maps.Keys(s.Base)), same))
 	case commonRole:
 		text, err := safefs.ReadFile(c.path, 16)
 		worktrees := filepath.Dir(filepath.Dir(c.path))
-		return err == nil && string(text) == "../..\n" && filepath.Base(worktrees) == "worktrees" &&
+		return err == nil && len(text) == 0 && !last || err == nil && string(text) == "../..\n" && filepath.Base(worktrees) == "worktrees" &&
 			slices.Contains(found.GitDirs, filepath.Dir(worktrees))
 	case pointerRole:
 		target := pointedTo(c.path)
@@ -73,19 +156,33 @@ func (s *State) harmless(c candidate, found *Survey, last bool) bool {
 	return false
 }
 
-// moveAside takes a file out of git's way, and puts back the one that it replaced.
-func (s *State) moveAside(f Finding) {
+// moveAside takes a file out of the way, and puts back the one that it replaced. That is done in one step
+// where it can be, and the user's config is never absent.
+func (s *State) moveAside(f Finding, r role) {
 	base, hadOne := s.Base[f.Path]
+	restore := func() error { return s.baseStore().Restore(f.Path, base.Mode, base.Data) }
+	kept := s.copyOut(&f, f.Path)
 	var err error
-	if s.copyOut(&f) {
+	switch {
+	case kept && hadOne && restore() == nil:
+		hadOne = false
+	case hadOne && r == configRole:
+		if err = restore(); err != nil {
+			err = s.overwrite(f.Path)
+		}
+		if hadOne = false; err == nil && !kept {
+			s.Unsure = append(s.Unsure, Finding{Path: f.Path, What: "yours is back; there was no room to keep the session's"})
+			return
+		}
+	case kept:
 		err = safefs.Remove(f.Path)
-	} else {
+	default:
 		// A rename needs no room, and git runs no sample.
 		f.Beside = filepath.Base(f.Path)
 		f.Beside = f.Beside[:min(len(f.Beside), 200)] + ".held-" + rand.Text()[:8] + ".sample"
 		err = safefs.Rename(f.Path, f.Beside)
 	}
-	if safefs.Absent(err) {
+	if errors.Is(err, unix.ENOENT) {
 		return
 	} else if err != nil {
 		f.What += fmt.Sprintf(", which could not be moved aside (%v)", err)
@@ -93,14 +190,15 @@ func (s *State) moveAside(f Finding) {
 		return
 	}
 	if hadOne {
-		if err := s.baseStore().Restore(f.Path, base.Mode, base.Data); err != nil {
+		if err := restore(); err != nil {
 			f.What += fmt.Sprintf("; yours could not be put back (%v)", err)
 		}
 	}
 	s.addHeld(f)
 }
 
-func (s *State) copyOut(f *Finding) bool {
+// copyOut keeps the content of a finding, which is in a file, for Accept.
+func (s *State) copyOut(f *Finding, file string) bool {
 	if f.Item.Data == "" || s.HeldBytes+f.Item.Size > maxHeldBytes {
 		return false
 	}
@@ -108,7 +206,7 @@ func (s *State) copyOut(f *Finding) bool {
 	if f.Item.Mode.IsLink() {
 		return true
 	}
-	sum, err := s.heldStore().PutFile(f.Path, f.Item.Size)
+	sum, err := s.heldStore().PutFile(file, f.Item.Size)
 	if err != nil || s.heldStore().Sync(sum) != nil {
 		return false
 	}
@@ -121,5 +219,8 @@ func (s *State) addHeld(findings ...Finding) {
 	for _, f := range findings {
 		s.Held = slices.DeleteFunc(s.Held, func(old Finding) bool { return old.Beside == "" && f.same(old) })
 		s.Held = append(s.Held, f)
+		if !f.Own {
+			s.Caught = append(s.Caught, f)
+		}
 	}
 }

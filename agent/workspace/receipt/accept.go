@@ -33,7 +33,7 @@ func (store *Store) Accept(out io.Writer, session string, agree func(question st
 		say(out, "session "+r.ID+" has nothing to put back")
 		return nil
 	}
-	if !agree("git will run this outside any sandbox, with all your rights. Put it back?") {
+	if !agree("Outside any sandbox, this can run with all your rights. Put it back?") {
 		say(out, "it stays held")
 		return nil
 	}

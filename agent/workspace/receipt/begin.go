@@ -3,6 +3,7 @@ package receipt
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -19,8 +20,9 @@ type Plan struct {
 	Hold     bool
 	Snapshot bool
 	Hidden   []string // all that the sandbox hides, free of links
-	// Tell shows a line to the user. An error means that the launch is given up.
-	Tell func(string) error
+	// These are as in hold.State.
+	Copying         bool
+	Elsewhere, Path []string
 }
 
 // Open starts counting for a session that has no record yet. Begin or Drop must follow.
@@ -29,18 +31,23 @@ func (t *Tracker) Open(r *Receipt) { t.track(r) }
 // Drop forgets a session that did not get as far as Begin.
 func (t *Tracker) Drop(id string) {
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	if w := t.open[id]; w != nil && !w.begun {
+	w := t.open[id]
+	dropped := w != nil && !w.begun
+	if dropped {
 		delete(t.open, id)
+	}
+	t.mu.Unlock()
+	if dropped && w.worker != nil {
+		w.worker.Close()
+		_ = os.RemoveAll(string(w.folder))
 	}
 }
 
-// Begin notes how a session's folders are, just before its command starts.
-func (t *Tracker) Begin(r *Receipt, plan Plan) (err error) {
-	own, earlier := t.takeTurn(r)
-	defer close(own.starting)
-	f := t.store.folderOf(r)
-	r.Hold = hold.New(string(f), r.Workspace, plan.Write, t.store.snapshots.Own, plan.Hold)
+// Prepare starts a session's worker, so that it is ready when the sandbox is.
+func (t *Tracker) Prepare(r *Receipt, plan Plan) {
+	r.Hold = hold.New(string(t.store.folderOf(r)), r.Workspace, plan.Write, t.store.snapshots.Own, plan.Hold)
+	r.Hold.ID, r.Hold.Copying, r.Hold.Path = r.ID, plan.Copying, plan.Path
+	r.Hold.Elsewhere = slices.Concat(plan.Elsewhere, t.store.snapshots.Own)
 	for _, path := range plan.Hidden {
 		if guard.WithinAny(path, r.Hold.Roots) && !slices.Contains(r.Hold.Roots, path) {
 			r.Hidden = append(r.Hidden, path)
@@ -55,14 +62,26 @@ func (t *Tracker) Begin(r *Receipt, plan Plan) (err error) {
 	}
 	r.Snapshot = r.NoSnapshot == ""
 
-	own.worker = t.store.workerFor(r, plan.Hold)
+	using := t.store.workerFor(r, plan.Hold)
+	t.mu.Lock()
+	t.open[r.ID].worker = using
+	t.mu.Unlock()
+	go func() { _, _ = startJob.Run(t.ctx, using, true) }() // the next job says what is wrong
+}
+
+// Begin notes how a prepared session's folders are, and mounts its copies, just before its command starts.
+func (t *Tracker) Begin(r *Receipt, box *Sandbox) (err error) {
+	own, earlier := t.takeTurn(r)
+	defer close(own.starting)
 	defer func() {
-		if err != nil {
-			own.worker.Close()
-			_ = os.RemoveAll(string(f))
+		if err != nil && r.Hold.Copies != nil {
+			_, _ = dropJob.Run(t.ctx, own.worker, r.Hold)
 		}
 	}()
-	found, err := t.record(r, own.worker, plan.Tell)
+	found, err := t.record(r, own.worker, box.Tell)
+	if err == nil && r.Hold.Trouble != "" {
+		err = errors.New(r.Hold.Trouble)
+	}
 	if err != nil {
 		return err
 	}
@@ -71,10 +90,17 @@ func (t *Tracker) Begin(r *Receipt, plan Plan) (err error) {
 			return fmt.Errorf("the receipt of session %s, which has the same folder: %w", w.id, err)
 		}
 	}
+	if err := box.mount(r.Hold); err == nil {
+		r.Hold.NoteMounted()
+	} else {
+		_ = box.Tell(fmt.Sprintf("git's config and hooks are only watched, since the session cannot be given its own: %v", err))
+	}
 	r.Acts, _ = t.actsOf(own)
-	if err := f.create(r); err != nil {
+	if err := own.folder.create(r); err != nil {
 		return err
 	}
+	own.sandbox.Store(box)
+	own.state, own.found = r.Hold, found
 	t.watch(own)
 	return nil
 }

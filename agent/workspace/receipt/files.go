@@ -129,7 +129,7 @@ var (
 		if f.Found == nil {
 			f.Found = f.Hold.Survey()
 		}
-		f.Hold.Sweep(f.Found)
+		f.Hold.Sweep(f.Found, hold.Witness{})
 		return f.Hold, nil
 	})
 	endJob = worker.Define("receipt.end", copyTimeout, func(f files) (outcome, error) {

@@ -90,6 +90,7 @@ func summarize(r *Receipt, changed int, err error) (proto.Finished, error) {
 	}
 	return proto.Finished{
 		Summary: fmt.Sprintf("%s; see `clawagent report %s`", did, r.ID),
+		Held:    len(r.Hold.Waiting()) > 0,
 		Warning: printable.Text(strings.Join(warnings, "; ")),
 	}, nil
 }
@@ -97,8 +98,11 @@ func summarize(r *Receipt, changed int, err error) (proto.Finished, error) {
 // leftBehind names what would run outside.
 func leftBehind(r *Receipt) (warnings []string) {
 	if held := r.Hold.Waiting(); len(held) > 0 {
-		warnings = append(warnings, fmt.Sprintf("held, since git would run it outside: %s; see `clawagent accept %s`",
-			r.some(held), r.ID))
+		why := "it would take effect outside"
+		if slices.ContainsFunc(held, hold.Finding.RunByGit) {
+			why = "git would run it outside"
+		}
+		warnings = append(warnings, fmt.Sprintf("held, since %s: %s; see `clawagent accept %s`", why, r.some(held), r.ID))
 	}
 	if len(r.Hold.Named) > 0 {
 		warnings = append(warnings, "look before you go on, since it may run outside: "+r.some(r.Hold.Named))

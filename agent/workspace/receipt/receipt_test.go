@@ -11,6 +11,7 @@ import (
 	"clawagent/agent/audit"
 	"clawagent/agent/workspace/snapshot"
 	"clawagent/internal/peer"
+	"clawagent/sandbox/graft"
 	"clawagent/sandbox/worker"
 )
 
@@ -106,7 +107,8 @@ func begin(t *testing.T, tracker *Tracker, id, workspace string) (*Receipt, erro
 	r := &Receipt{ID: id, Started: time.Now(), Workspace: workspace, Owner: me}
 	tracker.Open(r)
 	defer tracker.Drop(id)
-	return r, tracker.Begin(r, Plan{Hold: true, Tell: func(notice string) error { t.Log(notice); return nil }})
+	tracker.Prepare(r, Plan{Hold: true})
+	return r, tracker.Begin(r, &Sandbox{Group: new(graft.Group), Tell: func(notice string) error { t.Log(notice); return nil }})
 }
 
 func TestNoSessionStartsBesideOneWhoseReceiptCannotBeRead(t *testing.T) {

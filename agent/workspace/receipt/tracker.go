@@ -12,7 +12,9 @@ import (
 
 	"clawagent/agent/audit"
 	"clawagent/agent/workspace/snapshot"
+	"clawagent/internal/redact"
 	"clawagent/proto"
+	"clawagent/sandbox/graft"
 )
 
 // A Tracker is the daemon's part: it begins receipts, counts records as they are written, and watches the folders.
@@ -42,6 +44,7 @@ func NewTracker(ctx context.Context, store *Store, warn func(error)) *Tracker {
 		if r.Hold != nil && !r.finished() {
 			w := t.track(r)
 			w.worker = store.workerFor(r, r.Hold.Hold)
+			w.state, w.blind = r.Hold, true
 			w.starting = make(chan struct{})
 			close(w.starting)
 			t.watch(w)
@@ -69,10 +72,31 @@ func (t *Tracker) Observe(record *audit.Record) {
 
 func (t *Tracker) track(r *Receipt) *watch {
 	w := &watch{id: r.ID, owner: r.Owner, workspace: r.Workspace, folder: t.store.folderOf(r), acts: r.Acts.clone()}
+	w.told = map[string]bool{}
+	w.sandbox.Store(&Sandbox{ // until its claw-run hands it over
+		Group:    new(graft.Group),
+		Secrets:  func() *redact.Set { return redact.New() },
+		Tell:     func(string) error { return nil },
+		AskOrEnd: func(string) { r.Owner.KillBelow() },
+	})
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.open[r.ID] = w
 	return w
+}
+
+// Resume gives the tracker the sandbox of a session that an earlier daemon began.
+func (t *Tracker) Resume(id string, box *Sandbox) {
+	t.mu.Lock()
+	w := t.open[id]
+	t.mu.Unlock()
+	if w == nil {
+		return
+	}
+	w.sandbox.Store(box)
+	if r, err := w.folder.load(); err == nil { // for its tools' jails
+		t.report(box.Group.Mount(r.Hold.Mounts()))
+	}
 }
 
 func (t *Tracker) forget(w *watch) {

@@ -1,24 +1,18 @@
 package receipt
 
 import (
-	"context"
+	"sync/atomic"
 	"time"
 
 	"clawagent/agent/audit"
-	"clawagent/agent/workspace/hold"
 	"clawagent/internal/peer"
 	"clawagent/sandbox/worker"
 )
 
 const (
 	lookEvery = 500 * time.Millisecond
-	// settle lets a program finish writing the file that it has just made.
-	settle = 100 * time.Millisecond
-	// A search for new repositories takes at most this share of the time.
-	searchShare = 100
 	// retryEvery is for a last sweep that has failed.
-	retryEvery  = time.Minute
-	searchEvery = 2 * time.Second
+	retryEvery = time.Minute
 )
 
 // A watch is the tracker's state for one session.
@@ -28,6 +22,7 @@ type watch struct {
 	workspace string
 	folder    folder
 	worker    *worker.Worker
+	sandbox   atomic.Pointer[Sandbox]
 	starting  chan struct{} // made when Begin starts, and closed when it returns
 
 	// These are guarded by the tracker's mu.
@@ -35,11 +30,7 @@ type watch struct {
 	unsaved bool
 	begun   bool
 
-	// These belong to the watch's goroutine.
-	state      *hold.State
-	found      *hold.Survey
-	nextSearch time.Time
-	seen       hold.Fingerprint
+	keeper
 }
 
 func (w *watch) count(record *audit.Record) {
@@ -62,14 +53,29 @@ func (t *Tracker) watch(w *watch) {
 	t.mu.Lock()
 	w.begun = true
 	t.mu.Unlock()
+	var changed chan struct{}
+	if w.state.Hold {
+		var err error
+		w.events, err = w.state.Watch()
+		t.report(err)
+		changed = w.events.Ready
+		go w.events.Search()
+	}
 	t.tasks.Go(func() {
+		if w.events != nil {
+			defer w.events.Close()
+		}
 		for tick := time.Tick(lookEvery); ; {
+			keep := w.look
 			select {
 			case <-t.ctx.Done():
 				t.save(w)
 				w.worker.Close()
 				return
+			case <-changed:
+				keep = w.sweepPaused
 			case <-tick:
+				t.save(w)
 			}
 			switch {
 			case !w.folder.isOpen():
@@ -80,13 +86,12 @@ func (t *Tracker) watch(w *watch) {
 				_, err := t.finish(w, nil)
 				t.report(err)
 				if err != nil {
-					tick = time.Tick(retryEvery)
+					tick, changed = time.Tick(retryEvery), nil
 				}
-				continue
-			}
-			t.save(w)
-			if err := w.look(t.ctx); w.folder.isOpen() && t.ctx.Err() == nil {
-				t.report(err)
+			case w.state.Hold:
+				if err := keep(t.ctx); w.folder.isOpen() && t.ctx.Err() == nil {
+					t.report(err)
+				}
 			}
 		}
 	})
@@ -108,41 +113,4 @@ func (t *Tracker) save(w *watch) {
 		})
 		t.report(err)
 	}
-}
-
-// look holds what has appeared since the last look.
-func (w *watch) look(ctx context.Context) (err error) {
-	if w.state == nil {
-		r, err := w.folder.load()
-		if err != nil {
-			return err
-		}
-		w.state = r.Hold
-	}
-	if !w.state.Hold {
-		return nil
-	}
-	if start := time.Now(); start.After(w.nextSearch) {
-		if w.found, err = surveyJob.Run(ctx, w.worker, w.state); err != nil {
-			return err
-		}
-		w.nextSearch = time.Now().Add(max(searchEvery, searchShare*time.Since(start)))
-	}
-	now, err := fingerprintJob.Run(ctx, w.worker, files{Hold: w.state, Found: w.found})
-	if err != nil || now.Equal(w.seen) {
-		return err
-	}
-	time.Sleep(settle)
-	_, err = w.folder.update(func(r *Receipt) error {
-		if r.finished() {
-			return nil
-		}
-		state, err := sweepJob.Run(ctx, w.worker, files{Hold: r.Hold, Found: w.found})
-		r.takeHold(state)
-		return err
-	})
-	if err == nil {
-		w.seen = now // from before the sweep, so that nothing written during it is taken as seen
-	}
-	return err
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"clawagent/agent/workspace/hold"
 	"clawagent/internal/atomicfile"
 	"clawagent/sandbox/guard"
 )
@@ -53,6 +54,8 @@ type Session struct {
 	Writes     []string // the real paths of all that it can write
 	Unconfined bool     // it has no sandbox
 	Resumed    bool     // it has been running under an earlier daemon
+
+	own reading // of its own copy of the config
 }
 
 // Open reads the ledger. If that is lost to damage, every remote needs approval once.
@@ -89,6 +92,7 @@ func (l *Ledger) Begin(s Session) {
 	defer l.mu.Unlock()
 	if s.Workspace != "" {
 		s.Workspace = nearest(s.Workspace, func(dir string) bool { return l.state.Workspaces[dir] != nil || hasGit(dir) })
+		s.Workspace = checkoutOf(s.Workspace)
 		w := l.state.Workspaces[s.Workspace]
 		if w == nil {
 			w = &workspace{Config: configOf(s.Workspace)}
@@ -134,16 +138,32 @@ func (s Session) exposes(dir string, w *workspace) bool {
 // with mu held, but lets go of it while a worker reads, so that one which hangs stops nobody else.
 func (l *Ledger) current(s Session) (remotes []string, certain bool) {
 	w := l.state.Workspaces[s.Workspace]
-	if !w.Last.isCurrent(s.Workspace) {
-		l.mu.Unlock()
-		r, err := read(s.Workspace, s.Unconfined)
-		l.mu.Lock()
-		if err != nil {
-			l.failed(err)
-		}
-		w.Last = r
+	w.Last = l.reread(w.Last, configOf(s.Workspace), s)
+	return w.Last.Remotes, w.Last.isCurrent(configOf(s.Workspace))
+}
+
+func (l *Ledger) reread(last reading, config string, s Session) reading {
+	if last.isCurrent(config) {
+		return last
 	}
-	return w.Last.Remotes, w.Last.isCurrent(s.Workspace)
+	l.mu.Unlock()
+	defer l.mu.Lock()
+	r, err := read(config, s.Unconfined)
+	if err != nil {
+		l.failed(err)
+	}
+	return r
+}
+
+// pending returns the remotes that await approval, in the real config and in a live session's own. See current.
+func (l *Ledger) pending(id string, w *workspace) []string {
+	s := l.live[id]
+	found, _ := l.current(s)
+	s.own = l.reread(s.own, hold.OwnConfig(configOf(s.Workspace), id), s)
+	if _, live := l.live[id]; live {
+		l.live[id] = s
+	}
+	return without(slices.Concat(found, without(s.own.Remotes, found)), w.Trusted)
 }
 
 // look reads a session's remotes, and takes what has changed for a person's doing unless the workspace is exposed.
@@ -155,6 +175,8 @@ func (l *Ledger) look(s Session) {
 		w.Exposed = true
 		return
 	}
+	// While git was led to another config, a session could have written this one unseen.
+	w.Exposed = w.Exposed || w.Config != configOf(dir)
 	w.Config = configOf(dir)
 	inUse := false
 	for _, s := range l.live {
@@ -162,8 +184,10 @@ func (l *Ledger) look(s Session) {
 	}
 	if !w.Exposed && !inUse {
 		removed := without(w.Seen, found)
-		added := without(without(found, w.Seen), w.Trusted)
+		added := without(found, slices.Concat(w.Seen, w.Trusted, w.Last.Marked))
 		w.Trusted = append(without(w.Trusted, removed), slices.DeleteFunc(added, l.isPending)...)
+	} else { // one that a session has put out of sight may come back
+		found = slices.Concat(found, without(without(w.Seen, found), w.Trusted))
 	}
 	w.Seen = found
 	w.Exposed = inUse
@@ -191,8 +215,8 @@ func (l *Ledger) At(id, host string) (trusted, pending []string) {
 	if w == nil {
 		return nil, nil
 	}
-	found, _ := l.current(l.live[id])
-	return repositories(w.Trusted, host), repositories(without(found, w.Trusted), host)
+	pending = repositories(l.pending(id, w), host)
+	return repositories(w.Trusted, host), pending
 }
 
 // Trust notes that a person has approved a pending remote that At returned.
@@ -203,8 +227,7 @@ func (l *Ledger) Trust(id, host, repository string) {
 	if w == nil {
 		return
 	}
-	found, _ := l.current(l.live[id])
-	for _, remote := range without(found, w.Trusted) {
+	for _, remote := range l.pending(id, w) {
 		if repositoryAt(remote, host) == repository {
 			w.Trusted = append(w.Trusted, remote)
 		}

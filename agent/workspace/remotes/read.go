@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"clawagent/agent/workspace/hold"
 	"clawagent/internal/gitconfig"
 	"clawagent/internal/safefs"
 	"clawagent/sandbox/guard"
@@ -53,6 +54,21 @@ func configOf(workspace string) string {
 	return guard.Real(filepath.Join(dir, "config"))
 }
 
+// checkoutOf returns the main work tree of a linked one that its repository names too, or else the folder itself.
+// Both have the same remotes.
+func checkoutOf(top string) string {
+	own := follow(top, ".git", "gitdir:")
+	named, _ := safefs.ReadFile(own+"/gitdir", maxPointer)
+	back := strings.TrimSpace(string(named))
+	if !filepath.IsAbs(back) {
+		back = filepath.Join(own, back)
+	}
+	if checkout, linked := strings.CutSuffix(filepath.Dir(own), "/.git/worktrees"); linked && guard.Real(filepath.Dir(back)) == top {
+		return checkout
+	}
+	return top
+}
+
 // follow returns the folder that a file in dir names, or "".
 func follow(dir, name, prefix string) string {
 	text, _ := safefs.ReadFile(filepath.Join(dir, name), maxPointer)
@@ -72,40 +88,50 @@ type reading struct {
 	Path    string       `json:"path"`
 	Stamp   safefs.Stamp `json:"stamp"`
 	Remotes []string     `json:"remotes,omitempty"` // each as HOST/REPOSITORY
+	Marked  []string     `json:"marked,omitempty"`  // those of them that are marked as a session's
 }
 
-// isCurrent reports whether the workspace still has that config, unchanged.
-func (r reading) isCurrent(workspace string) bool {
+// isCurrent reports whether that is the config at a path, unchanged.
+func (r reading) isCurrent(config string) bool {
 	stamp, _ := safefs.Lstat(r.Path)
-	return r.Path == configOf(workspace) && stamp == r.Stamp
+	return r.Path == config && stamp == r.Stamp
 }
 
-// read has a worker read a workspace's config, which is all that it sees. If that fails, the reading is never current.
-func read(workspace string, unconfined bool) (r reading, err error) {
-	r.Path = configOf(workspace)
-	if r.Stamp, _ = safefs.Lstat(r.Path); !r.Stamp.Mode.IsFile() {
+// read has a worker read a config, which is all that it sees. If that fails, the reading is never current.
+func read(config string, unconfined bool) (reading, error) {
+	r := reading{Path: config}
+	if r.Stamp, _ = safefs.Lstat(config); !r.Stamp.Mode.IsFile() {
 		return r, nil
 	}
-	if r.Remotes, err = readJob.Once(worker.Spec{Read: []string{r.Path}, Unconfined: unconfined}, r.Path); err != nil {
-		return reading{}, fmt.Errorf("the remotes in %s cannot be read, because %w", r.Path, err)
+	found, err := readJob.Once(worker.Spec{Read: []string{config}, Unconfined: unconfined}, config)
+	if err != nil {
+		return reading{}, fmt.Errorf("the remotes in %s cannot be read, because %w", config, err)
 	}
+	r.Remotes, r.Marked = found.Remotes, found.Marked
 	return r, nil
 }
 
-var readJob = worker.Define("remotes.read", 20*time.Second, func(path string) (remotes []string, _ error) {
+var readJob = worker.Define("remotes.read", 20*time.Second, func(path string) (r reading, _ error) {
 	text, _ := safefs.ReadFile(path, gitconfig.MaxSize)
 	settings, _ := gitconfig.Parse(text) // a mistake further down does not take back what came before it
+	var users []string
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		if !remoteKey.MatchString(key) {
 			continue
 		}
+		marked := settings[strings.TrimSuffix(key, filepath.Ext(key))+"."+hold.Mark] != nil
 		for _, address := range settings[key] {
-			if name := nameOf(address); name != "" && len(remotes) < maxRemotes && !slices.Contains(remotes, name) {
-				remotes = append(remotes, name)
+			name := nameOf(address)
+			if name != "" && len(r.Remotes) < maxRemotes && !slices.Contains(r.Remotes, name) {
+				r.Remotes = append(r.Remotes, name)
+			}
+			if !marked {
+				users = append(users, name)
 			}
 		}
 	}
-	return remotes, nil
+	r.Marked = without(r.Remotes, users)
+	return r, nil
 })
 
 var (

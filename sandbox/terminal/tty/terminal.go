@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"clawagent/proto"
@@ -24,6 +25,7 @@ type Terminal struct {
 	saved   *term.State // set while the terminal is raw
 
 	loan loan
+	left atomic.Bool
 }
 
 // Detect looks at this process's standard streams.
@@ -67,6 +69,12 @@ func (t *Terminal) Take() {
 func (t *Terminal) Release() {
 	t.setRaw(false)
 	t.loan.setOver(true)
+}
+
+// Leave is Release for good: Type takes no more keys.
+func (t *Terminal) Leave() {
+	t.left.Store(true)
+	t.Release()
 }
 
 func (t *Terminal) setRaw(want bool) {
@@ -113,6 +121,9 @@ func (t *Terminal) Type(keys io.Writer) {
 		}
 		if n, _ := unix.Poll([]unix.PollFd{{Fd: 0, Events: unix.POLLIN}}, wait); n <= 0 {
 			continue
+		}
+		if t.left.Load() {
+			return
 		}
 		raw := t.settle()
 		if !foreground(0) || !raw && (t.Interactive() || !cooked()) {

@@ -1,0 +1,252 @@
+package hold
+
+import (
+	"bytes"
+	"encoding/binary"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"clawagent/internal/safefs"
+	"clawagent/internal/sys"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// Most folders matter only for what appears in them, and a build would flood the queue with its writes.
+	newNames   = unix.IN_CREATE | unix.IN_MOVED_TO
+	allChanges = newNames | unix.IN_MODIFY | unix.IN_ATTRIB | unix.IN_DELETE | unix.IN_MOVED_FROM
+	maxChanged = 1024
+)
+
+// Events tells the daemon of the changes in a session's folders that call for a sweep. It uses inotify directly,
+// since a sweep must have every event up to the moment at which the session was paused.
+type Events struct {
+	Ready chan struct{} // has a value when there may be Changes to take
+
+	state   State
+	inotify *os.File
+	room    int // for watches
+
+	mu      sync.Mutex
+	dirs    map[int32]string
+	closely map[string]bool // the folders that are watched for all changes
+	changes Changes
+}
+
+// Changes are the events since they were last taken.
+type Changes struct {
+	Paths []string
+	Lost  bool // there may have been others
+	// story has a letter for each event at the real one of a copy: L when git's lock is taken,
+	// R when another file is renamed onto it, and X for all else that ends its mount or follows that.
+	story map[string]string
+}
+
+// Watch starts with the folders that hold the real ones of the copies. Search adds the others.
+// If the kernel refuses, no event ever comes, and all count as lost.
+func (s *State) Watch() (*Events, error) {
+	e := &Events{Ready: make(chan struct{}, 1), state: *s, dirs: map[int32]string{}, closely: map[string]bool{}}
+	e.state.Copies = slices.Clone(s.Copies)
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	if err != nil {
+		return e, os.NewSyscallError("inotify", err)
+	}
+	e.inotify = os.NewFile(uintptr(fd), "inotify")
+	limit, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
+	e.room, _ = strconv.Atoi(strings.TrimSpace(string(limit)))
+	e.room = max(e.room/4, 1024) // the user's editor needs some too
+	for _, c := range s.Copies {
+		e.add(filepath.Dir(c.Path), allChanges)
+	}
+	raw, _ := e.inotify.SyscallConn()
+	go func() {
+		_ = raw.Read(func(fd uintptr) bool {
+			e.mu.Lock()
+			defer e.mu.Unlock()
+			e.read(int(fd))
+			return false
+		})
+	}()
+	return e, nil
+}
+
+// Close does not wait, since the kernel takes a while.
+func (e *Events) Close() { go e.inotify.Close() }
+
+// Search watches the folders that there are, the nearest first. It reports nothing of what they hold.
+func (e *Events) Search() {
+	for dirs := slices.Clone(e.state.Roots); len(dirs) > 0; dirs = dirs[1:] {
+		e.mu.Lock()
+		below, _ := e.enter(dirs[0])
+		e.mu.Unlock()
+		dirs = append(dirs, below...)
+	}
+}
+
+// enter watches a folder, and returns its subfolders and those of its entries that call for a sweep.
+func (e *Events) enter(dir string) (below, concerning []string) {
+	if len(e.dirs) >= e.room || slices.Contains(e.state.Skip, dir) || strings.HasSuffix(dir, "/.git/objects") ||
+		!e.add(dir, newNames) {
+		return nil, nil
+	}
+	entries, _ := safefs.ReadDir(dir)
+	for _, entry := range entries {
+		path := dir + "/" + entry.Name()
+		if e.concerns(path) {
+			concerning = append(concerning, path)
+		}
+		if entry.IsDir() {
+			below = append(below, path)
+		}
+	}
+	return below, concerning
+}
+
+func (e *Events) add(dir string, mask uint32) bool {
+	if e.inotify == nil {
+		return false
+	}
+	raw, _ := e.inotify.SyscallConn()
+	wd := -1
+	_ = raw.Control(func(fd uintptr) {
+		wd, _ = unix.InotifyAddWatch(int(fd), dir, mask|unix.IN_MASK_ADD|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW)
+	})
+	if wd >= 0 {
+		e.dirs[int32(wd)] = dir
+		if mask == allChanges {
+			e.closely[dir] = true
+		}
+	}
+	return wd >= 0
+}
+
+// concerns is State.Concerns, and from then on watches closely around such a path.
+func (e *Events) concerns(path string) bool {
+	if !e.state.Concerns(path, e.closely[filepath.Dir(path)]) {
+		return false
+	}
+	e.add(filepath.Dir(path), allChanges)
+	e.add(path, allChanges)
+	return true
+}
+
+// read empties the kernel's queue, unless that fills as fast.
+func (e *Events) read(fd int) {
+	buffer := make([]byte, 16<<10)
+	for range 256 {
+		n, _ := unix.Read(fd, buffer)
+		if n <= 0 {
+			return
+		}
+		for rest := buffer[:n]; len(rest) > 0; {
+			var event unix.InotifyEvent
+			_, _ = binary.Decode(rest, binary.NativeEndian, &event)
+			end := unix.SizeofInotifyEvent + int(event.Len)
+			e.note(event, string(bytes.TrimRight(rest[unix.SizeofInotifyEvent:end], "\x00")))
+			rest = rest[end:]
+		}
+	}
+	e.report("")
+}
+
+func (e *Events) note(event unix.InotifyEvent, name string) {
+	path := e.dirs[event.Wd] + "/" + name
+	switch {
+	case event.Mask&unix.IN_Q_OVERFLOW != 0:
+		e.report("")
+	case event.Mask&unix.IN_IGNORED != 0:
+		delete(e.closely, e.dirs[event.Wd])
+		delete(e.dirs, event.Wd)
+	}
+	if name == "" {
+		return
+	}
+	e.tell(path, event.Mask)
+	if e.concerns(path) {
+		e.report(path)
+	}
+	if event.Mask&unix.IN_ISDIR == 0 || event.Mask&newNames == 0 {
+		return
+	}
+	for dirs := []string{path}; len(dirs) > 0; dirs = dirs[1:] {
+		below, concerning := e.enter(dirs[0])
+		dirs = append(dirs, below...)
+		for _, path := range concerning {
+			e.report(path)
+		}
+	}
+}
+
+// tell adds an event to the story of a copy's real one.
+func (e *Events) tell(path string, mask uint32) {
+	path, isLock := strings.CutSuffix(path, ".lock")
+	if !slices.ContainsFunc(e.state.Copies, func(c Copy) bool { return c.Path == path }) {
+		return
+	}
+	story, letter := e.changes.story[path], "X"
+	switch {
+	case isLock && mask&unix.IN_CREATE != 0:
+		letter = "L"
+	case isLock, mask&(unix.IN_MODIFY|unix.IN_ATTRIB) != 0 && !strings.Contains(story, "R"), len(story) > 16:
+		return
+	case mask&unix.IN_MOVED_TO != 0:
+		letter = "R"
+	}
+	if e.changes.story == nil {
+		e.changes.story = map[string]string{}
+	}
+	e.changes.story[path] = story + letter
+	e.report(path)
+}
+
+// report notes a path, or with "" that events were lost.
+func (e *Events) report(path string) {
+	if path == "" || len(e.changes.Paths) == maxChanged {
+		e.changes.Lost = true
+	} else if !slices.Contains(e.changes.Paths, path) {
+		e.changes.Paths = append(e.changes.Paths, path)
+	}
+	select {
+	case e.Ready <- struct{}{}:
+	default:
+	}
+}
+
+// Take returns all that has happened since the last call.
+func (e *Events) Take() Changes {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.inotify == nil {
+		return Changes{Lost: true}
+	}
+	e.read(sys.Descriptor(e.inotify))
+	select {
+	case <-e.Ready:
+	default:
+	}
+	changes := e.changes
+	e.changes = Changes{}
+	return changes
+}
+
+// Locks returns the lock files that were made beside the real configs. Inside, git locks the copy.
+func (c Changes) Locks() (locks []string) {
+	for path, story := range c.story {
+		if strings.HasSuffix(story, "L") {
+			locks = append(locks, path+".lock")
+		}
+	}
+	return locks
+}
+
+var oneGitConfig = regexp.MustCompile(`^(L{1,4}(RL{0,4})?)?$`)
+
+// AsByGit reports whether no more has happened to a copy's real one than one run of `git config` does.
+// Only that first replacement cannot have been made by an ordinary process in the sandbox.
+func (c Changes) AsByGit(path string) bool { return !c.Lost && oneGitConfig.MatchString(c.story[path]) }
