@@ -73,6 +73,7 @@ func (f Firejail) Private() (PrivateFirejail, error) {
 		case "--whitelist":
 			a.Unused = append(a.Unused, value)
 		case "--private-tmp", "--private-dev", "--private-cache", "--private-cwd": // the Spec has its own
+		case "--noroot": // bubblewrap's user namespace does its work, and must be the user's own
 		case "--restrict-namespaces":
 			a.noNamespaces = true
 		case "--seccomp", "--seccomp.drop", "--seccomp.keep":
@@ -93,7 +94,7 @@ func (f Firejail) Private() (PrivateFirejail, error) {
 
 // overruled are the lines of a firejail profile that would keep the mounts from being made. Those do their work.
 var overruled = []string{
-	"seccomp", "seccomp.drop", "seccomp.keep", "restrict-namespaces", "protocol", "apparmor",
+	"seccomp", "seccomp.drop", "seccomp.keep", "restrict-namespaces", "protocol", "apparmor", "noroot",
 	"whitelist", "private", "private-home", "private-bin", "private-lib", "private-tmp",
 	"private-dev", "private-cache", "disable-mnt", "noexec ${HOME}", "noexec /tmp",
 	"include disable-common.inc", "include disable-programs.inc",
