@@ -18,6 +18,8 @@ type GitRules struct {
 type GraphQLRules struct {
 	Rules
 	Path string `yaml:"path"`
+	// Nested, if set, lists the fields below the root that may have fields of their own. Any other is an operation too.
+	Nested []string `yaml:"nested"`
 }
 
 // MCPRules is a route's mcp block.
@@ -100,7 +102,7 @@ var gitGrammar = rule.Grammar{
 }
 
 var graphQLGrammar = rule.Grammar{
-	Verbs:   []string{"query", "mutation", "subscription"},
+	Verbs:   []string{"query", "mutation", "subscription", "select"},
 	Example: "mutation createPullRequest",
 	Check: func(_, object string) error {
 		if strings.ContainsAny(object, " ,(") {

@@ -51,6 +51,11 @@ type Config struct {
 	Empty    bool     // it sets nothing
 	Warnings []string // each starts with the file and line
 	Notes    []string // likewise, for keys that have no effect
+
+	Changed []ChangedRoute
+
+	implied                   bool // the file has no profiles
+	presetTools, presetRoutes []string
 }
 
 const maxSize = 1 << 20
@@ -100,6 +105,8 @@ func Parse(path string, text []byte) (*Config, error) {
 	c.Empty = len(d.lines) == 0
 	if len(d.errs) == 0 {
 		c.normaliseClawWrap(d)
+		c.correctEarlier(d)
+		c.expandPresets(d)
 		c.checkSettings(d)
 		c.checkCredentials(d)
 		c.checkTools(d)
@@ -110,6 +117,7 @@ func Parse(path string, text []byte) (*Config, error) {
 		c.checkDatabases(d)
 		c.checkPorts(d)
 		c.finishProfiles(d)
+		c.addPresetRoutes(d)
 		c.checkAudit(d)
 		c.checkApprovals(d)
 		c.checkGate(d)

@@ -90,6 +90,7 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, key string, strict bool)
 		v = v.Elem()
 	}
 	text, isText := v.Addr().Interface().(encoding.TextUnmarshaler)
+	isText = isText && (n.Kind != yaml.MappingNode || v.Type() != reflect.TypeFor[Preset]())
 	switch kind := v.Kind(); {
 	case isText || kind != reflect.Struct && kind != reflect.Map && kind != reflect.Slice:
 		d.scalar(n, v, text, key)

@@ -98,7 +98,7 @@ func (c *Config) checkHTTPProxy(d *decoder) {
 		route.check(c, d, item(key+".routes", i))
 		if first := slices.IndexFunc(p.Routes[:i], func(r Route) bool { return r.shadows(route) }); first >= 0 {
 			d.warn(route.Key,
-				"is never used, since the first route that matches a host decides; merge it with %s or move it above",
+				"is never used, since the first route for a host decides; merge it with %s",
 				p.Routes[first].Key)
 		}
 	}

@@ -58,13 +58,8 @@ func (c *Config) checkPlaceholders(d *decoder) {
 		credential.checkPlaces(d, "credentials."+name)
 		c.Credentials[name] = credential
 	}
-	for _, route := range c.HTTPProxy.Routes {
-		for _, name := range route.Credentials {
-			if hosts := c.Credentials[name].patterns; len(hosts) > 0 && !hosts.Covers(route.pattern) {
-				d.fail(route.Key+".inject.value", "%s may not be sent to %s; add that to credentials.%[1]s.hosts",
-					name, route.Host)
-			}
-		}
+	for i := range c.HTTPProxy.Routes {
+		c.checkBound(d, &c.HTTPProxy.Routes[i])
 	}
 	for _, name := range Names(c.Profiles) {
 		key, p := "profiles."+name, c.Profiles[name]

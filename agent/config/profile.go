@@ -19,6 +19,9 @@ const DefaultProfile = "default"
 
 // A Profile is what a session may do. It grants only what it lists.
 type Profile struct {
+	// Presets are carried out when the config is read, so the other keys hold what comes by them.
+	Presets []Preset `yaml:"presets" reload:"narrows"`
+
 	TTL       Duration          `yaml:"ttl" reload:"fixed"`
 	Tools     []string          `yaml:"tools" reload:"narrows"`
 	Routes    []string          `yaml:"routes" reload:"narrows"`
@@ -56,10 +59,7 @@ func (p Profile) Placeholders() (list []string) {
 }
 
 func (c *Config) checkProfiles(d *decoder) {
-	routes := c.routeHosts()
-	if c.Profiles == nil {
-		c.Profiles = map[string]Profile{DefaultProfile: {Tools: Names(c.Tools), Routes: routes, Egress: []string{"*"}}}
-	}
+	routes := append(c.routeHosts(), c.presetRoutes...)
 	for _, name := range Names(c.Profiles) {
 		key, p := "profiles."+name, c.Profiles[name]
 		if !ValidName(name) {

@@ -22,6 +22,8 @@ type Route struct {
 	Ask         []string     `yaml:"ask" reload:"judged"`
 	Otherwise   *rule.Effect `yaml:"otherwise" reload:"judged"`
 	WhenTainted rule.Effect  `yaml:"when_tainted" reload:"judged"`
+	// OtherCredentials is for a request that signs in with anything but one of the session's placeholders.
+	OtherCredentials rule.Effect `yaml:"other_credentials" reload:"judged"`
 
 	Git        *GitRules     `yaml:"git" reload:"judged"`
 	GraphQL    *GraphQLRules `yaml:"graphql" reload:"judged"`
@@ -39,6 +41,7 @@ type Route struct {
 	paths    rule.List[rule.PathRule]
 	unlisted rule.Verdict // its reason still lacks the request
 	blocks   []Block
+	earlier  bool // `init` once copied it from a preset, whose rules it now has
 }
 
 // An Injection is a header that a route sets on each request.
@@ -83,6 +86,15 @@ func (r *Route) checkInject(c *Config, d *decoder) {
 	c.referCredential(d, key+".inject.value", r.Credentials...)
 }
 
+// checkBound refuses a route that would send a credential beyond its hosts.
+func (c *Config) checkBound(d *decoder, r *Route) {
+	for _, name := range r.Credentials {
+		if hosts := c.Credentials[name].patterns; len(hosts) > 0 && !hosts.Covers(r.pattern) {
+			d.fail(r.Key+".inject.value", "%s may not be sent to %s; add that to credentials.%[1]s.hosts", name, r.Host)
+		}
+	}
+}
+
 func (r *Route) checkPaths(d *decoder) {
 	owner := "the route " + r.Host
 	r.paths = readRules(d, r.Key, owner, r.Deny, r.Ask, r.Allow, rule.ParsePathRule)
@@ -125,6 +137,21 @@ func (r *Route) JudgePath(method, path string, remotes []string) rule.Verdict {
 	}
 	return verdict
 }
+
+// JudgeForeign applies other_credentials to a request that has one in a place, or in none if that is "".
+func (r *Route) JudgeForeign(place string) rule.Verdict {
+	if place == "" || r.OtherCredentials == rule.Allow {
+		return rule.Verdict{}
+	}
+	return rule.Verdict{
+		Effect: r.OtherCredentials,
+		Rule:   r.Key + ".other_credentials",
+		Reason: "the credential in " + place + " is not one of yours, so what is sent may land in another's account",
+	}
+}
+
+// IsAuthHeader reports whether servers read a credential from a header, given by its canonical name.
+func IsAuthHeader(name string) bool { return slices.Contains(authHeaders, name) }
 
 func (d *decoder) headerName(key, name string) string {
 	if !httpguts.ValidHeaderFieldName(name) {

@@ -16,20 +16,22 @@ type laterRoute struct {
 // one profile's, from ForProfile, that is the first for the host, whoever it is for.
 func (p *HTTPProxy) Route(e rule.Endpoint) *Route {
 	for _, later := range slices.Backward(p.later) {
-		if route := later.from.firstRoute(e, p.profile); route != nil && route.Host == later.host {
+		if route := later.from.bestRoute(e, p.profile); route != nil && route.Host == later.host {
 			return route
 		}
 	}
-	return p.firstRoute(e, p.profile)
+	return p.bestRoute(e, p.profile)
 }
 
-func (p *HTTPProxy) firstRoute(e rule.Endpoint, profile string) *Route {
+// bestRoute returns the route with the most specific host, and of several with that host the first.
+func (p *HTTPProxy) bestRoute(e rule.Endpoint, profile string) (best *Route) {
 	for i := range p.Routes {
-		if route := &p.Routes[i]; p.Enabled && route.pattern.Matches(e) && route.Serves(profile) {
-			return route
+		route := &p.Routes[i]
+		if p.Enabled && route.pattern.Matches(e) && route.Serves(profile) && (best == nil || !route.pattern.Covers(best.pattern)) {
+			best = route
 		}
 	}
-	return nil
+	return best
 }
 
 // Serves reports whether the route is for a profile. Every route is for "".
@@ -46,7 +48,7 @@ func (r *Route) shadows(other *Route) bool {
 	if len(r.Profiles) > 0 && (len(other.Profiles) == 0 || slices.ContainsFunc(other.Profiles, leftOut)) {
 		return false
 	}
-	return r.pattern.Covers(other.pattern)
+	return r.pattern == other.pattern
 }
 
 // ForProfile returns a copy of the config in which only one profile's routes decide.

@@ -55,6 +55,7 @@ func schemaOf(t reflect.Type) *Schema {
 		}
 	case t == reflect.TypeFor[Path]():
 		return &Schema{Type: of("string"), Pattern: `^(/|~/|~?$)`, Description: "A path that starts with / or ~/."}
+	case t == reflect.TypeFor[Preset](): // a name, or the keys below
 	case kind == reflect.String || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 		return &Schema{Type: of("string", "number", "boolean")}
 	case kind == reflect.Bool:
@@ -67,6 +68,9 @@ func schemaOf(t reflect.Type) *Schema {
 		return &Schema{Type: of("integer"), Minimum: new(0)}
 	}
 	s := &Schema{Type: of("object"), Keys: map[string]*Schema{}, OtherKeys: new(false)}
+	if t == reflect.TypeFor[Preset]() {
+		s.Type = of("string", "object")
+	}
 	for _, f := range fieldsOf(t) {
 		s.Keys[f.name] = schemaOf(t.FieldByIndex(f.index).Type)
 		if t == reflect.TypeFor[Profile]() && f.name == "hide" { // which may be relative

@@ -1,10 +1,11 @@
 package setup
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
-	"clawagent/agent/config"
+	"clawagent/internal/atomicfile"
 )
 
 // Save adds entries to a profile's lists, by key, in the config at path. Like Init it only inserts text.
@@ -18,7 +19,7 @@ func Save(path, name string, lists map[string][]string, say Say) error {
 		return fmt.Errorf("%s no longer has the profile %s", path, name)
 	}
 	if p.profiles() == nil {
-		if err := p.merge(spellOut(has)); err != nil {
+		if err := p.spellOut(); err != nil {
 			return err
 		}
 	}
@@ -33,8 +34,24 @@ func Save(path, name string, lists map[string][]string, say Say) error {
 	if err := p.merge(profile(name, lacks)); err != nil {
 		return err
 	}
-	if p.to, err = config.Parse(p.path, []byte(p.text)); err != nil {
-		return fmt.Errorf("with the additions it would not load:\n%w", err)
+	if err := p.load(); err != nil {
+		return err
 	}
 	return p.save(say)
+}
+
+// SpellOutTool writes the program of a preset's tool into the config at path, so that it can be pinned there.
+func SpellOutTool(path, tool string) error {
+	p, err := readPlan(path)
+	if err != nil {
+		return err
+	}
+	if _, own := lookUpPath(p.text, "tools", tool); own != nil {
+		return nil
+	}
+	binary := mapping(scalar("binary"), scalar(string(p.from.Tools[tool].Binary)))
+	if err := cmp.Or(p.merge(mapping(scalar("tools"), mapping(scalar(tool), binary))), p.load()); err != nil {
+		return err
+	}
+	return atomicfile.Write(p.path, []byte(p.text))
 }

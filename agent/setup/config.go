@@ -1,15 +1,16 @@
 package setup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"clawagent/agent/config"
+	"clawagent/agent/policy/rule"
 	"clawagent/agent/setup/hosts"
 	"clawagent/internal/userdir"
 )
@@ -56,52 +57,49 @@ func (p *plan) profiles() *yaml.Node {
 	return profiles
 }
 
+// load reads the text as it is now.
+func (p *plan) load() (err error) {
+	if p.to, err = config.Parse(p.path, []byte(p.text)); err != nil {
+		return fmt.Errorf("with the additions it would not load:\n%w", err)
+	}
+	return nil
+}
+
 func planConfig(o Options, presets []preset, agents []hosts.Host) (*plan, error) {
 	p, err := readPlan(o.Config)
 	if err != nil {
 		return nil, err
 	}
-	profiles := p.profiles()
-
-	has := p.from.Profiles[o.Profile]
-	implied := p.from.Profiles[config.DefaultProfile]
-	if o.Egress != "" {
-		if has, err = p.closeEgress(o); err != nil {
-			return nil, err
-		}
+	if err := p.offerMoves(o.Move); err != nil {
+		return nil, err
+	}
+	has, written := p.from.Profiles[o.Profile]
+	if p.profiles() == nil {
+		written = false
 		if o.Profile == config.DefaultProfile {
-			implied.Egress = registries
+			if len(has.Tools)+len(p.from.OwnRoutes()) > 0 {
+				err = p.merge(p.ownRights())
+			}
+		} else {
+			err = p.spellOut()
 		}
+	}
+	if err := cmp.Or(err, p.load()); err != nil {
+		return nil, err
 	}
 	for _, preset := range presets {
-		preset.adapt(o.Profile, slices.Contains(has.Egress, "*"))
-		if err := p.add(preset); err != nil {
+		if err := p.addPreset(preset, o.Profile); err != nil {
 			return nil, err
 		}
 	}
-	var wants []*yaml.Node
-	if profiles == nil {
-		wants = append(wants, spellOut(implied))
+	if !written {
+		o.Egress = cmp.Or(o.Egress, rule.Ask.String())
 	}
-	if has.Home == "" {
-		wants = append(wants, privateHome(o.Profile, has))
-	}
-	wants = append(wants, receiptKeys(o.Profile, has), p.askOnTerminal())
-	if o.Egress != "" {
-		wants = append(wants, listedHosts(o.Profile, o.Egress, has))
+	if err := p.listHosts(o, has, agents); err != nil {
+		return nil, err
 	}
 	for _, host := range agents {
-		_, exists := p.from.Profiles[o.Profile]
-		narrowed := exists && !slices.Contains(has.Egress, "*")
-		if slices.Contains(host.Egress, "*") && (narrowed || o.Egress != "") {
-			host.Egress = withoutAny(host.Egress)
-			p.notes = append(p.notes,
-				"  your egress is left narrow; add the hosts of "+host.Title+"'s model and channels to it")
-		}
-		wants = append(wants, hostProfile(o.Profile, has, host))
-	}
-	for _, want := range wants {
-		if err := p.merge(want); err != nil {
+		if err := p.merge(hostProfile(o.Profile, has, host)); err != nil {
 			return nil, err
 		}
 	}
@@ -113,53 +111,41 @@ func planConfig(o Options, presets []preset, agents []hosts.Host) (*plan, error)
 			return nil, err
 		}
 	}
-	if p.to, err = config.Parse(p.path, []byte(p.text)); err != nil {
-		return nil, fmt.Errorf("with the additions it would not load:\n%w", err)
-	}
-	return p, nil
+	return p, p.load()
 }
 
-func (p *plan) add(preset preset) error {
-	before := len(p.kept)
-	if err := p.merge(preset.config); err != nil {
-		return err
+// add is merge for a piece of config that may have routes. It never turns on those that the user has off.
+func (p *plan) add(want *yaml.Node) error {
+	_, enabled := lookUpPath(p.text, "http_proxy", "enabled")
+	_, routes := lookUpPath(p.text, "http_proxy", "routes")
+	var on bool
+	if enabled != nil {
+		_ = enabled.Decode(&on)
 	}
-	for _, note := range preset.Notes {
-		p.notes = append(p.notes, "  "+note)
+	if _, proxy := lookUp(want, "http_proxy"); proxy != nil && !on && (enabled != nil || routes != nil) {
+		if _, needed := lookUp(proxy, "routes"); needed != nil {
+			return errors.New("this needs a route, and yours are turned off; set http_proxy.enabled to true")
+		}
 	}
-	if _, ok := p.from.Tools[preset.name]; ok && preset.name == "aws" {
-		p.notes = append(p.notes, "  tools.aws still holds your real key; remove it, and aws from the profile's tools")
-	}
-	_, routes := lookUp(preset.config, "http_proxy")
-	switch kept := p.kept[before:]; {
-	case routes != nil && !p.from.HTTPProxy.Enabled && len(p.from.HTTPProxy.Routes) > 0,
-		slices.Contains(kept, "http_proxy.enabled"):
-		return errors.New("the preset's rules need routes, and yours are turned off; set http_proxy.enabled to true")
-	case preset.Exact && len(kept) > 0:
-		return fmt.Errorf("%s would not hold with %s set otherwise; remove that, and run this again",
-			preset.name, strings.Join(kept, ", "))
-	}
-	return nil
+	return p.merge(want)
 }
 
-// spellOut writes down what a config with no profiles grants, which adding one would take away.
-func spellOut(implied config.Profile) *yaml.Node {
-	n := profile(config.DefaultProfile,
-		map[string][]string{"tools": implied.Tools, "routes": implied.Routes, "egress": implied.Egress})
-	key, list := lookUp(n.Content[1].Content[1], "egress")
-	if len(list.Content) > 1 {
-		list.Style = 0
-	}
-	key.HeadComment = "Hosts that the agent reaches with no credential. '*' is any public one."
-	return n
+// ownRights writes down the tools and routes that a config with no profiles grants, which adding one would take away.
+func (p *plan) ownRights() *yaml.Node {
+	return profile(config.DefaultProfile, map[string][]string{"tools": config.Names(p.from.Tools), "routes": p.from.OwnRoutes()})
 }
 
-// hostProfile grants what a host needs and the profile lacks.
+// spellOut writes down all that a config with no profiles grants.
+func (p *plan) spellOut() error {
+	return cmp.Or(
+		p.merge(profile(config.DefaultProfile, map[string][]string{"presets": config.ImpliedPresets})),
+		p.merge(p.ownRights()),
+		p.merge(underProfile(config.DefaultProfile, scalar("unlisted_hosts"), scalar(rule.Ask.String()))))
+}
+
+// hostProfile grants the folders that a host needs and the profile lacks.
 func hostProfile(name string, has config.Profile, host hosts.Host) *yaml.Node {
 	lists := map[string][]string{}
-	if !slices.Contains(has.Egress, "*") {
-		lists["egress"] = host.Egress
-	}
 	if hasOwnFolder(has, host) {
 		return profile(name, lists)
 	}
@@ -176,47 +162,37 @@ func hostProfile(name string, has config.Profile, host hosts.Host) *yaml.Node {
 
 // profile builds a config that gives one profile some lists.
 func profile(name string, lists map[string][]string) *yaml.Node {
-	text := func(s string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s} }
-	mapping := func(content ...*yaml.Node) *yaml.Node { return &yaml.Node{Kind: yaml.MappingNode, Content: content} }
-	keys := mapping()
+	var keys []*yaml.Node
 	for _, key := range config.Names(lists) {
 		list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
 		for _, value := range lists[key] {
-			list.Content = append(list.Content, text(value))
+			list.Content = append(list.Content, scalar(value))
 		}
 		if len(list.Content) > 0 {
-			keys.Content = append(keys.Content, text(key), list)
+			keys = append(keys, scalar(key), list)
 		}
 	}
-	return mapping(text("profiles"), mapping(text(name), keys))
+	return underProfile(name, keys...)
 }
 
-// askOnTerminal makes claw-run's terminal a place to answer, unless the config says either way.
-func (p *plan) askOnTerminal() *yaml.Node {
-	root, _ := parse(p.text)
-	if _, approvals := lookUp(root, "approvals"); approvals != nil {
-		if _, set := lookUp(approvals, "terminal"); set != nil {
-			return &yaml.Node{Kind: yaml.MappingNode}
+func underProfile(name string, keys ...*yaml.Node) *yaml.Node {
+	return mapping(scalar("profiles"), mapping(scalar(name), mapping(keys...)))
+}
+
+func scalar(s string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s} }
+
+func mapping(content ...*yaml.Node) *yaml.Node {
+	return &yaml.Node{Kind: yaml.MappingNode, Content: content}
+}
+
+// lookUpPath returns a config's root, and the value under some keys or nil.
+func lookUpPath(text string, keys ...string) (root, value *yaml.Node) {
+	root, _ = parse(text)
+	value = root
+	for _, key := range keys {
+		if _, value = lookUp(value, key); value == nil {
+			break
 		}
 	}
-	want, _ := parse("approvals:\n  # Ctrl-] on claw-run's terminal opens a request that waits for you.\n  terminal: true\n")
-	return want
-}
-
-// receiptKeys turns on snapshots and holding, where a profile says nothing of them.
-func receiptKeys(name string, has config.Profile) *yaml.Node {
-	n := profile(name, nil)
-	keys := n.Content[1].Content[1]
-	turnOn := func(key, comment string) {
-		keys.Content = append(keys.Content,
-			&yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: key, HeadComment: comment},
-			&yaml.Node{Kind: yaml.ScalarNode, Tag: "!!bool", Value: "true"})
-	}
-	if has.Snapshot == nil {
-		turnOn("snapshot", "Record the workspace at each launch, for `clawagent diff` and `clawagent undo`.")
-	}
-	if has.Hold == nil {
-		turnOn("hold", "Hooks and settings that git would run outside wait for `clawagent accept`.")
-	}
-	return n
+	return root, value
 }

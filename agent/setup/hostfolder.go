@@ -23,7 +23,8 @@ func (p *plan) moveOver(o Options, has config.Profile) error {
 	name := o.Profile
 	for _, hostName := range hosts.Names() {
 		host, _ := hosts.Find(hostName)
-		older := has.Home == "" && host.Installed()
+		_, home := lookUpPath(p.text, "profiles", name, "home")
+		older := home == nil && host.Installed()
 		if !hasOwnFolder(has, host) || !older && !slices.Contains(o.Agents, hostName) {
 			continue
 		}

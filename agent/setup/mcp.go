@@ -231,8 +231,7 @@ func (m Move) plan(moved *movedServer) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	has, exists := p.from.Profiles[m.Profile]
-	if !exists {
+	if _, exists := p.from.Profiles[m.Profile]; !exists {
 		return nil, fmt.Errorf("it has no profile %q; make one with `clawagent init --profile`", m.Profile)
 	}
 	for name := range moved.secrets {
@@ -241,23 +240,24 @@ func (m Move) plan(moved *movedServer) (*plan, error) {
 		}
 	}
 	implied := p.profiles() == nil
-	want := preset{name: m.Server, Exact: true, config: new(yaml.Node)}
-	if err := want.config.Encode(moved); err != nil {
+	var want yaml.Node
+	if err := want.Encode(moved); err != nil {
 		return nil, err
 	}
-	if err := p.add(want); err != nil {
+	if err := p.add(&want); err != nil {
 		return nil, err
+	}
+	if len(p.kept) > 0 {
+		return nil, fmt.Errorf("%s would not hold with %s set otherwise; remove that, and run this again",
+			m.Server, strings.Join(p.kept, ", "))
 	}
 	if implied {
-		if err := p.merge(spellOut(has)); err != nil {
+		if err := p.spellOut(); err != nil {
 			return nil, err
 		}
 	}
 	if err := p.merge(profile(m.Profile, moved.lists)); err != nil {
 		return nil, err
 	}
-	if p.to, err = config.Parse(p.path, []byte(p.text)); err != nil {
-		return nil, fmt.Errorf("with the additions it would not load:\n%w", err)
-	}
-	return p, nil
+	return p, p.load()
 }

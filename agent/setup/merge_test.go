@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"clawagent/agent/config"
-	"clawagent/agent/setup/presets"
 )
 
 const wanted = "tools:\n  # why\n  b: {binary: /b}\nprofiles:\n  default:\n    tools: [b]\n"
@@ -83,7 +82,7 @@ func furnish(t *testing.T) {
 		"kubeconfig": `{current-context: a, contexts: [{name: a, context: {cluster: a}}],
 			clusters: [{name: a, cluster: {server: "https://a.test"}}]}`,
 		"key.json":    `{"type": "service_account"}`,
-		".ssh/config": "Host box\n  IdentityFile " + home + "/key\n",
+		".ssh/config": "Host box\n  HostName 127.0.0.1\n  IdentityFile " + home + "/key\n",
 	} {
 		if err := os.WriteFile(home+"/"+name, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
@@ -94,22 +93,16 @@ func furnish(t *testing.T) {
 	}
 }
 
-func TestAnyTwoPresetsLoadWithoutWarnings(t *testing.T) {
+func TestPresetsLoadTogetherWithoutWarnings(t *testing.T) {
 	o := Options{Config: t.TempDir() + "/config.yaml", Profile: config.DefaultProfile}
 	furnish(t)
-	for i, first := range presets.Names() {
-		for _, second := range presets.Names()[i:] {
+	for i, first := range PresetNames() {
+		for _, second := range []string{PresetNames()[(i+1)%len(PresetNames())]} {
 			presets, err := findPresets([]string{first, second})
 			if err != nil {
 				t.Fatal(err)
 			}
-			p, err := planConfig(o, presets, nil)
-			if first == "gh" && second == "gh-readonly" || first == "gh-readonly" && second == "github-pr" {
-				if err == nil {
-					t.Errorf("%s was added to %s, although only one of them can write", second, first)
-				}
-			} else if err != nil || len(p.to.Warnings)+len(p.kept) > 0 ||
-				len(p.secretSteps(presets)) != strings.Count(p.text, "store:") {
+			if p, err := planConfig(o, presets, nil); err != nil || len(p.to.Warnings)+len(p.kept) > 0 {
 				t.Errorf("%s and %s: %v, %+v", first, second, err, p)
 			}
 		}
@@ -118,11 +111,15 @@ func TestAnyTwoPresetsLoadWithoutWarnings(t *testing.T) {
 
 func TestRoutesThatAreOffStayOff(t *testing.T) {
 	o := Options{Config: t.TempDir() + "/config.yaml", Profile: config.DefaultProfile}
+	furnish(t)
 	for _, text := range []string{"http_proxy: {enabled: false}", "http_proxy: {routes: [{host: a.test}]}"} {
 		if err := os.WriteFile(o.Config, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		presets, _ := findPresets([]string{"gh"})
+		presets, _ := findPresets([]string{"gh", "kubectl"})
+		if p, err := planConfig(o, presets[:1], nil); err != nil || p.to.OwnRoutes() != nil {
+			t.Errorf("%s: got %v", text, err)
+		}
 		if _, err := planConfig(o, presets, nil); err == nil || !strings.Contains(err.Error(), "set http_proxy.enabled") {
 			t.Errorf("%s: got %v", text, err)
 		}

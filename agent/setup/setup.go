@@ -2,9 +2,9 @@
 package setup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -27,8 +27,10 @@ type Options struct {
 	Agents       []string
 	AllowOutside bool
 	NoSystemd    bool
-	Egress       string    // "ask" or "deny", for hosts that are not listed; "" leaves egress as it is
-	Database     *Database // or nil
+	Egress       string // "ask", "deny" or "any", for hosts that are not listed; "" leaves a written profile as it is
+	// Move shows how the user has changed old copies of presets, and reports whether to move them to the presets.
+	Move     func(difference []string) bool
+	Database *Database // or nil
 }
 
 // Say reports one thing that was done or is to be done.
@@ -83,7 +85,7 @@ func Init(o Options, say Say) (next []string, err error) {
 	if o.Config != "" {
 		next = []string{"export CLAWAGENT_CONFIG=" + printable.Command(p.path)}
 	}
-	return slices.Concat(next, p.secretSteps(presets), runSteps(o, agents)), nil
+	return slices.Concat(next, p.secretSteps(o.Profile, presets), runSteps(o, agents)), nil
 }
 
 func writeFiles(presets []preset) error {
@@ -179,19 +181,21 @@ func startOnDemand(programs string, c *config.Config, say Say) {
 	}
 }
 
-func (p *plan) secretSteps(presets []preset) (steps []string) {
-	commands := map[string]string{}
+// secretSteps returns the commands that store the secrets of some presets.
+func (p *plan) secretSteps(profile string, presets []preset) (steps []string) {
 	for _, preset := range presets {
-		maps.Copy(commands, preset.Secrets)
-	}
-	used := map[string]bool{}
-	for _, credential := range p.to.Credentials {
-		used[credential.Source] = true
-		used[credential.KeyID] = true
-	}
-	for _, name := range config.Names(commands) {
-		if used["store:"+name] {
-			steps = append(steps, commands[name])
+		for _, entry := range p.to.Profiles[profile].Presets {
+			if entry.Name != preset.Entry.Value {
+				continue
+			}
+			for _, name := range entry.Credentials {
+				for _, source := range []string{p.to.Credentials[name].KeyID, p.to.Credentials[name].Source} {
+					stored, ok := strings.CutPrefix(source, "store:")
+					if step := cmp.Or(preset.Secrets[stored], "clawagent secret set "+stored); ok && !slices.Contains(steps, step) {
+						steps = append(steps, step)
+					}
+				}
+			}
 		}
 	}
 	return steps

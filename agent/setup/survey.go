@@ -79,10 +79,10 @@ func surveyAWS(chosen string) (values, error) {
 		return nil, fmt.Errorf("the aws CLI has no profile %q; `aws configure list-profiles` lists them", chosen)
 	case !signsIn, program == "":
 	case slices.Contains([]string{"/usr/local/bin", "/usr/bin", "/bin"}, filepath.Dir(program)):
-		found["Source"] = "aws:" + name
+		found["Profile"] = name
 	default:
 		command := printable.Command(program, "configure", "export-credentials", "--format=process", "--profile="+name)
-		found["Source"] = "command:" + command
+		found["Profile"], found["Source"] = name, "command:"+command
 	}
 	return found, nil
 }
@@ -140,7 +140,6 @@ func surveyRegistry(chosen string) values {
 	host = cmp.Or(host, "ghcr.io")
 	found := values{
 		"Host":   host,
-		"Name":   "registry-" + plainName(host),
 		"User":   cmp.Or(user, os.Getenv("USER"), "token"),
 		"Logins": userdir.Abbreviate(path),
 	}
@@ -152,11 +151,4 @@ func surveyRegistry(chosen string) values {
 
 func isDockerHub(host string) bool {
 	return host == "docker.io" || strings.HasSuffix(host, ".docker.io")
-}
-
-// plainName makes a text fit to be part of a credential's, a file's or a host's name.
-func plainName(text string) string {
-	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
-	name := strings.Join(words, "-")
-	return strings.Trim(name[max(len(name)-48, 0):], "-")
 }

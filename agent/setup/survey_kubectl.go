@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"clawagent/agent/config"
+	"clawagent/agent/config/presets"
 	"clawagent/internal/kubeconfig"
 	"clawagent/internal/userdir"
 )
@@ -33,7 +34,7 @@ func surveyKubectl(name string) (values, error) {
 	if err != nil {
 		return nil, err
 	}
-	short := "kube-" + plainName(found.Name)
+	short := "kube-" + presets.PlainName(found.Name)
 	v := values{
 		"Context":    found.Name,
 		"Namespace":  cmp.Or(found.Namespace, "default"),

@@ -1,13 +1,19 @@
 package setup
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
+	"time"
 
+	"clawagent/agent/config/presets"
+	"clawagent/agent/policy/rule"
 	"clawagent/internal/userdir"
 
 	"golang.org/x/crypto/ssh"
@@ -45,12 +51,23 @@ func surveySSH(alias string) (values, error) {
 		"Login": settings["user"] + "@" + net.JoinHostPort(settings["hostname"], settings["port"]),
 		"Jump":  settings["proxyjump"],
 	}
+	if isPrivate(settings["hostname"]) && found["Jump"] == "" {
+		found["Private"] = net.JoinHostPort(settings["hostname"], settings["port"])
+	}
 	for _, key := range keys {
 		if describeKey(key, found) {
 			return found, nil
 		}
 	}
 	return nil, errors.New("none of its keys is there; give it an IdentityFile in ~/.ssh/config")
+}
+
+// isPrivate reports whether the proxy would refuse a host for its address.
+func isPrivate(host string) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	return slices.ContainsFunc(addresses, func(ip netip.Addr) bool { return !rule.Public(ip) })
 }
 
 func hostAliases(config string) (aliases []string) {
@@ -68,7 +85,7 @@ func describeKey(path string, found values) bool {
 	text, _ := os.ReadFile(path)
 	if _, err := ssh.ParsePrivateKey(text); err == nil {
 		found["File"] = userdir.Abbreviate(path)
-		found["Key"] = "ssh-" + plainName(strings.TrimPrefix(found["File"], "~/.ssh/"))
+		found["Key"] = "ssh-" + presets.PlainName(strings.TrimPrefix(found["File"], "~/.ssh/"))
 		return true
 	}
 	text, _ = os.ReadFile(strings.TrimSuffix(path, ".pub") + ".pub")

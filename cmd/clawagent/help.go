@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"clawagent/agent/config"
+	"clawagent/agent/setup"
 	"clawagent/agent/setup/hosts"
-	"clawagent/agent/setup/presets"
 	"clawagent/contrib"
 	"clawagent/proto"
 
@@ -98,7 +98,7 @@ func completions(command, name string) (words []string) {
 	case name == "agent":
 		return hosts.Names()
 	case name == "tool" && command == "init":
-		return presets.Names()
+		return setup.PresetNames()
 	case name == "tool" && command == "pin":
 		return config.Names(c.Tools)
 	case name == "profile":

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"clawagent/agent/daemon/control"
+	"clawagent/agent/setup"
 	"clawagent/agent/setup/hosts"
-	"clawagent/agent/setup/presets"
 	"clawagent/cmd/internal/manual"
 	"clawagent/internal/printable"
 	"clawagent/proto"
@@ -57,7 +57,7 @@ type cli struct {
 func newParser(c *cli) *kong.Kong {
 	return kong.Must(c, kong.Name("clawagent"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.PostBuild(addExamples),
-		kong.Vars{"presets": strings.Join(presets.Names(), ", "), "agents": strings.Join(hosts.Names(), ", ")},
+		kong.Vars{"presets": strings.Join(setup.PresetNames(), ", "), "agents": strings.Join(hosts.Names(), ", ")},
 		kong.Description("Hold secrets, and let sandboxed agents use them under rules. Start a session with claw-run."))
 }
 

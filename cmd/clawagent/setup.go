@@ -6,17 +6,22 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
+	"clawagent/agent/config"
 	"clawagent/agent/setup"
 	"clawagent/agent/setup/doctor"
 	"clawagent/backends"
 	"clawagent/internal/printable"
 	"clawagent/proto"
+
+	"golang.org/x/term"
 )
 
 type setupCmds struct {
 	Init       initCmd       `cmd:"" group:"Set-up" help:"Write or extend the config, an agent's hooks and the systemd units."`
 	Doctor     doctorCmd     `cmd:"" group:"Set-up" help:"Test the set-up from the daemon and from inside a sandbox."`
+	ConfigCmd  configCmd     `cmd:"" name:"config" group:"Set-up" help:"Look at the config."`
 	Schema     schemaCmd     `cmd:"" group:"Set-up" help:"Print the config's JSON Schema, for an editor."`
 	Completion completionCmd `cmd:"" group:"Set-up" help:"Print a shell's completions for clawagent and claw-run."`
 }
@@ -27,7 +32,8 @@ type initCmd struct {
 	Tool         []string `placeholder:"PRESET" help:"Add a preset: ${presets}. May repeat. Some take a choice: aws=PROFILE, gcloud=KEY_FILE, kubectl=CONTEXT, registry=USER@HOST, ssh=HOST."`
 	Agent        []string `placeholder:"HOST" help:"Add the hooks to an agent host: ${agents}. May repeat."`
 	Database     string   `placeholder:"NAME" help:"Add a database. Its URL is read from stdin or a hidden prompt."`
-	Egress       string   `placeholder:"ask|deny" help:"List the agent's hosts and the usual package registries in place of '*', and ask about any other host, or deny it."`
+	Egress       string   `placeholder:"ask|deny|any" help:"List the agent's hosts and the public registries, and ask about any other host or deny it; or allow any. A new profile gets ask."`
+	Move         bool     `help:"Move the changed copies of presets that an earlier init wrote to the presets, without asking."`
 	Profile      string   `placeholder:"P" default:"default" help:"The profile that gets them (default: ${default})."`
 	AllowOutside bool     `help:"Let the agent's tool calls pass when it runs outside claw-run."`
 	NoSystemd    bool     `help:"Leave systemd alone; claw-run starts the daemon."`
@@ -40,7 +46,7 @@ func (c initCmd) Run(g *globals) error {
 	case os.Getenv(proto.EnvSession) != "":
 		return errInSession
 	case c.Undo && len(c.Tool) > 0:
-		return errors.New("--undo removes only hooks; to drop a preset, delete its lines from the config")
+		return errors.New("--undo removes only hooks; to drop a preset, take it out of the profile's presets")
 	case (c.Undo || c.AllowOutside) && len(c.Agent) == 0:
 		return errors.New("--undo and --allow-outside are about an agent's hooks; name it with --agent")
 	case c.Undo:
@@ -53,6 +59,7 @@ func (c initCmd) Run(g *globals) error {
 	next, err := setup.Init(setup.Options{
 		Database: database,
 		Egress:   c.Egress,
+		Move:     c.agreeToMove,
 		Config:   g.Config, Profile: c.Profile, Tools: c.Tool, Agents: c.Agent, AllowOutside: c.AllowOutside, NoSystemd: c.NoSystemd,
 	}, say)
 	if err != nil {
@@ -64,6 +71,42 @@ func (c initCmd) Run(g *globals) error {
 	}
 	fmt.Println("\nIf anything fails, run `clawagent doctor`.")
 	return nil
+}
+
+func (c initCmd) agreeToMove(difference []string) bool {
+	for _, line := range difference {
+		fmt.Println(printable.Text(line))
+	}
+	if c.Move {
+		return true
+	}
+	if term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd())) {
+		var answer string
+		fmt.Print("Move to the presets? Your comments are kept. [y/N] ")
+		if _, _ = fmt.Scanln(&answer); strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes") {
+			return true
+		}
+	}
+	fmt.Println("  to make the move, run `clawagent init --move`")
+	return false
+}
+
+type configCmd struct {
+	Show configShowCmd `cmd:"" help:"Print the config, with its presets and defaults applied."`
+}
+
+type configShowCmd struct {
+	Profile string `placeholder:"P" help:"Print only what holds for this profile."`
+}
+
+func (c configShowCmd) Run(g *globals) error {
+	cfg, err := config.Load(g.Config)
+	if err != nil {
+		return err
+	}
+	text, err := cfg.Show(c.Profile)
+	fmt.Print(text)
+	return err
 }
 
 type doctorCmd struct {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"clawagent/agent/config"
+	"clawagent/agent/setup"
 	"clawagent/agent/setup/doctor"
 	"clawagent/proto"
 	"clawagent/sandbox/launcher"
@@ -94,7 +96,7 @@ func (c pinCmd) Run(g *globals) error {
 	if err != nil {
 		return err
 	}
-	if err := cfg.Pin(c.Tool, sum); err != nil {
+	if err := cmp.Or(setup.SpellOutTool(cfg.Path, c.Tool), cfg.Pin(c.Tool, sum)); err != nil {
 		return err
 	}
 	fmt.Printf("pinned %s to sha256 %s\n", tool.Binary, sum)

@@ -61,9 +61,13 @@ func TestGcloudPresetWithItsLogin(t *testing.T) {
 	w.Write("~/.config/gcloud/configurations/config_default", "[core]\nproject = mine\n")
 	s := preset(w, e.Config("storage.googleapis.com", "iamcredentials.googleapis.com"), "gcloud")
 	const call = `curl -sS --oauth2-bearer $CLOUDSDK_AUTH_ACCESS_TOKEN https://`
-	s.Sh(call + `storage.googleapis.com/b?project=$CLOUDSDK_CORE_PROJECT`).OK()
+	s.Sh(call + `storage.googleapis.com/storage/v1/b?project=$CLOUDSDK_CORE_PROJECT`).OK()
 	e.got("project=mine [Bearer " + rig.Secret)
-	e.refuses(s, "needs approval", call+`storage.googleapis.com/b/1 -X DELETE`)
+	e.refuses(s, "needs approval", call+`storage.googleapis.com/storage/v1/b/1 -X DELETE`,
+		call+`storage.googleapis.com/storage/v1/b/B/iam -X PUT`, call+`storage.googleapis.com/batch/storage/v1 -d x`,
+		call+`storage.googleapis.com/upload/storage/v1/b/B/o'?$httpMethod=DELETE' -d x`,
+		call+`storage.googleapis.com/v1/projects/p/secrets/s/versions/1:destroy -d x`,
+		call+`storage.googleapis.com/v1/projects/p/secrets/s/versions/1:access`)
 	e.refuses(s, "outlives", call+`iamcredentials.googleapis.com/v1/a:generateAccessToken -d x`)
 	s.Lacks(rig.Secret)
 }
@@ -78,7 +82,7 @@ func TestPresetsThatNeedAChoiceSaySo(t *testing.T) {
 	}
 	w.Write("~/.docker/config.json", `{"auths": {"https://index.docker.io/v1/": {"auth": "bWU6aHVudGVyMg=="}}}`)
 	w.Run("clawagent", "init", "--no-systemd", "--tool", "registry").OK().Says("index.docker.io as me")
-	w.Sh(`cat ~/.config/clawagent/config.yaml`).Says("auth.docker.io").Omits("hunter2", "bWU6")
+	w.Sh(`clawagent config show`).Says("auth.docker.io").Omits("hunter2", "bWU6")
 }
 
 // Unless told otherwise, boto3 presigns in an old form that names no region.

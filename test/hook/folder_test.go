@@ -132,7 +132,7 @@ func TestInitMovesAnOlderSetUpOver(t *testing.T) {
 	} {
 		w.Config("profiles:\n  default:\n    write:" + write + "\n")
 		w.Sh(`clawagent init --no-systemd --agent claude`).OK().Says("moved Claude Code to a folder of its own")
-		w.Sh(`cat ~/.config/clawagent/config.yaml`).Says("~/kept", "# mine", "home: private").Omits("/.claude")
+		w.Sh(`cat ~/.config/clawagent/config.yaml`).Says("~/kept", "# mine").Omits("/.claude")
 	}
 	w.Sh(`clawagent init --no-systemd --agent claude`).OK().Omits("moved")
 

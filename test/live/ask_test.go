@@ -146,7 +146,7 @@ func TestInitListsHostsInPlaceOfAny(t *testing.T) {
 			}
 			p := c.Profiles["default"]
 			if p.UnlistedHosts != "ask" || slices.Contains(p.Egress, "*") ||
-				!slices.Contains(p.Egress, "api.anthropic.com") || !slices.Contains(p.Egress, "pypi.org") {
+				!slices.Contains(p.Egress, "api.anthropic.com") || !slices.Contains(p.Routes, "pypi.org") {
 				t.Errorf("got:\n%s", c.Text)
 			}
 			w.Run(line...).OK().Says("needs no change")

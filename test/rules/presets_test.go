@@ -162,5 +162,7 @@ func TestGitLabPreset(t *testing.T) {
 		api+`v4/projects/acme%2Fapp/merge_requests/1/merge -X PUT`,
 		api+`v4/projects/acme%2Fapp/merge_requests/1/notes -d body=/merge`,
 		api+`v4/projects/acme%2Fother/merge_requests -d title=t`,
+		api+`v4/projects/acme%2Fapp/variables`, api+`v4/projects/7/pipeline_schedules/1`, api+`v4/projects/7/triggers`,
+		api+`graphql --json '{"query": "{ project(fullPath: \"a\") { ...F } } fragment F on Project { ciVariables { nodes { value } } }"}'`,
 		api+`graphql --json '{"query": "mutation { mergeRequestAccept(input: {}) { errors } }"}'`)
 }

@@ -28,11 +28,11 @@ func TestThreeCommands(t *testing.T) {
 	w.Sh(`clawagent init --tool gh --agent claude`).OK().Says("Next:\n  gh auth token | clawagent secret set github-token\n  claw-run -- claude\n")
 	w.Sh(`GH_TOKEN=$(cat ~/secrets/token) gh auth token | clawagent secret set github-token`).OK()
 	text := w.Read(configFile)
-	if lines := strings.Count(text, "\n"); lines > 100 || !strings.Contains(text, "    # ") {
-		t.Errorf("the config has %d lines, or no comments:\n%s", lines, text)
+	if _, rest, _ := strings.Cut(text, "\n\n"); rest != "profiles:\n  default:\n    presets: [gh, claude, registries]\n    unlisted_hosts: ask\n" {
+		t.Errorf("the config is:\n%s", text)
 	}
 	w.Sh(`stat -c %a ` + configFile).Prints("600\n")
-	text = strings.Replace(text, "http_proxy:\n  enabled: true\n", u.Config("api.github.com", "api.anthropic.com"), 1)
+	text += u.Config("api.github.com", "api.anthropic.com")
 	w.Config(text)
 	w.Sh(`claw-run -- firejail claude`).OK().Prints("{}{}")
 	w.Sh(`claw-run -- claude`).OK().Prints("{}{}")
@@ -56,7 +56,7 @@ func TestThreeCommands(t *testing.T) {
 func TestInitKeepsWhatIsThere(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
-	mine := "# mine\n" + rig.Shell + "\n    # and this\n  gh: {binary: /bin/echo}   # not the real one\n"
+	mine := "# mine\n" + rig.Shell + "\n    # and this\n  gh: {binary: /bin/echo, env: {A: token}}   # not the real one\n"
 	w.Write("~/dotfiles/claw.yaml", mine)
 	w.Sh(`mkdir -p ~/.config/clawagent; ln -s ~/dotfiles/claw.yaml ` + configFile).OK()
 	w.Sh(`clawagent init --tool gh --tool anthropic,aws`).OK().Says("kept your tools.gh")
@@ -82,7 +82,7 @@ func TestInitKeepsWhatIsThere(t *testing.T) {
 			t.Errorf("init changed something, though it refused %q", text)
 		}
 	}
-	w.Sh(`clawagent init --tool ../gh`).Exits(1).Says("choose from anthropic, aws, discord,")
+	w.Sh(`clawagent init --tool ../gh`).Exits(1).Says("choose from agents, anthropic, aws,")
 	w.Sh(`clawagent init --agent vim`).Exits(1).Says("choose one of claude")
 	w.Sh(`clawagent init --config ~/new/c.yaml && clawagent check --config ~/new/c.yaml`).OK().Says("export CLAWAGENT_CONFIG=")
 }

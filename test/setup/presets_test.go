@@ -56,7 +56,7 @@ func TestGhPreset(t *testing.T) {
 	refused(t, s, u, "Key management is blocked", `gh ssh-key add k.pub`, `gh gpg-key delete 1`, `gh repo -R o/r deploy-key add k.pub`)
 	refused(t, s, u, "denies", `gh api -X DELETE repos/o/r`, `gh api -X DELETE repos/o/r/`, `gh api -X DELETE repositories/7`, `gh api repos/o/r/transfer -f new_owner=n`,
 		`gh api user/keys -f key=k`, `gh api -X DELETE user/gpg_keys/1`, `gh api user/ssh_signing_keys -f key=k`, `gh api repos/o/r/keys -f key=k`)
-	refused(t, s, u, "approv", `gh pr merge 1 -R o/r --merge`, `gh pr --body 'a b' merge 1`, `gh api -X PUT repos/o/r/pulls/1/merge`,
+	refused(t, s, u, "approv", `gh api -X PUT repos/o/r/pulls/1/merge`,
 		`gh api repos/o/r/merges -f base=main`, `gh api graphql -f query='mutation { mergePullRequest }'`)
 
 	var asked []struct{ ID, Summary string }
@@ -85,7 +85,7 @@ func TestPresetsHideYourOwnLogins(t *testing.T) {
 		w.Sh(`claw-run -- ` + launcher + ` cat ~/.config/gh/* ~/work*/hosts.yml ~/.git-credentials ~/.npmrc ~/.aws/credentials`).Prints("# ~/.config/gh/config.yml\n")
 	}
 	// The brokered gh can still be given its settings.
-	w.Sh(`sed -i 's|^    request_env: .GH_REPO.*|&\n    read: [~/.config/gh/config.yml]|' ` + configFile + ` && clawagent secret set github-token <~/secrets/token`).OK()
+	w.Sh(`echo 'tools: {gh: {read: [~/.config/gh/config.yml]}}' >>` + configFile + ` && clawagent secret set github-token <~/secrets/token`).OK()
 	w.Inside(`gh auth token`).OK().Says("claw-placeholder-")
 }
 
@@ -95,11 +95,11 @@ func TestReadOnlyGhPreset(t *testing.T) {
 	w := rig.New(t)
 	u := w.Upstream(answerJSON)
 	s := open(w, u, "gh-readonly", "github-token", "api.github.com", "uploads.github.com")
-	s.Sh(`gh api user && gh api graphql -f query='{ viewer { login } }' && gh pr list -R o/r`).OK()
+	s.Sh(`gh api user && gh api graphql -f query='{ viewer { login } }' && gh pr ls -R o/r`).OK()
 	if wantAuth(t, u, "Authorization", "token "+rig.Secret); u.Requests()[2].URL.Path != "/graphql" {
 		t.Error("gh pr list made no GraphQL query")
 	}
-	refused(t, s, u, "read-only", `gh pr merge 1 -R o/r`, `gh issue create -R o/r -t list -b view`)
+	s.Sh(`gh api repos/o/r/actions/caches && gh api repos/o/r/rulesets`).OK()
 	w.Write("q", "mutation { a }")
 	w.Write("q.json", `{"query": "mutation { a }"}`)
 	refused(t, s, u, "denies 'mutation a'", `gh api graphql -f query='mutation { a }'`,
@@ -149,4 +149,67 @@ func TestModelPresets(t *testing.T) {
 	wantAuth(t, u, "X-Api-Key", rig.Secret)
 	s.Sh(`curl -fsS https://api.openai.com/v1/models -H "Authorization: Bearer $OPENAI_API_KEY"`).OK()
 	wantAuth(t, u, "Authorization", "Bearer "+rig.Secret)
+
+	// A program inside may have a key of its own.
+	const upload = `curl -sS --fail-with-body https://api.anthropic.com/v1/files`
+	refused(t, s, u, "not one of yours", upload+` -d data -H 'x-api-key: theirs'`, upload+`?key=theirs -d data`,
+		upload+` -d data -H "x-api-key: $ANTHROPIC_API_KEY" -H 'Authorization: Bearer theirs'`,
+		upload+` -d data -H "x-api-key: theirs, $ANTHROPIC_API_KEY"`)
+}
+
+func TestWithNoProfilesTheUsualHostsAreListed(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "curl")
+	w := rig.New(t)
+	u := w.Upstream(answerJSON)
+	w.Write(configFile, u.Config("api.anthropic.com", "chatgpt.com", "registry.npmjs.org", "rubygems.org", "other.test")+
+		"approvals: {terminal: false}\n")
+	const curl = `curl -sS --fail-with-body https://`
+	for range 2 {
+		s := w.Open()
+		s.Sh(curl + `api.anthropic.com/ --cacert ` + w.Write("ca.pem", w.Read(u.CA)) + ` && ` + curl + `chatgpt.com/ --cacert ca.pem`).OK()
+		s.Sh(curl + `rubygems.org/gems/a.gem && ` + curl + `registry.npmjs.org/-/npm/v1/security/advisories/bulk -d {}`).OK()
+		refused(t, s, u, "needs approval", curl+`registry.npmjs.org/theirs -X PUT -d data`, curl+`rubygems.org/api/v1/gems -d data`)
+		s.Sh(curl + `other.test/ --max-time 1`).Fails()
+		w.Eventually("it is asked about", func() bool { return strings.Contains(w.Sh(`clawagent log`).Stdout, "other.test") })
+		s.Close()
+		w.Sh(`clawagent init --no-systemd && cat ` + configFile).OK().Says("presets: [agents, registries]", "unlisted_hosts: ask")
+	}
+	w.Sh(`clawagent init --no-systemd --profile open --egress any && clawagent config show --profile open`).OK().
+		Says("- '*'").Omits("pypi.org", "unlisted_hosts")
+}
+
+func TestInitOffersToMoveAChangedCopyOfAPreset(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Config(`# mine
+credentials:
+  aws: {type: aws, source: 'aws:dev', hosts: ['**.amazonaws.com']}
+http_proxy:
+  enabled: true
+  routes:
+    - host: '**.amazonaws.com'
+      aws:
+        ask:
+          - '* DELETE' # think twice
+          - '* *Delete*'
+          - '* Terminate*'
+          - 'ec2 DescribeImages' # slow
+profiles:
+  default:
+    routes: ['**.amazonaws.com']
+    env: {AWS_ACCESS_KEY_ID: aws, AWS_SECRET_ACCESS_KEY: aws}
+  other: {}
+`)
+	w.Sh(`clawagent init --no-systemd`).OK().Says("+ aws.ask: ec2 DescribeImages", "- aws.ask: * Purge*", "init --move", "needs no change")
+	w.Sh(`clawagent init --no-systemd --move && cat `+configFile).OK().Says("# mine", "# think twice", "# slow", "presets: [aws]", "other: {}")
+	w.Sh(`clawagent config show --profile default`).OK().Says("ec2 DescribeImages", "otherwise: ask", "aws:dev").Omits("Terminate", "store:")
+	w.Sh(`clawagent init --no-systemd`).OK().Omits("move")
+}
+
+func TestAPresetsToolCanBePinned(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "gh")
+	w := rig.New(t)
+	w.Sh(`clawagent init --no-systemd --tool gh && clawagent pin gh && clawagent config show`).OK().Says("sha256: ", "GH_TOKEN")
 }

@@ -33,13 +33,14 @@ func isMethodOverride(header string) bool {
 		strings.EqualFold(header, "X-Method-Override")
 }
 
-// methodParameters returns the values of _method in a query. Some servers split one at ; too, and PHP takes . for _.
+// methodParameters returns the values of _method in a query, and of Google's $httpMethod.
+// Some servers split one at ; too, and PHP takes . for _.
 func methodParameters(query string) (values []string) {
 	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' }) {
 		name, value, _ := strings.Cut(pair, "=")
 		name, _ = url.QueryUnescape(name)
 		name = strings.TrimSpace(name)
-		if strings.EqualFold(name, "_method") || strings.EqualFold(name, ".method") {
+		if slices.Contains([]string{"_method", ".method", "$httpmethod", "$method"}, strings.ToLower(name)) {
 			decoded, _ := url.QueryUnescape(value)
 			values = append(values, decoded)
 		}

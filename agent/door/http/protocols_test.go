@@ -72,7 +72,7 @@ func readAs(t testing.TB, name, request string, body []byte) (protocol.Reading, 
 		Header:  http.Header{"Content-Type": {"application/json"}},
 		Length:  int64(len(body)),
 		Body:    bytes.NewReader(body),
-		Routes:  []*config.Route{&c.HTTPProxy.Routes[0]},
+		Routes:  []*config.Route{&c.HTTPProxy.Routes[len(c.HTTPProxy.Routes)-1]},
 		Judge:   func(...rule.Op) rule.Effect { return rule.Allow },
 		Post:    func(string, string, []byte, func(*http.Response) error) error { return errors.New("no server") },
 	})

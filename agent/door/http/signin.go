@@ -31,6 +31,7 @@ func (x *exchange) findSwaps(act *authority.Send, offered authority.Access, h ht
 	in := &x.signIn
 	in.parts = signin.Parts{Path: x.path, Query: x.r.URL.RawQuery, Header: h}
 	in.slots = x.slots(offered, h)
+	act.Foreign = x.foreignCredential(offered, h)
 	for _, s := range in.slots {
 		act.Swaps = append(act.Swaps, s.swaps...)
 	}

@@ -102,9 +102,6 @@ func (v *View) SentTo(to rule.Endpoint) []string {
 	for i := range v.now.HTTPProxy.Routes {
 		if route := &v.now.HTTPProxy.Routes[i]; route.Matches(to) {
 			credentials = union(credentials, route.Credentials)
-			if len(route.Profiles) == 0 { // none after it decides for anyone
-				break
-			}
 		}
 	}
 	return credentials

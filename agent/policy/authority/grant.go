@@ -44,7 +44,8 @@ func grantable(c *config.Config, profile string, r Resource) (Resource, error) {
 		}
 	case ToolKind:
 		if !defines(c, profile, r) {
-			err = fmt.Errorf("there is no tool %.64q; add it under tools in %s", r.Name, c.Path)
+			err = fmt.Errorf("there is no tool %.64q for the profile %s; add it under tools in %s, or add its preset",
+				r.Name, profile, c.Path)
 		}
 	case RouteKind:
 		if !defines(c, profile, r) {
@@ -68,8 +69,7 @@ func grantable(c *config.Config, profile string, r Resource) (Resource, error) {
 func defines(c *config.Config, profile string, r Resource) bool {
 	switch r.Kind {
 	case ToolKind:
-		_, ok := c.Tools[r.Name]
-		return ok
+		return c.Offers(profile, r.Name)
 	case RouteKind:
 		return c.HTTPProxy.Enabled && slices.ContainsFunc(c.HTTPProxy.Routes, func(route config.Route) bool {
 			return route.Host == r.Name && route.Serves(profile)

@@ -57,6 +57,8 @@ type Send struct {
 	Own bool
 	// Idle is set for a request that does nothing, such as git's probe. It can be denied, but nobody is asked about it.
 	Idle bool
+	// Foreign names where the request has a credential that is none of the session's placeholders, or is "".
+	Foreign string
 
 	// Routed and Swaps are what the request was read for. If it loses
 	// either, it is refused, and not sent on as if it had been meant for egress.
@@ -124,6 +126,7 @@ func (s Send) judge(v *View, c *config.Config, tainted bool) rule.Verdict {
 	}
 	verdict := s.Remotes.judge(route, func(remotes []string) rule.Verdict { return s.judgeRoute(route, remotes) })
 	verdict = verdict.Worst(whenTainted(tainted, route.WhenTainted, route.Key))
+	verdict = verdict.Worst(route.JudgeForeign(s.Foreign))
 	if s.Idle && verdict.Effect == rule.Ask {
 		return rule.Verdict{}
 	}

@@ -93,11 +93,14 @@ func ExtentOf(act Act) (e Extent) {
 // that the same rule asks about. It reaches no operation beyond those that the person was shown.
 func (approved Extent) Covers(asked Extent, name string) bool {
 	// `otherwise` names no request, so its approval is for the one that was shown.
-	if strings.Contains(name, ".otherwise") && len(asked.Ops) == 0 {
-		return slices.Equal(approved.Request, asked.Request)
+	// Nor does an AWS operation that is only a method.
+	if strings.Contains(name, ".otherwise") && (len(asked.Ops) == 0 || slices.ContainsFunc(asked.Ops, isPost)) {
+		return slices.Equal(approved.Request, asked.Request) && subset(asked.Ops, approved.Ops)
 	}
 	return subset(asked.Ops, approved.Ops)
 }
+
+func isPost(op string) bool { return strings.HasSuffix(op, " POST") }
 
 // A child may choose any profile, and a route may be for some profiles only. So that a child cannot
 // pick itself a better route, it uses no credential that its parent's lacks, and that one's rules hold too.

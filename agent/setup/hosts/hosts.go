@@ -19,7 +19,7 @@ import (
 type Host struct {
 	Name    string   // as in `claw-shim hook NAME`
 	Title   string   // for people
-	Egress  []string // where it logs in, reaches its model, and goes by itself at each start
+	Hosts   string   // the preset for where it logs in and reaches its model, or "" if that may be anywhere
 	Preset  string   // the credential preset for its model's API key, if one suits
 	Flags   []string // what claw-run needs for it
 	Command []string // how to start it under claw-run
@@ -43,16 +43,14 @@ type settings interface {
 var all = []Host{
 	{
 		Name: "claude", Title: "Claude Code", Preset: "anthropic", Command: []string{"claude"},
-		Egress: []string{
-			"api.anthropic.com", "claude.ai", "platform.claude.com", "downloads.claude.ai", "raw.githubusercontent.com",
-		},
+		Hosts:  "claude",
 		folder: ".claude", variable: "CLAUDE_CONFIG_DIR", files: []string{"settings.json"}, settings: claudeHooks,
 	},
 	{
 		Name: "codex", Title: "Codex", Preset: "openai",
 		// Its own sandbox forbids the shims' socket unless it allows the network, which claw-run has cut already.
 		Command: []string{"codex", "--no-daemon", "-c", "sandbox_workspace_write.network_access=true"},
-		Egress:  []string{"api.openai.com", "auth.openai.com", "ab.chatgpt.com", "chatgpt.com", "raw.githubusercontent.com"},
+		Hosts:   "codex",
 		Note:    `to use an API key, choose "Sign in another way" at its first start; it finds the placeholder`,
 		Ports:   "to sign in with a browser, run `claw-run --publish 1455 -- codex login`",
 		folder:  ".codex", variable: "CODEX_HOME", files: []string{"hooks.json", codexConfig},
@@ -63,25 +61,21 @@ var all = []Host{
 		Flags: []string{"--publish", "18789", "--renew"}, Command: []string{"openclaw", "gateway", "run"},
 		Ports: "--publish 18789 lets your browser and `openclaw` commands reach the gateway; " +
 			"give another session or a webhook agent's profile `ports: [18789]` to reach it too",
-		Egress: []string{"*"}, // any provider, and its channels
 		folder: ".openclaw", variable: "OPENCLAW_STATE_DIR", files: []string{openclawConfig, pluginID}, settings: openclaw{},
 	},
 	{
 		Name: "cursor", Title: "Cursor", Command: []string{"cursor-agent"},
-		Egress: []string{"**.cursor.sh", "cursor.com"},
+		Hosts:  "cursor",
 		folder: ".cursor", files: []string{"hooks.json"}, settings: cursorHooks,
 	},
 	{
 		Name: "copilot", Title: "Copilot CLI", Command: []string{"copilot"},
-		Egress: []string{"**.githubcopilot.com", "api.github.com", "github.com"},
+		Hosts:  "copilot",
 		folder: ".copilot", variable: "COPILOT_HOME", files: []string{"hooks/clawagent.json"}, settings: copilotHooks,
 	},
 	{
 		Name: "gemini", Title: "Gemini CLI", Preset: "gemini", Command: []string{"gemini"},
-		Egress: []string{
-			"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com",
-			"play.googleapis.com",
-		},
+		Hosts:  "gemini-cli",
 		Note:   "to sign in with Google, start it once as `NO_BROWSER=true claw-run -- gemini` and paste the code",
 		folder: ".gemini", variable: "GEMINI_CLI_HOME", files: []string{"settings.json"}, settings: geminiHooks,
 	},

@@ -53,6 +53,7 @@ func (s *suggestion) add(c *config.Config, r *Receipt) {
 	p := c.Profiles[cmp.Or(r.Profile, config.DefaultProfile)]
 	for use := range r.Acts.Uses {
 		for _, needed := range rightsFor(c, p, use) {
+			needed = byPreset(p, needed)
 			s.rights[needed] = s.rights[needed] || clean
 		}
 	}
@@ -63,6 +64,17 @@ func (s *suggestion) add(c *config.Config, r *Receipt) {
 		s.refused[what] = s.refused[what] || clean
 	}
 	s.keep(p)
+}
+
+// byPreset returns the preset that gives a right, since its tools, routes and credentials come only with it.
+func byPreset(p config.Profile, r right) right {
+	for _, preset := range p.Presets {
+		given := map[string][]string{"tools": preset.Gives.Tools, "routes": preset.Gives.Routes, "env": preset.Credentials}
+		if slices.ContainsFunc(given[r.key], func(name string) bool { return scalar(name) == r.value }) {
+			return right{key: "presets", value: preset.YAML()}
+		}
+	}
+	return r
 }
 
 // keep carries over the keys that no record could show the use of.

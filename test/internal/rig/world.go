@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"clawagent/agent/audit"
+	"clawagent/agent/config"
 	"clawagent/proto"
 )
 
@@ -118,9 +120,15 @@ func (w *World) Exists(path string) bool {
 	return err == nil
 }
 
-// Config writes the config.
+// Config writes the config. If that leads to stand-in servers and has no profiles, it gets one that may reach any host.
 func (w *World) Config(yaml string) {
 	w.T.Helper()
+	if strings.Contains(yaml, "\n  connect_to:") && !strings.Contains(yaml, "profiles:") {
+		if c, err := config.Parse("", []byte(yaml)); err == nil {
+			lists, _ := json.Marshal(map[string][]string{"tools": config.Names(c.Tools), "routes": c.OwnRoutes(), "egress": {"*"}})
+			yaml += fmt.Sprintf("\nprofiles: {default: %s}\n", bytes.ReplaceAll(lists, []byte("null"), []byte("[]")))
+		}
+	}
 	w.Write("~/.config/clawagent/config.yaml", yaml)
 }
 

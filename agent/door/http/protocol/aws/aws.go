@@ -70,26 +70,6 @@ func serviceOf(r *protocol.Request, query url.Values) (string, error) {
 	return S3, err
 }
 
-// s3Actions adds to the method those that the request stands for.
-func s3Actions(r *protocol.Request, query url.Values) []string {
-	var actions []string
-	for _, method := range r.Methods {
-		actions = append(actions, strings.ToUpper(method))
-	}
-	for key := range query {
-		if strings.EqualFold(key, "delete") {
-			actions = append(actions, http.MethodDelete)
-		}
-		if strings.EqualFold(key, "X-Amz-Copy-Source") {
-			actions = append(actions, http.MethodGet)
-		}
-	}
-	if r.Header["X-Amz-Copy-Source"] != nil {
-		actions = append(actions, http.MethodGet)
-	}
-	return actions
-}
-
 // actionsOf returns the action that a request names, or else its method. A REST service ignores
 // such a name, so where the request could be meant for one, both count.
 func actionsOf(r *protocol.Request, service string) ([]string, error) {

@@ -3,6 +3,7 @@ package graphql
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"clawagent/agent/policy/rule"
@@ -24,7 +25,8 @@ const (
 type walker struct {
 	ops        []rule.Op
 	selections int
-	detail     int // bytes so far
+	detail     int        // bytes so far
+	nested     [][]string // each config's list, if it has one
 
 	// Of the document and the operation being walked.
 	fragments map[string]*ast.FragmentDefinition
@@ -57,6 +59,7 @@ func (w *walker) document(text string, variables strictjson.Object) error {
 		if err := w.walk(w.operation.SelectionSet); err != nil {
 			return err
 		}
+		w.findNested(w.operation.SelectionSet, true, map[visit]bool{})
 	}
 	return nil
 }
@@ -85,6 +88,35 @@ func (w *walker) walk(set ast.SelectionSet) error {
 		}
 	}
 	return nil
+}
+
+type visit struct {
+	fragment string
+	atRoot   bool
+}
+
+// findNested adds an operation for each field below the root that has fields of its own and is not listed.
+func (w *walker) findNested(set ast.SelectionSet, atRoot bool, seen map[visit]bool) {
+	if w.nested == nil {
+		return
+	}
+	for _, selection := range set {
+		switch s := selection.(type) {
+		case *ast.Field:
+			lacks := func(list []string) bool { return !slices.Contains(list, s.Name) }
+			if !atRoot && s.SelectionSet != nil && slices.ContainsFunc(w.nested, lacks) {
+				w.ops = append(w.ops, rule.Op{Verb: "select", Object: s.Name})
+			}
+			w.findNested(s.SelectionSet, false, seen)
+		case *ast.InlineFragment:
+			w.findNested(s.SelectionSet, atRoot, seen)
+		case *ast.FragmentSpread:
+			if at := (visit{s.Name, atRoot}); !seen[at] && w.fragments[s.Name] != nil {
+				seen[at] = true
+				w.findNested(w.fragments[s.Name].SelectionSet, atRoot, seen)
+			}
+		}
+	}
 }
 
 // arguments returns a field's arguments, with each variable's value in its place.

@@ -45,6 +45,11 @@ func operations(r *protocol.Request) ([]rule.Op, error) {
 		return nil, err
 	}
 	var w walker
+	for _, route := range r.Routes {
+		if route.GraphQL != nil && route.GraphQL.Nested != nil {
+			w.nested = append(w.nested, route.GraphQL.Nested)
+		}
+	}
 	switch {
 	case len(body) > 0 && len(inURL) > 0:
 		err = errors.New("it has parameters in both its URL and its body, and servers differ on which count; send one")

@@ -1,0 +1,2 @@
+x-preset:
+  needs: [claude, codex, copilot, cursor, gemini-cli]

@@ -1,0 +1,2 @@
+x-preset:
+  needs: [parts/github, parts/github-account, parts/github-writes, parts/gh]
