@@ -104,6 +104,8 @@ type Grant struct {
 	Inherit  []string  `json:"inherit,omitempty"`
 	Hosts    *HostPlan `json:"hosts,omitempty"`
 	Git      GitAccess `json:"git,omitzero"`
+	// Roots are what the sandbox is to trust beside the system's, in PEM.
+	Roots string `json:"roots,omitempty"`
 	// UpstreamProxy is set if the daemon's own connections go through a proxy.
 	UpstreamProxy bool `json:"upstream_proxy,omitempty"`
 	// Revision is the daemon's LaunchRevision.
@@ -112,7 +114,7 @@ type Grant struct {
 
 // Attach follows Grant once the sandbox is up. It carries the stage's root
 // folder, its pidfd, the shim listener, the proxy listener, the SSH listener if that is granted,
-// and last the channel on which the stage takes requests.
+// the channel on which the stage takes requests, and last a raw TCP socket in the sandbox's network, if there is one.
 type Attach struct {
 	Dir string `json:"dir"` // the session's private folder, as the sandbox sees it
 	// Revision is claw-run's LaunchRevision.
@@ -123,8 +125,6 @@ type Attach struct {
 type Layout struct {
 	Env   Words    `json:"env"`
 	Files []string `json:"files,omitempty"` // relative to the private folder
-	// OpenProxy is an address inside at which the proxy asks for no password, if there is one.
-	OpenProxy string `json:"open_proxy,omitempty"`
 }
 
 // Resume hands a running session to a restarted daemon, which answers Done.

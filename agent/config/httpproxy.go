@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"net/netip"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -22,10 +23,12 @@ type HTTPProxy struct {
 	UpstreamBypass       []string          `yaml:"upstream_bypass" reload:"follows"`
 	ConnectTo            map[string]string `yaml:"connect_to" reload:"narrows"`
 	AllowPrivate         []string          `yaml:"allow_private" reload:"narrows"`
+	AddressRange         string            `yaml:"address_range" reload:"fixed"`
 
 	clawWrapProxy
 
 	Redirects map[rule.Endpoint]rule.Endpoint // ConnectTo, parsed
+	Addresses netip.Prefix                    // AddressRange, parsed
 
 	profile string // the one whose routes decide, or ""
 	later   []laterRoute
@@ -72,6 +75,10 @@ func (c *Config) checkHTTPProxy(d *decoder) {
 	p.CA.check(d, key+".ca")
 	d.hostPatterns(key+".allow_private", p.AllowPrivate, 0, false)
 	d.hostPatterns(key+".upstream_bypass", p.UpstreamBypass, 0, true)
+	p.Addresses, _ = netip.ParsePrefix(cmp.Or(p.AddressRange, "198.18.0.0/15"))
+	if a := p.Addresses; a != a.Masked() || !a.Addr().Is4() || !a.Addr().IsGlobalUnicast() || a.Bits() < 8 || a.Bits() > 24 {
+		d.fail(key+".address_range", "is not an IPv4 range from /8 to /24, outside loopback; write it like 198.18.0.0/15")
+	}
 	p.Redirects = map[rule.Endpoint]rule.Endpoint{}
 	for _, name := range Names(p.ConnectTo) {
 		from, err1 := rule.ParseEndpoint(name, rule.HTTPSPort)

@@ -9,6 +9,7 @@ import (
 
 	"clawagent/agent/audit"
 	"clawagent/agent/daemon/lifecycle"
+	"clawagent/agent/door/capture"
 	"clawagent/agent/door/exec"
 	"clawagent/agent/door/hook"
 	httpdoor "clawagent/agent/door/http"
@@ -28,6 +29,7 @@ import (
 type attachment struct {
 	exec      *exec.Attachment
 	proxy     *httpdoor.Attachment
+	network   *capture.Network
 	ports     *port.Attachment
 	gate      *hook.Attachment
 	lifecycle *lifecycle.Runner
@@ -48,6 +50,7 @@ func (a *attachment) close() {
 func (d *daemon) attach(
 	s *session.Session, parent *attachment, token proto.Token, dir string, files []*os.File,
 ) (_ *attachment, err error) {
+	files, raw := takeRawSocket(files)
 	if len(files) < 5 || !filepath.IsAbs(dir) {
 		return nil, errors.New("malformed attach request")
 	}
@@ -88,14 +91,14 @@ func (d *daemon) attach(
 	if isPrivate(s.Root()) {
 		tmp = d.tmpDir(s.Root())
 	}
-	if a.exec, err = d.exec.Attach(s, parent.exec, tmp, exec.Network{Proxy: a.connectTool, Ports: a.ports.ForCall}); err != nil {
+	if a.exec, err = d.exec.Attach(s, parent.exec, tmp, exec.Network{Proxy: d.connectTool(a, s), Trust: d.toolTrust(s), Ports: a.ports.ForCall}); err != nil {
 		return nil, err
 	}
 	a.closers = append(a.closers, a.exec.Close)
 	a.gate = d.gate.Attach(s, parent.gate)
 	a.gate.CatchUp() // before any door opens again
 	a.lifecycle = lifecycle.New(s, a.exec, a.gate, d.log)
-	if err := d.attachProxy(a, s, files[3]); err != nil {
+	if err := d.attachProxy(a, s, files[3], raw); err != nil {
 		return nil, err
 	}
 	if err := d.attachDatabases(a, s); err != nil {

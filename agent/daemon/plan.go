@@ -63,6 +63,7 @@ func (d *daemon) launchPlan(s *session.Session) (proto.Grant, error) {
 		Inherit:  view.Inherit(),
 		Git:      gitAccess(view),
 
+		Roots:         d.proxy.OwnRoots(view),
 		UpstreamProxy: view.Network.UpstreamProxy != nil,
 
 		Revision: proto.LaunchRevision,

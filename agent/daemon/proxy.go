@@ -7,11 +7,13 @@ import (
 	"strings"
 
 	"clawagent/agent/config"
+	"clawagent/agent/door/capture"
 	"clawagent/agent/door/exec"
 	httpdoor "clawagent/agent/door/http"
 	"clawagent/agent/session"
 	"clawagent/internal/sys"
 	"clawagent/sandbox/jail"
+	"clawagent/sandbox/stage/remote"
 )
 
 // addNpmrc repeats, in a file, the variables that give npm a registry's login. Their names hold slashes, so
@@ -37,8 +39,8 @@ func (a *attachment) addNpmrc(env map[string]string, dir string) error {
 	return nil
 }
 
-// attachProxy serves the proxy's listener, and tells the sandbox how to use it.
-func (d *daemon) attachProxy(a *attachment, s *session.Session, f *os.File) error {
+// attachProxy serves the proxy's listener, and tells the sandbox how to use it. raw may be nil.
+func (d *daemon) attachProxy(a *attachment, s *session.Session, f, raw *os.File) error {
 	listener, err := listenerOf[*net.TCPListener](a, f)
 	if err != nil {
 		return err
@@ -59,38 +61,38 @@ func (d *daemon) attachProxy(a *attachment, s *session.Session, f *os.File) erro
 	}
 	a.layout.Files = append(a.layout.Files, httpdoor.BundleFile)
 	a.contents = append(a.contents, a.proxy.Bundle)
-	return attachOpenProxy(a, s)
-}
-
-// connectTool serves the proxy's listener of one call of a tool.
-func (a *attachment) connectTool(process *jail.Process, tool string, credentials []string) (*exec.Link, error) {
-	listener, err := net.FileListener(process.Proxy)
-	if err != nil {
-		return nil, err
+	if !s.SharesNet {
+		a.network = d.capture(capture.Spec{Session: s, Stage: s.Sandbox().Remote, Serve: a.proxy.ServeCaptured, Watch: raw})
+		a.closers = append(a.closers, a.network.Close)
+		a.ports.Discount(a.network.Explained)
 	}
-	call, err := a.proxy.ForCall(listener.(*net.TCPListener), tool, credentials)
-	if err != nil {
-		return nil, errors.Join(err, listener.Close())
-	}
-	return &exec.Link{
-		Env:          call.Env(process.Dir),
-		Placeholders: call.Placeholders,
-		BundleName:   httpdoor.BundleFile,
-		Bundle:       call.Bundle,
-		Close:        call.Close,
-	}, nil
-}
-
-// attachOpenProxy serves the proxy with no password too, for Java, where only the session can reach the listener.
-func attachOpenProxy(a *attachment, s *session.Session) error {
-	if s.SharesNet {
-		return nil
-	}
-	listener, err := s.Sandbox().Remote.Listen(s.Context(), "open-proxy", 0)
-	if err != nil {
-		return err
-	}
-	a.closers = append(a.closers, a.proxy.ServeOpen(listener))
-	a.layout.OpenProxy = listener.Addr().String()
 	return nil
+}
+
+// connectTool serves the proxy to each call of a tool.
+func (d *daemon) connectTool(a *attachment, s *session.Session) exec.Connect {
+	return func(process *jail.Process, tool string, credentials []string) (*exec.Link, error) {
+		listener, err := net.FileListener(process.Proxy)
+		if err != nil {
+			return nil, err
+		}
+		call, err := a.proxy.ForCall(listener.(*net.TCPListener), tool, process.OwnNetwork, credentials)
+		if err != nil {
+			return nil, errors.Join(err, listener.Close())
+		}
+		var network *capture.Network
+		if process.OwnNetwork {
+			network = d.capture(capture.Spec{Session: s, Tool: tool, Stage: remote.New(process.Requests), Serve: call.ServeCaptured})
+		}
+		return &exec.Link{
+			Env:          call.Env(process.Dir),
+			Placeholders: call.Placeholders,
+			BundleName:   httpdoor.BundleFile,
+			Bundle:       call.Bundle,
+			Close: func() {
+				network.Close()
+				call.Close()
+			},
+		}, nil
+	}
 }

@@ -15,6 +15,7 @@ const whyDepth = 16 << 20
 
 // why tells a session of its dead ends, since it cannot read the log itself.
 func (*daemon) why(r request, _ proto.Why) (proto.Message, error) {
+	r.doors.network.Explained()
 	refusal, err := lastRefusal(r.session.ID)
 	if err != nil {
 		return nil, err

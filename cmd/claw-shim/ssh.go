@@ -54,11 +54,12 @@ func connect(host, port string) error {
 	return err
 }
 
-// dialProxy connects to the proxy, and returns its user:password.
+// dialProxy connects to the proxy, and returns its user:password, if it has one.
 func dialProxy() (*os.File, string, error) {
 	saved, _ := os.ReadFile(sessionFile(stage.SSHProxy)) // for hosts that strip the variable
 	url := cmp.Or(os.Getenv("HTTPS_PROXY"), string(saved))
-	login, digits, _ := strings.Cut(strings.TrimPrefix(url, "http://"), "@127.0.0.1:")
+	login, digits, _ := strings.Cut(strings.TrimPrefix(url, "http://"), "127.0.0.1:")
+	login = strings.TrimSuffix(login, "@")
 	port, err := strconv.ParseUint(strings.TrimSuffix(digits, "/"), 10, 16)
 	if err != nil {
 		return nil, "", errors.New(

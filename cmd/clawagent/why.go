@@ -80,6 +80,9 @@ func lastDeadEnds(wanted func(line []byte) bool) []audit.Record {
 		if r.Decision != "deny" && r.Hint == "" && (r.Request == 0 || r.Reason == "") || !wanted(line) {
 			continue
 		}
+		if r.Kind == audit.Approval && r.Event == "end" { // it lapsed with its session; the request's own record says why it asked
+			continue
+		}
 		switch isNote := r.Kind == audit.Port && r.Hint != ""; {
 		case isNote && note == nil:
 			note = []audit.Record{r}

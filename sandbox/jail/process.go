@@ -30,6 +30,7 @@ type Call struct {
 	Stage   *os.File // from launcher.SealStage
 	Pinned  *os.File // if set, a sealed copy to run in place of the program
 	HostNet bool
+	Trust   []mount.Mount // the system's stores, with the session's roots
 	// Dir, if set, is a private folder on the host, and the tool runs unconfined.
 	Dir string
 }
@@ -40,6 +41,8 @@ type Process struct {
 	Proxy *os.File // a TCP listener on the tool's loopback; the caller closes it
 	// Requests is the channel for each stage.Request.
 	Requests *os.File
+	// OwnNetwork is set if the tool's loopback is not the host's.
+	OwnNetwork bool
 
 	box      *launcher.Sandbox
 	program  string
@@ -65,6 +68,8 @@ func (j *Jail) Prepare(c Call) (p *Process, err error) {
 		if c.Pinned != nil {
 			spec.Mounts = append(spec.Mounts, mount.Mount{Kind: mount.File, At: p.program, Handle: c.Pinned, Mode: 0o555})
 		}
+		spec.Mounts = append(spec.Mounts, c.Trust...)
+		p.OwnNetwork = !c.HostNet
 		spec.Rules = c.Rules
 		spec.HostNet = c.HostNet
 		spec.AsInit = true

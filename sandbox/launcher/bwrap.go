@@ -34,7 +34,7 @@ func (Bwrap) Start(spec Spec) (*Sandbox, error) {
 // A bwrapLine turns a Spec into bubblewrap's options.
 type bwrapLine struct {
 	*line
-	inFirejail bool // which has made the PID and network namespaces
+	inFirejail bool // which has made the PID namespace
 }
 
 // finish adds the options for all that the Spec says.
@@ -43,7 +43,7 @@ func (l *bwrapLine) finish() error {
 	if l.AsInit {
 		l.add("--as-pid-1")
 	}
-	if !l.HostNet && !l.inFirejail {
+	if !l.HostNet { // one that firejail made would be root's, and the daemon could not set it up
 		l.add("--unshare-net")
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.SetEnv)) {

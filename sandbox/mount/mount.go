@@ -133,9 +133,7 @@ func Base(hostNet bool, extra ...Mount) []Mount {
 		EmptyAt(PrivateDir), EmptyAt("/tmp"), EmptyAt(cmp.Or(home, userdir.Home())),
 	}
 	mounts = append(mounts, System(SystemDirs)...)
-	if resolver := guard.Real("/etc/resolv.conf"); hostNet && !guard.WithinAny(resolver, SystemDirs) {
-		mounts = append(mounts, ByName(resolver))
-	}
+	mounts = append(mounts, resolver(hostNet)...)
 	return Sort(slices.Concat(mounts, extra, Install{Links: links}.Mounts(extra)))
 }
 

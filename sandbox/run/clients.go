@@ -32,7 +32,7 @@ func (p *plan) setUpClients(layout *proto.Layout, contents []*os.File, dir strin
 		contents = slices.Delete(contents, i, i+1)
 		layout.Files = slices.Delete(layout.Files, i, i+1)
 		s.Files[bundle] = roots
-		if err := s.Proxy(bundle, layout.OpenProxy); err != nil {
+		if err := s.Proxy(bundle, p.isPrivate() && !p.ShareNet); err != nil {
 			return nil, err
 		}
 	}

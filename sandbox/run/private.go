@@ -57,6 +57,7 @@ func (p *plan) private() error {
 		own := mount.Install{Roots: []string{p.programs + "/claw-shim", p.programs + "/claw-run"}}
 		mounts = append(mounts, own.Mounts(named)...)
 	}
+	mounts = append(mounts, p.trust(home)...)
 	command, err := p.commandInstall(open)
 	if err != nil {
 		return err

@@ -97,7 +97,7 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 	}
 	p.warnOfLostHooks(mount.Root{Dir: box.Files[0]})
 	p.warnOfLogins(mount.Root{Dir: box.Files[0]})
-	layout, contents, err := daemon.attach(proto.Attach{Dir: box.Dir, Revision: proto.LaunchRevision}, box.Files)
+	layout, contents, err := daemon.attach(proto.Attach{Dir: box.Dir, Revision: proto.LaunchRevision}, p.withRawSocket(box.Files))
 	if err != nil {
 		return 0, err
 	}

@@ -22,6 +22,8 @@ type Request struct {
 	Name string   `json:",omitempty"`
 	Port int      `json:",omitempty"`
 	Keep []string `json:",omitempty"`
+
+	Family, Type int `json:",omitempty"` // as socket(2) takes them
 }
 
 // An Op is what a Request asks for.
@@ -31,6 +33,10 @@ type Op string
 const (
 	// OpListen returns the listener called Name, which is first made on 127.0.0.1:Port, or on any port for 0.
 	OpListen Op = "listen"
+	// OpSocket returns the socket called Name, which is first made, and not bound. One with no name is not kept.
+	OpSocket Op = "socket"
+	// OpFile returns the file called Name, which is first made empty. It has no path.
+	OpFile Op = "file"
 	// OpUnlisten closes the listeners whose names start with Name, but for those in Keep.
 	OpUnlisten Op = "unlisten"
 	// OpConnect returns a connection to Port on 127.0.0.1, or else on ::1.
@@ -96,7 +102,18 @@ func (s *server) answer(request Request, asker *proto.Conn) {
 	var err error
 	switch request.Op {
 	case OpListen:
-		files, err = s.listen(request.Name, request.Port)
+		files, err = s.keep(request.Name, func() (int, error) {
+			return listener(unix.AF_INET, &unix.SockaddrInet4{Addr: loopback4, Port: request.Port})
+		})
+	case OpSocket:
+		files, err = s.keep(request.Name, func() (int, error) {
+			return unix.Socket(request.Family, request.Type|sys.SocketCloseOnExec, 0)
+		})
+		if request.Name == "" {
+			defer proto.CloseFiles(files)
+		}
+	case OpFile:
+		files, err = s.keep(request.Name, s.unnamedFile)
 	case OpUnlisten:
 		s.unlisten(request.Name, request.Keep)
 	case OpConnect:
@@ -114,17 +131,28 @@ func (s *server) answer(request Request, asker *proto.Conn) {
 	_ = asker.Send(reply, files...)
 }
 
-func (s *server) listen(name string, port int) ([]*os.File, error) {
+// keep returns the file that has a name, and first makes it if need be.
+func (s *server) keep(name string, create func() (int, error)) ([]*os.File, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.listeners[name] == nil {
-		fd, err := listener(unix.AF_INET, &unix.SockaddrInet4{Addr: loopback4, Port: port})
+	f := s.listeners[name]
+	if f == nil {
+		fd, err := create()
 		if err != nil {
 			return nil, err
 		}
-		s.listeners[name] = os.NewFile(uintptr(fd), name)
+		f = os.NewFile(uintptr(fd), name)
 	}
-	return []*os.File{s.listeners[name]}, nil
+	if name != "" {
+		s.listeners[name] = f
+	}
+	return []*os.File{f}, nil
+}
+
+func (s *server) unnamedFile() (int, error) {
+	path := s.dir + "/unnamed"
+	defer os.Remove(path)
+	return unix.Open(path, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 }
 
 func (s *server) unlisten(prefix string, keep []string) {

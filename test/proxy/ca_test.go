@@ -35,7 +35,7 @@ func TestCAIsRenewedUnderOpenSessions(t *testing.T) {
 
 	// The first session's bundle still verifies our signature after the certificate that it started with has run out.
 	w.Write("first.crt", first)
-	verify := fmt.Sprintf(`p=${HTTPS_PROXY#*claw:}; openssl s_client -proxy "${p#*@}" -proxy_user claw -proxy_pass "pass:${p%%@*}" -connect api.test:443 \
+	verify := fmt.Sprintf(`openssl s_client -connect api.test:443 \
 		-verify_return_error -attime %d -CAfile `, time.Now().Add(72*time.Hour).Unix())
 	s.Sh(verify + `"$SSL_CERT_FILE"`).OK().Says("Verification: OK")
 	s.Sh(`unset SSL_CERT_FILE; ` + verify + `first.crt`).Fails().Says("expired")

@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -29,13 +28,12 @@ func TestRealClients(t *testing.T) {
 	s.Sh(`curl -sS -w '%{http_version}' https://api.test/a?key=hush`).OK().Prints("authorised\n2")
 	s.Sh(`curl -sS --http1.1 -H 'Authorization: mine' https://h1.test/`).OK().Prints("authorised\n")
 	s.Sh(`curl -sS --http1.0 https://api.test/`).OK().Prints("authorised\n")
-	s.Sh(`curl -sS --proxy-anyauth https://api.test/`).OK().Prints("authorised\n") // waits for the 407
 	s.Sh(`./goclient get https://api.test/`).OK().Prints("HTTP/2.0 authorised\n")
 	python := `python3 -c 'import ssl, sys, urllib.request as u
 strict = ssl.create_default_context(); strict.verify_flags |= ssl.VERIFY_X509_STRICT
 print(u.urlopen(sys.argv[1], context=strict).read().decode(), end="")' `
 	s.Sh(python + "https://api.test/").OK().Prints("authorised\n")
-	s.Sh(`p=${HTTPS_PROXY#*claw:}; openssl s_client -proxy "${p#*@}" -proxy_user claw -proxy_pass "pass:${p%@*}" -connect api.test:443 \
+	s.Sh(`openssl s_client -connect api.test:443 \
 		-x509_strict -purpose sslserver -auth_level 2 -verify_hostname api.test -verify_return_error`).OK().Says("Verification: OK")
 
 	// The bundle has the roots that were there before, too.
@@ -71,22 +69,6 @@ print(u.urlopen(sys.argv[1], context=strict).read().decode(), end="")' `
 	}
 	w.Run("clawagent", "log", "--json").OK().Omits(rig.Secret, "hush")
 	s.Sh(`env; cat "$SSL_CERT_FILE" ~/.local/share/clawagent/ca/*`).Omits(rig.Secret, "PRIVATE KEY")
-}
-
-func TestNode(t *testing.T) {
-	t.Parallel()
-	rig.Need(t, "firejail", "node")
-	node, _ := exec.LookPath("node")
-	w := rig.New(t)
-	u := w.Upstream(verdict)
-	w.Config(token + u.Config("api.test") + routes)
-	w.Write("~/old/node", "#!/bin/sh\necho v22.20.0\n")
-	w.Sh(`PATH=~/old:$PATH clawagent check`).Says("Node 22.20 ignores the proxy variables")
-	if check := w.Sh(`PATH=` + filepath.Dir(node) + `:$PATH clawagent check`); strings.Contains(check.Stdout+check.Stderr, "ignores the proxy") {
-		rig.Lacks(t, "a Node that reads the proxy variables")
-	}
-	w.Open(noNetwork...).Sh(node + ` -e 'fetch("https://api.test/").then(r => r.text()).then(text => {
-		process.stdout.write(text); require("https").get("https://api.test/", r => r.pipe(process.stdout)) })'`).OK().Prints("authorised\nauthorised\n")
 }
 
 func TestGitAndGh(t *testing.T) {

@@ -118,6 +118,9 @@ func (c *call) jailSpec() jail.Call {
 	if c.confined() {
 		spec.Rules = c.guards()
 	}
+	if !spec.HostNet {
+		spec.Trust = c.network.Trust()
+	}
 	return spec
 }
 

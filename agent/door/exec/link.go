@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"clawagent/sandbox/jail"
+	"clawagent/sandbox/mount"
 	"clawagent/sandbox/stage/remote"
 )
 
@@ -24,6 +25,8 @@ type Connect func(process *jail.Process, tool string, credentials []string) (*Li
 // A Network is what the other doors do for a call.
 type Network struct {
 	Proxy Connect
+	// Trust returns the system's stores with the session's roots.
+	Trust func() []mount.Mount
 	// Ports serves a tool's ports in its jail, until stop is called.
 	Ports func(jail *remote.Stage, tool string, ports []string, hostNet bool) (stop func(), err error)
 }

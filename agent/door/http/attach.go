@@ -37,15 +37,16 @@ func (p *Door) Attach(s *session.Session, listener *net.TCPListener) (*Attachmen
 	if err != nil {
 		return nil, err
 	}
-	a.Port, err = a.open(listener, "", credentials, func(purpose string) string {
+	a.Port, err = a.open(listener, "", !s.SharesNet, credentials, func(purpose string) string {
 		return hex.EncodeToString(derive(purpose)[:20])
 	})
 	return a, err
 }
 
 // ForCall serves the listener of one call of a tool, with placeholders for the credentials.
-func (a *Attachment) ForCall(listener *net.TCPListener, tool string, credentials []string) (*Port, error) {
-	return a.open(listener, tool, credentials, func(string) string { return rand.Text() })
+// private says that the call has a network of its own.
+func (a *Attachment) ForCall(listener *net.TCPListener, tool string, private bool, credentials []string) (*Port, error) {
+	return a.open(listener, tool, private, credentials, func(string) string { return rand.Text() })
 }
 
 // dialerFor returns the session's way out under a view.

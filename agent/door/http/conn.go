@@ -25,7 +25,8 @@ type conn struct {
 	open    context.Context // ends when it is closed, and with it its requests to servers
 	refused error           // why nothing is served on it
 
-	needsNoPassword bool
+	// captured is set if the client knows of no proxy. tunnel is then what it connected to.
+	captured bool
 	// uploading is set when a reply has overtaken its request's body.
 	uploading atomic.Bool
 	http2     atomic.Bool // it counts as one of its family's HTTP/2 connections

@@ -28,8 +28,8 @@ type Port struct {
 
 	attachment *Attachment
 	session    *session.Session
-	tool       string // empty on the session's own port
-	password   string
+	tool       string     // empty on the session's own port
+	password   string     // empty in a private network, where nobody else can connect
 	issuer     *ca.Issuer // the one in Bundle, if any
 	listener   *net.TCPListener
 	ctx        context.Context
@@ -38,7 +38,7 @@ type Port struct {
 }
 
 func (a *Attachment) open(
-	listener *net.TCPListener, tool string, credentials []string, derive func(purpose string) string,
+	listener *net.TCPListener, tool string, private bool, credentials []string, derive func(purpose string) string,
 ) (_ *Port, err error) {
 	p := a.door
 	s := a.session
@@ -49,7 +49,9 @@ func (a *Attachment) open(
 		session:      s,
 		tool:         tool,
 		listener:     listener,
-		password:     derive("proxy"),
+	}
+	if !private {
+		port.password = derive("proxy")
 	}
 	for _, name := range credentials {
 		port.Placeholders[name] = view.Placeholder(name, placeholderPrefix+derive("placeholder "+name))
@@ -74,8 +76,11 @@ func (port *Port) Close() {
 
 // Env returns the variables that lead programs to the port, given the private folder as they see it.
 func (port *Port) Env(dir string) map[string]string {
-	url := "http://" + proxyUser + ":" + port.password + "@" + port.listener.Addr().String()
-	const direct = "localhost,127.0.0.1,::1"
+	url := "http://" + port.listener.Addr().String()
+	if port.password != "" {
+		url = "http://" + proxyUser + ":" + port.password + "@" + port.listener.Addr().String()
+	}
+	const direct = "localhost,127.0.0.1,::1,0.0.0.0"
 	env := map[string]string{
 		"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": direct, "http_proxy": url, "https_proxy": url, "no_proxy": direct,
 		"NODE_USE_ENV_PROXY": "1", "GIT_HTTP_PROXY_AUTHMETHOD": "basic",
@@ -100,21 +105,4 @@ func (port *Port) leaf(host string) (*tls.Certificate, error) {
 		return nil, err
 	}
 	return issuer.Leaf(host)
-}
-
-// ServeOpen serves the port on another listener, and asks for no password there, until stop is called.
-// The listener must exist only in the session's own network.
-func (port *Port) ServeOpen(listener *net.TCPListener) (stop func()) {
-	go func() { _ = port.attachment.door.server.Serve(openAcceptor{acceptor{listener, port}}) }()
-	return func() { _ = listener.Close() }
-}
-
-type openAcceptor struct{ acceptor }
-
-func (a openAcceptor) Accept() (net.Conn, error) {
-	accepted, err := a.acceptor.Accept()
-	if c, ok := accepted.(*conn); ok {
-		c.needsNoPassword = true
-	}
-	return accepted, err
 }

@@ -162,3 +162,15 @@ func (p *Door) bundle(network authority.Network, issuer *ca.Issuer) (*os.File, e
 	t.bundled = true
 	return p.sealed, nil
 }
+
+// OwnRoots returns, in PEM, what a session is to trust beside the system's roots. Attach reports what is wrong with them.
+func (p *Door) OwnRoots(view *authority.View) string {
+	var text []byte
+	if issuer, err := p.issuers.Issuer(view.CA); err == nil {
+		text = append(text, issuer.Anchors...)
+	}
+	if roots, err := p.roots(view.Network); err == nil {
+		text = append(text, roots.Extra...)
+	}
+	return string(text)
+}

@@ -116,7 +116,7 @@ func (f failure) render(r *http.Request) (http.Header, []byte) {
 
 func (x *exchange) refuse(f *failure) {
 	h, body := f.render(x.r)
-	if x.r.Method != http.MethodConnect || x.r.TLS != nil || f.Status == http.StatusProxyAuthRequired {
+	if x.r.Method != http.MethodConnect || x.r.TLS != nil || x.tunnel.Port == httpPort || f.Status == http.StatusProxyAuthRequired {
 		x.dropBody()
 		body = x.inProtocol(f, h, body)
 		for name, values := range h {
@@ -135,13 +135,16 @@ func (x *exchange) refuse(f *failure) {
 	defer x.Close()
 	_ = x.SetDeadline(time.Now().Add(spareLife))
 	// Of a failed CONNECT, most clients show the status line, and curl and git only
-	// the number. So those two are let in, and told in reply to their request.
+	// the number. So those two are let in, and told in reply to their request, as is a client that sent no CONNECT.
 	agent := x.r.UserAgent()
-	if x.to.Port == rule.HTTPSPort && (strings.HasPrefix(agent, "curl/") || strings.HasPrefix(agent, "git/")) &&
-		x.refuseInside(f) {
-		return
+	letIn := x.captured || strings.HasPrefix(agent, "curl/") || strings.HasPrefix(agent, "git/")
+	switch {
+	case x.to.Port == rule.HTTPSPort && letIn && x.refuseInside(f):
+	case x.captured:
+		x.Reset()
+	default:
+		writeFailure(x.conn, f, h, body)
 	}
-	writeFailure(x.conn, f, h, body)
 }
 
 func (x *exchange) refuseInside(f *failure) bool {
@@ -149,11 +152,11 @@ func (x *exchange) refuseInside(f *failure) bool {
 	if err != nil {
 		return false
 	}
-	_, _ = io.WriteString(x.conn, established)
+	_ = x.establish()
 	opened := tls.Server(x.conn, &tls.Config{Certificates: []tls.Certificate{*leaf}, SessionTicketsDisabled: true})
 	defer opened.Close()
 	if r, err := http.ReadRequest(bufio.NewReader(io.LimitReader(opened, maxHeaderBytes))); err == nil {
-		h, body := f.render(x.r)
+		h, body := f.render(r)
 		writeFailure(opened, f, h, body)
 		// Closing with an upload unread would reset the connection, and lose the reply.
 		_ = opened.CloseWrite()

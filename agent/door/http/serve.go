@@ -19,6 +19,8 @@ import (
 	"github.com/rs/zerolog"
 )
 
+const httpPort = 80
+
 // An exchange is one request and its reply.
 type exchange struct {
 	*Door
@@ -68,7 +70,7 @@ func (p *Door) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 func (x *exchange) serve() *failure {
-	if x.r.TLS == nil && !x.needsNoPassword {
+	if x.r.TLS == nil && x.port.password != "" {
 		if f := x.authenticate(); f != nil {
 			return f
 		}
@@ -107,11 +109,13 @@ func (x *exchange) aim() *failure {
 	r, inTunnel := x.r, x.r.TLS != nil
 	connect := r.Method == http.MethodConnect
 	x.secure = inTunnel || connect || r.URL.Scheme == "https"
+	plain := x.captured && x.tunnel.Port == httpPort
+	direct := inTunnel || plain // the client thinks that it talks to the server
 	switch {
-	case !connect && strings.EqualFold(r.Method, http.MethodConnect), connect && inTunnel:
+	case !connect && strings.EqualFold(r.Method, http.MethodConnect), connect && direct:
 		return x.deny(http.StatusBadRequest, "invalid_request",
 			errors.New("CONNECT is not passed on to a server; send it to the proxy itself"))
-	case !connect && r.URL.Scheme != "https" && (r.URL.Scheme != "http" || inTunnel) && (r.URL.Scheme != "" || !inTunnel):
+	case !connect && r.URL.Scheme != "https" && (r.URL.Scheme != "http" || inTunnel) && (r.URL.Scheme != "" || !direct):
 		return x.deny(http.StatusBadRequest, "invalid_request",
 			errors.New("this is a proxy; send it CONNECT, or a whole http:// or https:// URL"))
 	}
@@ -130,7 +134,7 @@ func (x *exchange) aim() *failure {
 		x.path = "/" + rest
 	}
 	x.record.Path = x.path
-	if inTunnel && x.to != x.tunnel {
+	if direct && x.to != x.tunnel {
 		return x.deny(
 			http.StatusBadRequest,
 			"host_mismatch",
@@ -155,7 +159,7 @@ func (x *exchange) usualPort() int {
 	if x.secure {
 		return rule.HTTPSPort
 	}
-	return 80
+	return httpPort
 }
 
 // check asks for a permit. If the act later loses its right, the client's connection is cut, which ends the request.

@@ -14,8 +14,6 @@ import (
 	"clawagent/agent/policy/authority"
 )
 
-const established = "HTTP/1.1 200 Connection established\r\n\r\n"
-
 // hijack takes the connection from the server. What the client has sent ahead is kept.
 func (x *exchange) hijack() error {
 	_, buffered, err := http.NewResponseController(x.w).Hijack()
@@ -51,8 +49,8 @@ func (x *exchange) connect() *failure {
 	x.done(http.StatusOK, "")
 	if x.hijack() == nil {
 		defer x.Close()
-		if _, err := io.WriteString(x.conn, established); err == nil {
-			egress.Join(x.conn, server)
+		if x.establish() == nil {
+			egress.Join(&greeter{conn: x.conn, x: x}, server)
 		}
 	}
 	return nil
@@ -76,7 +74,7 @@ func (x *exchange) intercept() *failure {
 		return nil
 	}
 	_ = x.SetDeadline(time.Now().Add(headerTimeout))
-	_, _ = io.WriteString(x.conn, established)
+	_ = x.establish()
 	opened := tls.Server(x.conn, x.tls)
 	if err := opened.Handshake(); err != nil {
 		if !errors.Is(err, io.EOF) && x.port.ctx.Err() == nil {
@@ -89,6 +87,11 @@ func (x *exchange) intercept() *failure {
 			)
 		}
 		_ = x.Close()
+		return nil
+	}
+	if err := x.checkName(opened.ConnectionState().ServerName); err != nil {
+		x.deny(0, "host_mismatch", err)
+		x.Reset()
 		return nil
 	}
 	_ = x.SetDeadline(time.Time{})

@@ -36,10 +36,11 @@ type Attachment struct {
 
 	own atomic.Int64 // the refused connections inside that we made, or that came before us
 
-	mu       sync.Mutex
-	counters *os.File // of the network inside, or nil
-	noted    int64    // the session's refused connections that are on record
-	open     map[authority.Resource]*net.TCPListener
+	mu        sync.Mutex
+	counters  *os.File     // of the network inside, or nil
+	explained func() int64 // counts the refused connections that have a record of their own
+	noted     int64        // the session's refused connections that are on record
+	open      map[authority.Resource]*net.TCPListener
 }
 
 // Attach serves the session's ports, and follows its view until it ends. The error
@@ -50,6 +51,7 @@ func Attach(p *policy.Policy, s *session.Session) (*Attachment, error) {
 		session:   s,
 		stage:     s.Sandbox().Remote,
 		listeners: "port of " + s.ID + ": ",
+		explained: func() int64 { return 0 },
 		open:      map[authority.Resource]*net.TCPListener{},
 	}
 	if !s.SharesNet {

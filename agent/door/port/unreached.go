@@ -55,12 +55,21 @@ func (a *Attachment) failures() int64 {
 	return 0
 }
 
+// Discount leaves out of the notes on refused connections those that explained has put on record, and counts.
+func (a *Attachment) Discount(explained func() int64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.explained = explained
+}
+
+func (a *Attachment) unexplained() int64 { return a.failures() - a.own.Load() - a.explained() }
+
 // noteUnreached logs the connections that were refused inside since it last did. The caller holds mu.
 func (a *Attachment) noteUnreached() {
 	if a.counters == nil {
 		return
 	}
-	fresh := a.failures() - a.own.Load() - a.noted
+	fresh := a.unexplained() - a.noted
 	if fresh <= 0 {
 		return
 	}
@@ -76,7 +85,7 @@ func (a *Attachment) Unreached() *audit.Record {
 	if a.counters == nil {
 		return nil
 	}
-	count := a.failures() - a.own.Load()
+	count := a.unexplained()
 	if count <= 0 {
 		return nil
 	}

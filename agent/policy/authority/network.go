@@ -2,6 +2,7 @@ package authority
 
 import (
 	"fmt"
+	"net/netip"
 	"net/url"
 	"reflect"
 
@@ -16,6 +17,8 @@ type Network struct {
 	UpstreamCA    string
 	UpstreamProxy *url.URL // or nil
 	LogLevel      string
+	// Addresses is the range in which names get their addresses.
+	Addresses netip.Prefix
 
 	bypass    rule.Hosts
 	private   rule.Hosts
@@ -34,6 +37,7 @@ func networkOf(now, opened *config.Config) Network {
 		Revision:      Revision{config: now},
 		UpstreamCA:    string(settings.UpstreamCA),
 		UpstreamProxy: settings.UpstreamProxy.URL,
+		Addresses:     opened.HTTPProxy.Addresses,
 		LogLevel:      settings.LogLevel,
 		bypass:        rule.ParseHosts(settings.UpstreamBypass),
 		private:       rule.ParseHosts(rule.IntersectHosts(opened.HTTPProxy.AllowPrivate, settings.AllowPrivate)),

@@ -29,6 +29,9 @@ func ParseHostPattern(text string, usual int) (HostPattern, error) {
 	return HostPattern{stars, e.Host, e.Port}, err
 }
 
+// Port returns the port that the pattern names, or 0.
+func (p HostPattern) Port() int { return p.port }
+
 // AnyHost reports whether the pattern is "*", with or without a port.
 func (p HostPattern) AnyHost() bool { return p.name == "" }
 

@@ -79,7 +79,7 @@ func Check(ctx context.Context, c *config.Config) (findings []Finding) {
 			}
 		}
 	}
-	return append(findings, proxyFindings(ctx, c)...)
+	return append(findings, proxyFindings(c)...)
 }
 
 // checkSecrets fetches in this process, so it sees nothing that the daemon has cached.

@@ -1,19 +1,16 @@
 package doctor
 
 import (
-	"context"
-	"fmt"
-	"os/exec"
 	"slices"
-	"time"
 
 	"clawagent/agent/config"
 	"clawagent/agent/door/http/ca"
 	"clawagent/backends"
+	"clawagent/sandbox/trust"
 )
 
 // proxyFindings is the proxy's part of Check. It makes no CA.
-func proxyFindings(ctx context.Context, c *config.Config) (findings []Finding) {
+func proxyFindings(c *config.Config) (findings []Finding) {
 	const subject = "proxy"
 	if _, err := ca.LoadRoots(string(c.HTTPProxy.UpstreamCA)); err != nil {
 		findings = append(findings, Finding{Level: Failure, Subject: subject, Message: err.Error()})
@@ -39,15 +36,9 @@ func proxyFindings(ctx context.Context, c *config.Config) (findings []Finding) {
 			)
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	version, _ := exec.CommandContext(ctx, "node", "--version").Output()
-	var major, minor int
-	if _, err := fmt.Sscanf(string(version), "v%d.%d", &major, &minor); err == nil && major < 24 &&
-		(major != 22 || minor < 21) {
-		findings = append(findings, Finding{Level: Warning, Subject: subject, Message: fmt.Sprintf(
-			"Node %d.%d ignores the proxy variables, so its own fetch has no network in a sandbox; use Node 22.21, 24 or later",
-			major, minor)})
+	if trust.Certutil() == "" && len(c.HTTPProxy.Routes) > 0 {
+		findings = append(findings, Finding{Level: Note, Subject: subject,
+			Message: "without certutil, Chromium in a sandbox cannot load a route's pages; install libnss3-tools or nss-tools"})
 	}
 	return findings
 }

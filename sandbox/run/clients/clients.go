@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"clawagent/sandbox/trust"
 )
 
 // A Setup is a sandbox's variables and the files in its private folder, as they are about to be sent.
@@ -34,10 +36,13 @@ func Variables(environ []string) map[string]string {
 	return variables
 }
 
-// Proxy sets up every client. bundle is the name of the roots in Files, and
-// openProxy the address at which the proxy asks for no password, if there is one.
-func (s *Setup) Proxy(bundle, openProxy string) error {
+// Proxy sets up every client. bundle is the name of the roots in Files. captured says that names
+// resolve in the sandbox and its system's bundle has the roots, which is all that most programs need.
+func (s *Setup) Proxy(bundle string, captured bool) error {
 	s.addOwnRoots(bundle)
+	if captured {
+		return s.java(s.Files[bundle], "")
+	}
 
 	s.Env["YARN_HTTP_PROXY"] = s.Env["HTTP_PROXY"]
 	s.Env["YARN_HTTPS_PROXY"] = s.Env["HTTPS_PROXY"]
@@ -46,7 +51,7 @@ func (s *Setup) Proxy(bundle, openProxy string) error {
 	s.Files["wgetrc"] = []byte("ca_certificate = " + s.Dir + "/" + bundle + "\n")
 	s.Env["SYSTEM_WGETRC"] = s.Dir + "/wgetrc"
 
-	return s.java(s.Files[bundle], openProxy)
+	return s.java(s.Files[bundle], s.Env["HTTPS_PROXY"])
 }
 
 var rootsVariable = regexp.MustCompile(`^((NIX_)?SSL_CERT_FILE|(CURL|REQUESTS|AWS)_CA_BUNDLE|GIT_SSL_CAINFO|` +
@@ -77,22 +82,11 @@ func (s *Setup) addOwnRoots(bundle string) {
 
 func (s *Setup) addRoots(bundle, path string) {
 	text, _ := os.ReadFile(path)
-	for _, block := range certificates(text) {
+	for _, block := range trust.Certificates(text) {
 		if encoded := pem.EncodeToMemory(block); !bytes.Contains(s.Files[bundle], encoded) {
 			s.Files[bundle] = append(s.Files[bundle], encoded...)
 		}
 	}
-}
-
-// certificates leaves out all else that a PEM file has, such as a key.
-func certificates(text []byte) (blocks []*pem.Block) {
-	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
-	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			blocks = append(blocks, block)
-		}
-	}
-	return blocks
 }
 
 // GitIgnore gives git a global ignore file, over whatever its config names.

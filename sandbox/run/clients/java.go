@@ -1,13 +1,11 @@
 package clients
 
 import (
-	"bytes"
-	"net"
+	"net/url"
 	"regexp"
-	"strconv"
 	"strings"
 
-	"github.com/pavlo-v-chernykh/keystore-go/v4"
+	"clawagent/sandbox/trust"
 )
 
 // javaVariables hold options for a JVM. Each would win over JAVA_TOOL_OPTIONS, which every JVM reads.
@@ -20,22 +18,17 @@ var networkOption = regexp.MustCompile(`(^|\s)-D(https?\.(proxy|nonProxy)|socksP
 
 const trustStore = "java-roots.jks"
 
-func (s *Setup) java(roots []byte, openProxy string) error {
-	store := keystore.New()
-	for i, block := range certificates(roots) {
-		entry := keystore.TrustedCertificateEntry{Certificate: keystore.Certificate{Type: "X.509", Content: block.Bytes}}
-		if err := store.SetTrustedCertificateEntry("root"+strconv.Itoa(i), entry); err != nil {
-			return err
-		}
-	}
-	var file bytes.Buffer
-	if err := store.Store(&file, []byte("changeit")); err != nil { // Java's usual one; it guards nothing
+// java sets the roots, and the URL of a proxy unless that is "" or has a password, which Java would not send.
+func (s *Setup) java(roots []byte, proxy string) error {
+	store, err := trust.JavaStore(roots)
+	if err != nil {
 		return err
 	}
-	s.Files[trustStore] = file.Bytes()
+	s.Files[trustStore] = store
 
 	options := []string{`-Djavax.net.ssl.trustStore="` + s.Dir + "/" + trustStore + `"`}
-	if host, port, err := net.SplitHostPort(openProxy); err == nil {
+	if u, err := url.Parse(proxy); err == nil && u.Host != "" && u.User == nil {
+		host, port := u.Hostname(), u.Port()
 		options = append(options,
 			"-Dhttp.proxyHost="+host, "-Dhttp.proxyPort="+port, "-Dhttps.proxyHost="+host, "-Dhttps.proxyPort="+port,
 			// Maven 3.9 and 4 heed the others only with these.

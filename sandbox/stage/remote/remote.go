@@ -52,6 +52,16 @@ func (s *Stage) Listen(ctx context.Context, name string, port int) (*net.TCPList
 	return tcp, nil
 }
 
+// Socket returns a socket inside, which is not bound when it is new. The stage keeps it as it does a listener, unless name is "".
+func (s *Stage) Socket(ctx context.Context, name string, family, kind int) (*os.File, error) {
+	return s.socket(ctx, stage.Request{Op: stage.OpSocket, Name: name, Family: family, Type: kind})
+}
+
+// File returns a file that the stage keeps under a name. It is empty when it is new.
+func (s *Stage) File(ctx context.Context, name string) (*os.File, error) {
+	return s.socket(ctx, stage.Request{Op: stage.OpFile, Name: name})
+}
+
 // Unlisten has the stage let go of the listeners whose names start with prefix, but for some.
 func (s *Stage) Unlisten(ctx context.Context, prefix string, keep ...string) error {
 	return s.do(ctx, stage.Request{Op: stage.OpUnlisten, Name: prefix, Keep: keep})

@@ -8,16 +8,14 @@ import (
 	"fmt"
 	"os"
 	"sync"
-)
 
-// systemFiles are where Linux distributions keep their roots.
-var systemFiles = []string{
-	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
-}
+	"clawagent/sandbox/trust"
+)
 
 // Roots are the authorities that real servers are verified against.
 type Roots struct {
-	extra []byte
+	// Extra are those beside the system's, in PEM.
+	Extra []byte
 	// Pool is parsed on first use, since many sessions never need it.
 	Pool func() *x509.CertPool
 }
@@ -27,8 +25,8 @@ func LoadRoots(path string) (*Roots, error) {
 	r := new(Roots)
 	if path != "" {
 		text, err := os.ReadFile(path)
-		r.extra = certificates(text)
-		if err == nil && len(r.extra) == 0 {
+		r.Extra = certificates(text)
+		if err == nil && len(r.Extra) == 0 {
 			err = errors.New(path + " holds no certificate")
 		}
 		if err != nil {
@@ -40,7 +38,7 @@ func LoadRoots(path string) (*Roots, error) {
 		if err != nil {
 			pool = x509.NewCertPool()
 		}
-		pool.AppendCertsFromPEM(r.extra)
+		pool.AppendCertsFromPEM(r.Extra)
 		return pool
 	})
 	return r, nil
@@ -48,21 +46,19 @@ func LoadRoots(path string) (*Roots, error) {
 
 // PEM returns the roots for a sandbox's bundle.
 func (r *Roots) PEM() []byte {
-	for _, path := range append([]string{os.Getenv("SSL_CERT_FILE")}, systemFiles...) {
+	for _, path := range append([]string{os.Getenv("SSL_CERT_FILE")}, trust.SystemBundles...) {
 		if text, err := os.ReadFile(path); err == nil {
-			return append(certificates(text), r.extra...)
+			return append(certificates(text), r.Extra...)
 		}
 	}
-	return bytes.Clone(r.extra)
+	return bytes.Clone(r.Extra)
 }
 
 // certificates leaves out all else that a PEM file has, such as a key.
 func certificates(text []byte) []byte {
 	var kept bytes.Buffer
-	for block, rest := pem.Decode(bytes.TrimPrefix(text, []byte("\uFEFF"))); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			_ = pem.Encode(&kept, block)
-		}
+	for _, block := range trust.Certificates(text) {
+		_ = pem.Encode(&kept, block)
 	}
 	return kept.Bytes()
 }
