@@ -92,6 +92,9 @@ func BenchmarkFirejail(b *testing.B) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			w := world(b, tools)
+			if w.SharedHome = c.name == "shared"; w.SharedHome {
+				w.Config(tools)
+			}
 			w.Write("~/firejail", keepRules)
 			w.Mkdir("~/empty")
 			w.Sh(`cd ~/empty; ` + c.prepare).OK()

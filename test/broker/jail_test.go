@@ -122,7 +122,10 @@ func TestToolsSeeNoMoreThanTheSandbox(t *testing.T) {
 	defer os.Remove(host.Name())
 	_, _ = host.WriteString("the host's")
 	_ = host.Chmod(0o644)
-	w.Sh(`claw-run -- firejail --private-tmp sh -c 'echo mine >$0; run -c "cat $0"' ` + host.Name()).Fails().Prints("").Says("No such file")
+	w.Sh(`claw-run -- firejail sh -c 'echo mine >$0; run -c "cat $0"' ` + host.Name()).OK().Prints("mine\n")
+	w.SharedHome = true
+	w.Config(rig.Shell)
+	w.Sh(`clawagent stop; claw-run -- firejail --private-tmp sh -c 'echo mine >$0; run -c "cat $0"' ` + host.Name()).Fails().Prints("").Says("No such file")
 }
 
 func TestInstallLayouts(t *testing.T) {

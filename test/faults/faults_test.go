@@ -92,6 +92,7 @@ func TestFullDiskRefusesRequestsButNotARevoke(t *testing.T) {
 	t.Parallel()
 	rig.Need(t, "firejail")
 	w := rig.New(t)
+	w.SharedHome = true // a private one would be on the small disk, which only the daemon sees
 	w.Config(rig.Shell)
 	w.Mkdir("~/.local/state/clawagent")
 	_, root := serveAfter(t, w, `mount -t tmpfs -o size=64k,uid=$0 tmpfs ~/.local/state/clawagent`)

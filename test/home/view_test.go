@@ -95,9 +95,9 @@ func TestDoctorTriesRealWork(t *testing.T) {
 	w.Write("~/.pgpass", marker)
 	w.Write("~/.npmrc", "registry=https://npm.example/\n//npm.example/:_authToken="+marker+"\n")
 	w.Write("~/.local/bin/ruby", "#!/bin/sh\n")
-	w.Config("profiles: {default: {}}\n")
+	w.Config("profiles: {default: {home: shared, inherit: []}}\n")
 	w.Run("clawagent", "doctor").Exits(1).
-		Says("git cannot commit", "~/.local/bin/ruby is on PATH", "can read your login in "+w.Path("~/.pgpass"), "home: private")
+		Says("git cannot commit", "~/.local/bin/ruby is on PATH", "can read your login in "+w.Path("~/.pgpass"), "home: shared")
 	w.Config(profile)
 	w.Run("clawagent", "doctor").OK().Omits("git cannot", "ruby", "your login")
 

@@ -125,7 +125,7 @@ func TestSettingsCannotBeChangedFromInside(t *testing.T) {
 			}
 		}
 		if line := strings.Join(launcher, " "); !strings.Contains(line, "--private") && !strings.Contains(line, "--whitelist") {
-			if !w.Exists("~/.codex/state") || !slices.Equal(launcher, []string{"--"}) && !w.Exists("~/.claude/state") {
+			if !w.Exists("~/.codex/state") || (w.SharedHome || slices.Contains(launcher, "bwrap")) && !w.Exists("~/.claude/state") {
 				t.Error("a host cannot write its state")
 			}
 		}
@@ -136,7 +136,7 @@ func TestHostThatCannotSeeItsHooksIsWarnedOf(t *testing.T) {
 	t.Parallel()
 	const warning = "hides the hook settings of Claude Code"
 	rig.EachLauncher(t, func(t *testing.T, w *rig.World, launcher []string) {
-		w.Config("profiles: {default: {write: [~/.claude]}, bare: {}}")
+		w.Config("profiles: {default: {write: [~/.claude]}, bare: {home: shared}}")
 		w.Write("~/.claude/settings.json", "claw-shim")
 		w.Write("~/.codex/hooks.json", "claw-shim")
 		// Every launcher shows /usr, but not every one the workspace, so the stand-in may not start.

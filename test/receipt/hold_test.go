@@ -95,7 +95,7 @@ func TestPlainWorkIsNotHeld(t *testing.T) {
 
 func TestWithoutHoldItIsOnlyNamed(t *testing.T) {
 	w := project(t)
-	w.Config("profiles: {default: {}}")
+	w.Config("profiles: {default: {hold: false}}")
 	w.Inside(plant+`plant .git/hooks/post-merge; plant .envrc; plant .vscode/tasks.json; plant .claude/settings.json`).OK().
 		Says("it may run outside", ".git/hooks/post-merge", ".envrc", ".vscode/tasks.json", ".claude/settings.json").Omits("held")
 	w.Sh(`test -x .git/hooks/post-merge`).OK()

@@ -122,7 +122,7 @@ func TestSuggest(t *testing.T) {
 	w.Inside(`run -c true; curl -s https://docs.example; true`, "--name", "read", "--tainted").OK()
 	w.Run("clawagent", "suggest", "clean", "read").OK().Says("- 'run'\n", "- 'docs.example'  # only a tainted session")
 	suggested := w.Run("clawagent", "suggest", "clean").OK().
-		Says("home: private", "- 'git.example'\n", "# Refused, and not suggested:\n", "#   for want of egress elsewhere.example").
+		Says("- 'git.example'\n", "# Refused, and not suggested:\n", "#   for want of egress elsewhere.example").
 		Omits("api.example", "unused", "docs.example", "tainted").Stdout
 
 	rest, _, _ := strings.Cut(w.Read("~/.config/clawagent/config.yaml"), "profiles:")

@@ -81,9 +81,9 @@ func TestWhatASnapshotLeavesOutIsSaid(t *testing.T) {
 	w.Inside(`true`).OK().Says("this session has no snapshot", "more than 2 GiB")
 	w.Run("clawagent", "diff").Exits(1).Says("has no snapshot", "more than 2 GiB")
 
-	w.Config("profiles: {default: {}}")
+	w.Config("profiles: {default: {snapshot: false}}")
 	w.Inside(`true`).OK()
-	w.Run("clawagent", "undo").Exits(1).Says("snapshot: true")
+	w.Run("clawagent", "undo").Exits(1).Says("snapshot: false")
 }
 
 func TestSnapshotsAreOutOfReach(t *testing.T) {

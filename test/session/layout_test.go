@@ -51,6 +51,7 @@ func TestFirejailTakesManyGuardsWithOddNames(t *testing.T) {
 		config += fmt.Sprintf("  c%d: {source: 'file:%s'}\n", i, w.Write(fmt.Sprintf("~/R&D,  [é] #%d/token", i), rig.Secret))
 	}
 	w.Write("~/R&D,  [é] #49/notes", "") // or the folder would be hidden whole
+	w.SharedHome = true
 	w.Config(config)
 	w.Sh(`claw-run -- firejail sh -c 'cat ~/R*/token; touch ~/R*49/ a && echo ran'`).Says("ran").Omits(rig.Secret)
 }

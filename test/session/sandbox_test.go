@@ -16,6 +16,7 @@ func TestExposingSandboxDoesNotStart(t *testing.T) {
 	t.Parallel()
 	rig.Need(t, "firejail")
 	w := rig.New(t)
+	w.SharedHome = true
 	w.Config(config)
 	const bwrap = `bwrap --ro-bind / / --dev /dev --tmpfs /mnt `
 	for line, named := range map[string]string{
@@ -114,6 +115,7 @@ func TestFirejailKeepsTheProgramsProfile(t *testing.T) {
 	t.Parallel()
 	rig.Need(t, "firejail", "git", "curl")
 	w := rig.New(t)
+	w.SharedHome = true
 	w.Config(config)
 	// git's profile, unlike the default one, has a private /dev.
 	const script = `-c alias.x='!ls /dev | wc -l' x`

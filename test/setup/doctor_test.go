@@ -50,7 +50,7 @@ func TestDoctorsCuresWork(t *testing.T) {
 	rig.Need(t, "firejail")
 	w := rig.New(t)
 	doctor(w).want("warning", "config", "does not exist")
-	w.Config(rig.Shell + "profiles: {default: {home: shared, tools: [run]}}\n")
+	w.Config(rig.Shell + "profiles:\n  default:\n    home: shared\n    tools: [run]\n")
 	w.Sh(`clawagent init --agent claude && sed -i 's|/[^"]*/claw-shim|/gone/claw-shim|' ~/.claude/settings.json &&
 		chmod 666 ` + configFile + ` && chmod 644 ~/secrets/token && sed -i '/write:/d' ` + configFile).OK()
 	w.Write("~/.local/bin/node", "#!/bin/sh\necho v20.11.0\n")
@@ -89,6 +89,8 @@ func TestDoctorFindsABusInTheSandbox(t *testing.T) {
 	w.SessionBus()
 	doctor(w, "--", "firejail", "--no-such-option").want("failure", "sandbox firejail", "could not start")
 
+	w.SharedHome = true
+	w.Config(rig.Shell)
 	// No variable names this one, so claw-run cannot know to hide it.
 	w.Mkdir("~/.cache")
 	w.Service("dbus-daemon", "--session", "--nofork", "--print-address", "--address=unix:path="+w.Path("~/.cache/bus")).Await("unix:")

@@ -64,7 +64,7 @@ func (s *Session) Close() Result {
 }
 
 // EachLauncher runs a test in a new world under each kind of sandbox. The words
-// of launcher go between claw-run's flags and the command.
+// of launcher go between claw-run's flags and the command. firejail with options has its own view.
 func EachLauncher(t *testing.T, test func(t *testing.T, w *World, launcher []string)) {
 	t.Helper()
 	for name, line := range map[string]string{
@@ -81,6 +81,7 @@ func EachLauncher(t *testing.T, test func(t *testing.T, w *World, launcher []str
 				Need(t, "firejail")
 			}
 			w := New(t)
+			w.SharedHome = strings.HasPrefix(name, "firejail-")
 			test(t, w, strings.Fields(strings.ReplaceAll(line, "~", w.Home)))
 		})
 	}

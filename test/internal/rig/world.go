@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"go.yaml.in/yaml/v3"
+
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
 	"clawagent/proto"
@@ -29,6 +31,9 @@ type World struct {
 	Bin     string // ~/.local/bin
 	Runtime string
 	Env     []string
+
+	// SharedHome has Config give each profile `home: shared`, so that firejail's own view counts.
+	SharedHome bool
 }
 
 // New makes a world, which ends with the test.
@@ -121,15 +126,32 @@ func (w *World) Exists(path string) bool {
 }
 
 // Config writes the config. If that leads to stand-in servers and has no profiles, it gets one that may reach any host.
-func (w *World) Config(yaml string) {
+func (w *World) Config(text string) {
 	w.T.Helper()
-	if strings.Contains(yaml, "\n  connect_to:") && !strings.Contains(yaml, "profiles:") {
-		if c, err := config.Parse("", []byte(yaml)); err == nil {
+	if (w.SharedHome || strings.Contains(text, "\n  connect_to:")) && !strings.Contains(text, "profiles:") {
+		if c, err := config.Parse("", []byte(text)); err == nil {
 			lists, _ := json.Marshal(map[string][]string{"tools": config.Names(c.Tools), "routes": c.OwnRoutes(), "egress": {"*"}})
-			yaml += fmt.Sprintf("\nprofiles: {default: %s}\n", bytes.ReplaceAll(lists, []byte("null"), []byte("[]")))
+			text += fmt.Sprintf("\nprofiles: {default: %s}\n", bytes.ReplaceAll(lists, []byte("null"), []byte("[]")))
 		}
 	}
-	w.Write("~/.config/clawagent/config.yaml", yaml)
+	if w.SharedHome {
+		text = withSharedHome(w.T, text)
+	}
+	w.Write("~/.config/clawagent/config.yaml", text)
+}
+
+func withSharedHome(t testing.TB, text string) string {
+	var c struct {
+		Profiles map[string]map[string]yaml.Node `yaml:"profiles"`
+		Rest     map[string]yaml.Node            `yaml:",inline"`
+	}
+	must(t, yaml.Unmarshal([]byte(text), &c))
+	for _, profile := range c.Profiles {
+		profile["home"] = yaml.Node{Kind: yaml.ScalarNode, Value: "shared"}
+	}
+	shared, err := yaml.Marshal(c)
+	must(t, err)
+	return string(shared)
 }
 
 // Shell is a config whose tool "run" is a shell that holds Secret: `run -c SCRIPT`.
