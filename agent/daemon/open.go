@@ -102,6 +102,7 @@ func openRecord(s *session.Session, m proto.Open, withheld []string) audit.Recor
 // accompany returns when claw-run is gone or the daemon stops. After a revoke the
 // sandbox may run on, and its calls are still answered and logged.
 func (d *daemon) accompany(s *session.Session, a *attachment, conn *proto.Conn) {
+	defer d.receipts.Witness(s.ID)()
 	gone := make(chan struct{})
 	go func() {
 		defer close(gone)

@@ -178,6 +178,8 @@ func (t *Table) admit(f *Facts, parent *Session) error {
 		return fmt.Errorf("unknown launcher %q", f.Launcher)
 	case len(t.where(func(s *Session) bool { return s.Owner == f.Owner })) > 0:
 		return errors.New("this process already has a session; run another claw-run")
+	case parent == nil && f.Name != "" && len(t.where(func(s *Session) bool { return s.Name == f.Name && s.Parent == nil && s.Owner.Alive() })) > 0:
+		return fmt.Errorf("a session called %q is still running; choose another name, or end it with `clawagent revoke --kill %[1]s`", f.Name)
 	case parent == nil:
 		return nil
 	case parent.Launcher == proto.Firejail || f.Launcher == proto.Firejail || f.Launcher == proto.None:

@@ -17,14 +17,14 @@ import (
 type receiptCmds struct {
 	Report  reportCmd  `cmd:"" group:"Receipts" help:"Show what a session did."`
 	Diff    diffCmd    `cmd:"" group:"Receipts" help:"Show a session's changes to its workspace."`
-	Undo    undoCmd    `cmd:"" group:"Receipts" help:"Take back a session's changes to its workspace."`
+	Undo    undoCmd    `cmd:"" group:"Receipts" help:"Take back a session's changes to its workspace and to git's history."`
 	Accept  acceptCmd  `cmd:"" group:"Receipts" help:"Put back what was held because git would run it outside."`
 	Suggest suggestCmd `cmd:"" group:"Receipts" help:"Print the least profile that covers what sessions did."`
 	Finish  finishCmd  `cmd:"" hidden:""`
 }
 
 type sessionArg struct {
-	Session string `arg:"" optional:"" help:"Id, unique start of an id, or name (default: the latest session)."`
+	Session string `arg:"" optional:"" help:"Id, unique start of an id, or name (default: this folder's latest session)."`
 }
 
 type pathArgs struct {
@@ -74,7 +74,8 @@ func (c diffCmd) Run() error {
 type undoCmd struct {
 	pathArgs
 	DryRun bool `help:"Only say what would be done."`
-	Force  bool `help:"Also replace files that changed after the session ended. A copy of each is kept."`
+	Force  bool `help:"Also take back what may have changed after the session ended. A copy of each is kept."`
+	Yes    bool `help:"Do not ask. Without a terminal it never does."`
 }
 
 func (c undoCmd) Run() error {
@@ -82,7 +83,11 @@ func (c undoCmd) Run() error {
 		return errLogHidden
 	}
 	session, paths := c.split()
-	return receipt.UserStore().Undo(os.Stdout, receipt.UndoOptions{Session: session, Paths: paths, DryRun: c.DryRun, Force: c.Force})
+	o := receipt.UndoOptions{Session: session, Paths: paths, DryRun: c.DryRun, Force: c.Force}
+	if !c.Yes && term.IsTerminal(0) && term.IsTerminal(1) {
+		o.Agree = agreeByKey
+	}
+	return receipt.UserStore().Undo(os.Stdout, o)
 }
 
 type acceptCmd struct{ sessionArg }
@@ -95,7 +100,7 @@ func (c acceptCmd) Run() error {
 }
 
 type suggestCmd struct {
-	Sessions []string `arg:"" optional:"" name:"session" help:"Ids, unique starts of ids, or names (default: the latest session)."`
+	Sessions []string `arg:"" optional:"" name:"session" help:"Ids, unique starts of ids, or names (default: this folder's latest session)."`
 }
 
 func (c suggestCmd) Run(g *globals) error {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"golang.org/x/sys/unix"
 
@@ -72,10 +73,23 @@ func MkdirAll(path string) error {
 	return inFolder(path, func(dir int, name string) error { return unix.Mkdirat(dir, name, 0o755) })
 }
 
+// A draft's name ends as the samples in a hooks folder do, so that git never runs one.
+var draftName = regexp.MustCompile(`^\.clawagent-[A-Z2-7]{26}\.sample$`)
+
+// RemoveDrafts removes what a write that was killed has left in a folder.
+func RemoveDrafts(dir string) {
+	entries, _ := ReadDir(dir)
+	for _, e := range entries {
+		if draftName.MatchString(e.Name()) {
+			_ = Remove(dir + "/" + e.Name())
+		}
+	}
+}
+
 // replace puts what create makes in path's place, in one step. Other hard links to the old file stay as they are.
 func replace(path string, create func(dir int, draft string) error) error {
 	return inFolder(path, func(dir int, name string) error {
-		draft := ".clawagent-" + rand.Text() + ".sample" // as in a hooks folder, where git runs no such file
+		draft := ".clawagent-" + rand.Text() + ".sample"
 		err := create(dir, draft)
 		if err == nil {
 			err = unix.Renameat(dir, draft, dir, name)

@@ -1,7 +1,6 @@
 package receipt_test
 
 import (
-	"regexp"
 	"testing"
 )
 
@@ -28,7 +27,7 @@ func TestUndoTakesAllBackAndCanBeUndone(t *testing.T) {
 	w.Sh(repository).OK().Prints(untouched)
 	w.Run("clawagent", "undo").OK().Says("nothing to undo")
 
-	w.Sh(regexp.MustCompile("clawagent undo [0-9a-f]+").FindString(undone) + " && mkfifo .env").OK()
+	w.Sh(undoOfUndo.FindString(undone) + " && mkfifo .env").OK()
 	w.Sh(listing).Prints(after)
 }
 
@@ -56,7 +55,7 @@ func TestUndoRefusesWhatItWouldLose(t *testing.T) {
 	w.Sh(`cat tracked`).Prints("later work\n")
 	undone := w.Run("clawagent", "undo", "--force").OK().Stdout
 	w.Sh(`cat tracked`).Prints("one\n")
-	w.Sh(regexp.MustCompile("clawagent undo [0-9a-f]+").FindString(undone) + " >&2; cat tracked").Prints("later work\n")
+	w.Sh(undoOfUndo.FindString(undone) + " >&2; cat tracked").Prints("later work\n")
 }
 
 func TestUndoAndDiffFollowNoLink(t *testing.T) {

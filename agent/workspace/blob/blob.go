@@ -10,8 +10,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"clawagent/internal/safefs"
+
+	"golang.org/x/sys/unix"
 )
 
 // A Store is the path of the folder. It is made when it is first written.
@@ -27,14 +30,19 @@ func Sum(content io.Reader) (string, error) {
 // Path returns where a blob is.
 func (s Store) Path(sum string) string { return string(s) + "/" + sum }
 
+// Has reports whether a blob is there. The size shows one that a power failure cut short.
+func (s Store) Has(sum string, size int64) bool {
+	var st unix.Stat_t
+	return sum != "" && unix.Stat(s.Path(sum), &st) == nil && st.Size == size
+}
+
 // Put stores content, unless it is there, and returns its sum.
 func (s Store) Put(content *io.SectionReader) (string, error) {
 	sum, err := Sum(content)
 	if err != nil {
 		return "", err
 	}
-	// The size shows a blob that a power failure cut short.
-	if info, err := os.Stat(s.Path(sum)); err == nil && info.Size() == content.Size() {
+	if s.Has(sum, content.Size()) {
 		return sum, nil
 	}
 	draft, err := os.CreateTemp(string(s), "draft")
@@ -65,6 +73,34 @@ func (s Store) PutFile(path string, size int64) (string, error) {
 	}
 	defer file.Close()
 	return s.Put(io.NewSectionReader(file, 0, size))
+}
+
+// Unreadable reports whether an error of PutFile is about the file, and not about the store.
+func Unreadable(err error, path string) bool {
+	failed, ok := errors.AsType[*fs.PathError](err)
+	return ok && failed.Path == path
+}
+
+// Adopt moves a file of our own, on the same file system, into the store.
+func (s Store) Adopt(path string) (sum string, size int64, err error) {
+	stamp, err := safefs.Lstat(path)
+	if err == nil {
+		sum, err = SumFile(path, stamp.Size)
+	}
+	if err == nil {
+		err = errors.Join(os.MkdirAll(string(s), 0o700), os.Rename(path, s.Path(sum)))
+	}
+	return sum, stamp.Size, err
+}
+
+// RemoveDrafts removes what a Put that was killed has left. No other may be running.
+func (s Store) RemoveDrafts() {
+	entries, _ := os.ReadDir(string(s))
+	for _, e := range entries {
+		if strings.HasPrefix(e.Name(), "draft") {
+			_ = os.Remove(s.Path(e.Name()))
+		}
+	}
 }
 
 // Sync puts a blob on the disk, so that its original may be removed.

@@ -30,6 +30,7 @@ type Acts struct {
 	Credentials Counts
 	Pushes      Counts
 	Writes      Counts
+	ModelCalls  Counts
 	Failed      Counts // pushes and writes that their servers answered with an error
 	Refused     Counts
 	Approvals   Counts
@@ -104,7 +105,7 @@ func (a Acts) clone() Acts {
 	a.Uses = maps.Clone(a.Uses)
 	a.Sent = maps.Clone(a.Sent)
 	for _, c := range []*Counts{
-		&a.Hosts, &a.Tools, &a.Credentials, &a.Pushes, &a.Writes, &a.Failed, &a.Refused, &a.Approvals, &a.Missing,
+		&a.Hosts, &a.Tools, &a.Credentials, &a.Pushes, &a.Writes, &a.ModelCalls, &a.Failed, &a.Refused, &a.Approvals, &a.Missing,
 	} {
 		*c = maps.Clone(*c)
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"clawagent/agent/workspace/history"
 	"clawagent/agent/workspace/hold"
 	"clawagent/agent/workspace/snapshot"
 	"clawagent/internal/gitconfig"
@@ -37,7 +38,8 @@ type files struct {
 	GitConfigs [][]byte
 	Older      *hold.State
 	Changes    snapshot.Changes
-	Steps      []snapshot.Step
+	Paths      []string
+	Plan       snapshot.Plan
 	Findings   []hold.Finding
 	Force      bool
 }
@@ -46,6 +48,7 @@ func (store *Store) filesOf(r *Receipt) files {
 	f := files{ID: r.ID, Workspace: r.Workspace, Snapshots: store.snapshots, Snapshot: r.Snapshot, Hold: r.Hold}
 	f.Snapshots.Hidden = r.Hidden
 	f.Snapshots.GlobalIgnore = string(readUserFile(userdir.Config() + "/git/ignore"))
+	f.Snapshots.Until = store.lastSeen(r)
 	return f
 }
 
@@ -58,9 +61,11 @@ func readUserFile(path string) []byte {
 // Of our own files it gets the snapshots and what the receipt has held.
 func (store *Store) workerFor(r *Receipt, write bool) *worker.Worker {
 	spec := worker.Spec{Hidden: slices.Concat(r.Hidden, store.snapshots.Own), Unconfined: r.Unconfined}
-	roots := []string{r.Workspace}
+	roots := r.roots()
+	if len(roots) == 0 {
+		roots = []string{r.Workspace}
+	}
 	if r.Hold != nil {
-		roots = r.Hold.Roots
 		spec.Write = r.Hold.Folders()
 	}
 	if r.Snapshot {
@@ -148,13 +153,20 @@ var (
 		return f.Snapshots.Changes(f.ID, f.Workspace)
 	})
 	diffJob = worker.Define("receipt.diff", lookTimeout, func(f files) (string, error) {
-		return f.Snapshots.Diff(f.Changes[0])
+		return f.Snapshots.Diff(f.Changes[0]), nil
 	})
-	planJob = worker.Define("receipt.plan", copyTimeout, func(f files) ([]snapshot.Step, error) {
-		return snapshot.Plan(f.Workspace, f.Changes, f.Force), nil
+	historyJob = worker.Define("receipt.history", copyTimeout, func(f files) ([]history.Change, error) {
+		return f.Snapshots.History(f.ID)
 	})
-	undoJob = worker.Define("receipt.undo", copyTimeout, func(f files) ([]snapshot.Step, error) {
-		return f.Steps, f.Snapshots.Undo(f.ID, f.Workspace, f.Steps)
+	planJob = worker.Define("receipt.plan", copyTimeout, func(f files) (snapshot.Plan, error) {
+		return f.Snapshots.Plan(f.ID, f.Workspace, f.Paths, f.Force)
+	})
+	undoJob = worker.Define("receipt.undo", copyTimeout, func(f files) (snapshot.Plan, error) {
+		return f.Plan, f.Snapshots.Undo(f.ID, f.Workspace, f.Plan)
+	})
+	tidyJob = worker.Define("receipt.tidy", lookTimeout, func(f files) (bool, error) {
+		f.Snapshots.Tidy(f.Workspace, f.Plan)
+		return true, nil
 	})
 	acceptJob = worker.Define("receipt.accept", lookTimeout, func(f files) (outcome, error) {
 		o := outcome{Hold: f.Hold}

@@ -7,14 +7,16 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"clawagent/agent/audit"
+	"clawagent/sandbox/guard"
 )
 
 // find returns a session's receipt, up to date. The session is an id, a name (its latest
-// bearer), the unique start of an id, or "" for the latest.
+// bearer), the unique start of an id, or "" for the latest in the current folder.
 func (store *Store) find(session string) (*Receipt, error) {
 	f, err := store.findFolder(session)
 	if err != nil {
@@ -24,14 +26,32 @@ func (store *Store) find(session string) (*Receipt, error) {
 		return store.current(f)
 	}
 	for r := range store.logged() {
-		if r.Name == session || strings.HasPrefix(r.ID, session) {
+		if r.called(session) || session != "" && strings.HasPrefix(r.ID, session) {
 			return r, store.catchUp(r)
 		}
 	}
 	if session == "" {
-		return nil, errors.New("there has been no session yet; start one with claw-run")
+		for _, r := range slices.Backward(store.sessions(true)) {
+			if r.Workspace == "" && r.Parent == "" && r.Undoes == "" { // it belongs to no folder
+				return store.find(r.ID)
+			}
+		}
+		return nil, fmt.Errorf("there has been no session yet in %s; name one of those that `clawagent sessions --all` lists", currentFolder())
 	}
 	return nil, fmt.Errorf("no session is called %q; `clawagent sessions --all` lists them", session)
+}
+
+// called reports whether a session has a name or, for "", whether its workspace holds the current folder.
+func (r *Receipt) called(name string) bool {
+	if name != "" {
+		return r.Name == name
+	}
+	return r.Workspace != "" && r.Parent == "" && guard.Within(currentFolder(), r.Workspace)
+}
+
+func currentFolder() string {
+	here, _ := filepath.Abs(".")
+	return guard.Real(here)
 }
 
 // findFolder returns "" if no receipt fits.
@@ -42,7 +62,7 @@ func (store *Store) findFolder(session string) (folder, error) {
 	}
 	for _, f := range all {
 		r, err := f.load()
-		if !errors.Is(err, fs.ErrNotExist) && r.Undoes == "" && (session == "" || r.Name == session) {
+		if !errors.Is(err, fs.ErrNotExist) && r.Undoes == "" && (r.called(session) || err != nil && session == "") {
 			return f, err
 		}
 	}

@@ -14,9 +14,10 @@ type ListedSession struct {
 	StartedAt  time.Time  `json:"started_at,omitzero"`
 	EndedAt    *time.Time `json:"ended_at"`
 	ExitStatus *int       `json:"exit_status"`
+	Undoes     string     `json:"undoes,omitempty"` // it is no session, but the undo of this one
 }
 
-// List describes the live sessions and, if all is set, every other on record, oldest first.
+// List describes the live sessions and, if all is set, every other on record and the undos, oldest first.
 func (store *Store) List(live proto.Sessions, all bool) []ListedSession {
 	list := []ListedSession{}
 	at := map[string]int{}
@@ -31,6 +32,7 @@ func (store *Store) List(live proto.Sessions, all bool) []ListedSession {
 			StartedAt:  r.Started,
 			EndedAt:    r.EndedAt(),
 			ExitStatus: r.Status.Pointer(),
+			Undoes:     r.Undoes,
 		})
 	}
 	current := []ListedSession{}
@@ -55,7 +57,7 @@ func (store *Store) sessions(all bool) (list []*Receipt) {
 		if !all && !f.isOpen() {
 			continue
 		}
-		if r, err := f.load(); err == nil && r.Undoes == "" {
+		if r, err := f.load(); err == nil {
 			list = append(list, r)
 			kept[r.ID] = true
 		}

@@ -34,10 +34,11 @@ type Receipt struct {
 	Workspace  string
 	Command    []string
 	Started    time.Time
-	Owner      peer.ID  // its claw-run
+	Owner      peer.ID  // its claw-run, or the process that undoes
 	Hidden     []string // what its sandbox hid in its folders, which its worker does not see either
 	Unconfined bool     // it had no sandbox
 	Undoes     string   // for an undo, the id of what it took back
+	Roots      []string // for an undo, the folders of that session
 
 	Acts Acts
 	Hold *hold.State

@@ -38,7 +38,7 @@ func TestVersion1Opens(t *testing.T) {
 	}
 	text := new(strings.Builder)
 	text.WriteString(report.Text(true))
-	if err := store.Diff(text, io.Discard, "", nil); err != nil {
+	if err := store.Diff(text, io.Discard, "day", nil); err != nil {
 		t.Fatal(err)
 	}
 	if err := store.Accept(text, "0123", func(string) bool { return false }); err != nil {
@@ -127,5 +127,20 @@ func TestNoSessionStartsBesideOneWhoseReceiptCannotBeRead(t *testing.T) {
 	}
 	if _, err := begin(t, tracker, "elsewhere", t.TempDir()); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestModelCallsAreCountedApart(t *testing.T) {
+	var acts Acts
+	for i, url := range []string{
+		"api.anthropic.com/v1/messages", "api.anthropic.com/v1/messages", "api.openai.com/v1/responses", "llm.example/v1/chat/completions",
+		"generativelanguage.googleapis.com/v1beta/models/gemini:streamGenerateContent", "api.anthropic.com/v1/files", "sms.example/v1/messages",
+	} {
+		host, path, _ := strings.Cut(url, "/")
+		acts.count("s", &audit.Record{Seq: uint64(i + 1), Session: "s", Kind: audit.HTTP, Decision: "allow", Method: "POST", Host: host, Path: "/" + path})
+	}
+	beyond := fmt.Sprint((&Receipt{Acts: acts}).beyondUndo(true))
+	if acts.ModelCalls.total() != 5 || beyond != "[POST api.anthropic.com/v1/files POST sms.example/v1/messages]" {
+		t.Errorf("model calls: %v; beyond undo: %s", acts.ModelCalls, beyond)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"clawagent/agent/workspace/history"
 	"clawagent/agent/workspace/hold"
 	"clawagent/agent/workspace/snapshot"
 	"clawagent/sandbox/worker"
@@ -25,6 +26,8 @@ type Report struct {
 	ExitStatus *int       `json:"exit_status"`
 
 	Files      []File              `json:"files"`
+	Commits    []string            `json:"commits"`
+	Refs       []Ref               `json:"refs"`
 	NoSnapshot string              `json:"no_snapshot,omitempty"`
 	LeftOut    []snapshot.Omission `json:"left_out"`
 	SharedWith []string            `json:"shared_with"`
@@ -33,6 +36,7 @@ type Report struct {
 
 	Pushes      []string `json:"pushes"`
 	Writes      []string `json:"writes"`
+	ModelCalls  []string `json:"model_calls"`
 	Failed      []string `json:"failed"`
 	Hosts       []string `json:"hosts"`
 	Tools       []string `json:"tools"`
@@ -42,12 +46,21 @@ type Report struct {
 	Tainted     bool     `json:"tainted"`
 
 	receipt *Receipt
+	history []string // what was done to the repositories, for a person
 }
 
 // A File is a path in the workspace that is not as it was.
 type File struct {
 	Path   string `json:"path"`
 	Change string `json:"change"`
+}
+
+// A Ref is one that does not point where it did. From is empty if it is new, and To if it was deleted.
+type Ref struct {
+	Repository string `json:"repository"`
+	Name       string `json:"name"`
+	From       string `json:"from"`
+	To         string `json:"to"`
 }
 
 // Planted is something that a session left to run outside.
@@ -81,6 +94,8 @@ func (store *Store) Report(session string) (*Report, error) {
 		ExitStatus: r.Status.Pointer(),
 
 		Files:      []File{},
+		Commits:    []string{},
+		Refs:       []Ref{},
 		NoSnapshot: r.NoSnapshot,
 		LeftOut:    orEmpty(r.LeftOut),
 		SharedWith: orEmpty(r.Shared),
@@ -89,6 +104,7 @@ func (store *Store) Report(session string) (*Report, error) {
 
 		Pushes:      r.Acts.Pushes.names(),
 		Writes:      r.Acts.Writes.names(),
+		ModelCalls:  r.Acts.ModelCalls.names(),
 		Failed:      r.Acts.Failed.names(),
 		Hosts:       r.Acts.Hosts.names(),
 		Tools:       r.Acts.Tools.names(),
@@ -107,8 +123,37 @@ func (store *Store) Report(session string) (*Report, error) {
 		for _, c := range changes.Listed() {
 			report.Files = append(report.Files, File{c.Shown(), c.Kind()})
 		}
+		repositories, err := historyJob.Run(context.Background(), using, store.filesOf(r))
+		if err != nil {
+			report.history = []string{"not known: " + err.Error()}
+		}
+		for _, c := range repositories {
+			report.addHistory(c)
+		}
 	}
 	return report, nil
+}
+
+func (r *Report) addHistory(c history.Change) {
+	in := r.receipt.inRepository(c.Before.Location)
+	for _, commit := range c.Commits {
+		r.Commits = append(r.Commits, commit+in)
+	}
+	if c.After.Gone() && !c.Before.Gone() {
+		r.history = append(r.history, "the repository was deleted"+in)
+	} else if c.Damaged {
+		r.history = append(r.history, "objects were deleted"+in)
+	}
+	var files []string
+	for _, m := range c.Moves() {
+		if m.IsRef() {
+			r.Refs = append(r.Refs, Ref{c.Before.Top, m.Name, m.From, m.To})
+			r.history = append(r.history, m.String()+in)
+		} else {
+			files = append(files, m.String()+in)
+		}
+	}
+	r.history = append(r.history, files...)
 }
 
 // EndedAt returns when the session lost its rights, or nil if it has not.

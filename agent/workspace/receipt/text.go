@@ -50,6 +50,8 @@ func (r *Report) Text(whole bool) string {
 	p.line("workspace", r.Workspace)
 	p.line("time", r.time())
 	r.files(p)
+	p.lines("commits", 4, r.Commits...)
+	p.lines("git", 4, r.history...)
 	if len(r.Held) > 0 {
 		p.lines("held", 4, describe(r.Held)...)
 		p.line("", "`clawagent accept "+r.Session+"` shows it and puts it back")
@@ -57,6 +59,7 @@ func (r *Report) Text(whole bool) string {
 	p.lines("may run", 4, describe(r.MayRun)...)
 	p.lines("pushed", 4, r.Pushes...)
 	p.lines("other writes", 4, acts.Writes.withNumbers()...)
+	p.lines("model calls", 2, acts.ModelCalls.withNumbers()...)
 	p.lines("failed", 2, acts.Failed.withNumbers()...)
 	p.words("hosts", acts.Hosts.withNumbers())
 	p.words("tools", acts.Tools.withNumbers())

@@ -7,86 +7,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
-	"slices"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
+	"clawagent/agent/workspace/history"
 	"clawagent/agent/workspace/snapshot"
+	"clawagent/internal/peer"
 	"clawagent/internal/printable"
 	"clawagent/internal/safefs"
 	"clawagent/sandbox/guard"
 	"clawagent/sandbox/worker"
 )
-
-// Diff writes a session's changes to some paths, or to all, in the unified format. Remarks go to notes.
-func (store *Store) Diff(out, notes io.Writer, session string, paths []string) error {
-	r, err := store.find(session)
-	if err != nil {
-		return err
-	}
-	using := store.workerFor(r, false)
-	defer using.Close()
-	changes, err := store.changes(r, using, paths)
-	if err != nil {
-		return err
-	}
-	say(notes, r.sharing())
-	for c := range slices.Chunk(changes.Listed(), 1) {
-		text, err := diffJob.Run(context.Background(), using, files{Snapshots: store.snapshots, Changes: c})
-		if err != nil {
-			return err
-		}
-		if _, err := io.WriteString(out, text); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func say(out io.Writer, line string) {
-	if line != "" {
-		fmt.Fprintln(out, printable.Text(line))
-	}
-}
-
-// changes returns those in or below the paths, or all.
-func (store *Store) changes(r *Receipt, using *worker.Worker, paths []string) (snapshot.Changes, error) {
-	if !r.Snapshot {
-		return nil, fmt.Errorf("session %s has no snapshot: %s", r.ID, r.NoSnapshot)
-	}
-	all, err := changesJob.Run(context.Background(), using, store.filesOf(r))
-	if err != nil {
-		return nil, fmt.Errorf("session %s: %w", r.ID, err)
-	}
-	if len(paths) == 0 {
-		return all, nil
-	}
-	var wanted []string
-	for _, path := range paths {
-		whole := r.resolve(path)
-		if !slices.ContainsFunc(all, func(c snapshot.Change) bool { return guard.Within(r.Workspace+"/"+c.Path, whole) }) {
-			return nil, fmt.Errorf("session %s did not change %q; `clawagent report --all %[1]s` lists what it did",
-				r.ID, whole)
-		}
-		wanted = append(wanted, whole)
-	}
-	return slices.DeleteFunc(all, func(c snapshot.Change) bool {
-		return !slices.ContainsFunc(wanted, func(path string) bool { return guard.Within(r.Workspace+"/"+c.Path, path) })
-	}), nil
-}
-
-// resolve reads a path from the current folder if that is in the workspace, and else from the workspace.
-func (r *Receipt) resolve(path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	here, _ := filepath.Abs(".")
-	if here = guard.Real(here); !guard.Within(here, r.Workspace) {
-		here = r.Workspace
-	}
-	return filepath.Join(here, path)
-}
 
 // UndoOptions are the flags and arguments of `clawagent undo`.
 type UndoOptions struct {
@@ -94,6 +28,7 @@ type UndoOptions struct {
 	Paths   []string
 	DryRun  bool
 	Force   bool
+	Agree   func(question string) bool // nil if nobody is to be asked
 }
 
 // Undo takes back a session's changes to its workspace, and says what it does.
@@ -102,54 +37,117 @@ func (store *Store) Undo(out io.Writer, o UndoOptions) error {
 	if err != nil {
 		return err
 	}
-	if !r.finished() {
-		return fmt.Errorf("session %s is still running; end it first, or run `clawagent revoke --kill %[1]s`", r.ID)
-	}
-	if r.Snapshot && !o.DryRun {
-		if err := safefs.MkdirAll(r.Workspace); err != nil { // the worker can be shown only a folder that exists
-			return fmt.Errorf("the workspace is no longer a folder (%w); move what has taken its place aside", err)
-		}
+	if err := store.admitUndo(r, o); err != nil {
+		return err
 	}
 	using := store.workerFor(r, !o.DryRun)
 	defer using.Close()
-	changes, err := store.changes(r, using, o.Paths)
+	job := store.filesOf(r)
+	job.Paths, job.Force = r.resolve(o.Paths), o.Force
+	plan, err := planJob.Run(context.Background(), using, job)
 	if err != nil {
-		return err
+		return fmt.Errorf("nothing of session %s is undone: %s", r.ID, printable.Text(err.Error()))
 	}
-	steps, err := planJob.Run(context.Background(), using, files{Workspace: r.Workspace, Changes: changes, Force: o.Force})
-	if err != nil {
-		return err
+	if o.DryRun || !plan.Due() {
+		return r.tellPlan(out, plan, true)
 	}
-	undo := &Receipt{ID: newID(), Undoes: r.ID, Workspace: r.Workspace, Started: time.Now(), Snapshot: true}
-	undo.Command = []string{"clawagent", "undo", r.ID}
-	undo.Hidden, undo.Unconfined = r.Hidden, r.Unconfined
-	undo.Finished = undo.Started
-	acts := !o.DryRun && slices.ContainsFunc(steps, func(s snapshot.Step) bool { return s.Due() })
-	if acts {
-		if err := store.folderOf(undo).create(undo); err != nil {
-			return fmt.Errorf("nothing is undone, because the undo cannot be recorded: %w", err)
+	if o.Agree != nil {
+		_ = r.tellPlan(out, plan, true)
+		say(out, "Edits of your own, made while the session ran, cannot be told from the session's. A copy of each is kept.")
+		if !o.Agree("Undo this in " + printable.Text(r.Workspace) + "?") {
+			return errors.New("nothing is undone")
 		}
-		job := store.filesOf(undo)
-		job.Steps = steps
-		if steps, err = undoJob.Run(context.Background(), using, job); err != nil {
+		if err := store.alone(r); err != nil {
 			return err
 		}
 	}
-	failed := tellSteps(out, steps, o.DryRun)
-	if len(steps) == 0 {
-		say(out, "nothing to undo in "+r.Workspace)
+	return store.carryOut(out, r, using, plan)
+}
+
+func (store *Store) admitUndo(r *Receipt, o UndoOptions) error {
+	switch _, err := safefs.Lstat(r.Workspace); {
+	case !r.finished():
+		return fmt.Errorf("session %s is still running; end it first, or run `clawagent revoke --kill %[1]s`", r.ID)
+	case !r.Snapshot:
+		return r.noSnapshot()
+	case o.DryRun:
+		return nil
+	case err != nil && !o.Force:
+		return fmt.Errorf("the workspace %q is gone; move it back, or --force makes it anew", r.Workspace)
 	}
-	say(out, r.sharing())
-	for _, what := range r.beyondUndo() {
-		say(out, "cannot be taken back: "+what)
+	if err := store.alone(r); err != nil {
+		return err
 	}
-	if acts {
-		say(out, fmt.Sprintf("`clawagent undo %s` takes this undo in %s back", undo.ID, r.Workspace))
-	}
-	if failed > 0 {
-		return errors.New(counted(failed, "path is", "paths are") + " left as they were")
+	if err := safefs.MkdirAll(r.Workspace); err != nil { // the worker can be shown only a folder that exists
+		return fmt.Errorf("the workspace is no longer a folder (%w); move what has taken its place aside", err)
 	}
 	return nil
+}
+
+// alone checks that no session and no other undo is at work in a receipt's workspace.
+func (store *Store) alone(r *Receipt) error {
+	for _, f := range store.folders() {
+		other, err := f.load()
+		switch {
+		case err != nil, !other.Owner.Alive() && other.finished():
+		case !overlap(other.Workspace, r.Workspace) && !guard.WithinAny(r.Workspace, other.roots()):
+		case other.Undoes != "" && !other.Status.Known:
+			return fmt.Errorf("the undo %s is at work in this folder; wait for it", other.ID)
+		case other.finished():
+		case other.Owner.Alive():
+			return fmt.Errorf("session %s is live in this folder, and an undo would take its files; "+
+				"end it first, or run `clawagent revoke --kill %[1]s`", other.ID)
+		default: // or else it would count the undo among its changes
+			_, _ = store.current(f)
+		}
+	}
+	return nil
+}
+
+func (r *Receipt) roots() []string {
+	if r.Hold != nil {
+		return r.Hold.Roots
+	}
+	return r.Roots
+}
+
+// statusInterrupted is that of an undo after Ctrl-C, as a shell gives it.
+const statusInterrupted = 130
+
+// carryOut gives the undo a receipt of its own, and says so before it changes anything.
+func (store *Store) carryOut(out io.Writer, r *Receipt, using *worker.Worker, plan snapshot.Plan) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	undo := &Receipt{
+		ID: newID(), Undoes: r.ID, Workspace: r.Workspace, Command: []string{"clawagent", "undo", r.ID},
+		Roots: r.roots(), Hidden: r.Hidden, Unconfined: r.Unconfined, Snapshot: true, Started: time.Now(), Finished: time.Now(),
+	}
+	undo.Owner, _ = peer.Lookup(os.Getpid())
+	if err := store.folderOf(undo).create(undo); err != nil {
+		return fmt.Errorf("nothing is undone, because the undo cannot be recorded: %w", err)
+	}
+	say(out, fmt.Sprintf("`clawagent undo %s` takes this undo in %s back", undo.ID, r.Workspace))
+	job := store.filesOf(undo)
+	job.Plan = plan
+	plan, err := undoJob.Run(ctx, using, job)
+	status := 0
+	if err != nil {
+		_, _ = tidyJob.Run(context.Background(), using, job)
+		err = fmt.Errorf("the undo stopped (%s); run it again to finish it, or `clawagent undo %s` to take it back",
+			printable.Text(err.Error()), undo.ID)
+	} else {
+		err = r.tellPlan(out, plan, false)
+	}
+	if ctx.Err() != nil {
+		status = statusInterrupted
+	} else if err != nil {
+		status = 1
+	}
+	_, _ = store.folderOf(undo).update(func(undo *Receipt) error {
+		undo.Finished, undo.Status = time.Now(), exitOf(&status)
+		return nil
+	})
+	return err
 }
 
 func newID() string {
@@ -158,12 +156,14 @@ func newID() string {
 	return hex.EncodeToString(id)
 }
 
-func tellSteps(out io.Writer, steps []snapshot.Step, dryRun bool) (failed int) {
+// tellPlan says what an undo would do, or has done. It returns an error if that leaves a path alone.
+func (r *Receipt) tellPlan(out io.Writer, plan snapshot.Plan, planned bool) error {
 	remove, restore := "removed ", "restored "
-	if dryRun {
+	if planned {
 		remove, restore = "would remove ", "would restore "
 	}
-	for _, step := range steps {
+	failed, told := 0, len(plan.Steps) > 0
+	for _, step := range plan.Steps {
 		switch {
 		case step.Stays != "":
 			say(out, fmt.Sprintf("cannot be taken back: %s (%s)", step.Shown(), step.Stays))
@@ -176,12 +176,51 @@ func tellSteps(out io.Writer, steps []snapshot.Step, dryRun bool) (failed int) {
 			say(out, restore+step.Shown())
 		}
 	}
-	return failed
+	for _, p := range plan.Repositories {
+		told = told || p.Repair || len(p.Moves) > 0
+		r.tellMoves(out, p, restore)
+	}
+	if !told {
+		say(out, "nothing to undo in "+r.Workspace)
+	}
+	say(out, r.sharing())
+	for _, what := range r.beyondUndo(len(plan.Repositories) > 0) {
+		say(out, "cannot be taken back: "+what)
+	}
+	if failed > 0 {
+		return errors.New(counted(failed, "path is", "paths are") + " left as they were")
+	}
+	return nil
 }
 
-func (r *Receipt) beyondUndo() []string {
+func (r *Receipt) tellMoves(out io.Writer, p history.Plan, restore string) {
+	in := r.inRepository(p.Now.Location)
+	if p.Repair {
+		say(out, restore+"git's objects"+in+"; if those that were pushed are gone too, `git fetch --unshallow` gets them")
+	}
+	for _, m := range p.Moves {
+		if m.Stays != "" {
+			say(out, fmt.Sprintf("cannot be taken back: %s%s: %s", m, in, m.Stays))
+		} else {
+			say(out, restore+m.String()+in)
+		}
+	}
+	if len(p.Displaced) > 0 {
+		say(out, "the commits that this takes away stay in refs below "+history.KeptRefs+in)
+	}
+}
+
+// inRepository names a repository, unless it is the workspace's own.
+func (r *Receipt) inRepository(at history.Location) string {
+	if guard.Within(r.Workspace, at.Top) {
+		return ""
+	}
+	return " in " + r.relative(at.Top)
+}
+
+func (r *Receipt) beyondUndo(hasHistory bool) []string {
 	things := r.Acts.Pushes.names()
-	if r.Committed {
+	if r.Committed && !hasHistory {
 		things = append(things, "its commits and checkouts, which `git reflog` lists")
 	}
 	if writes := r.Acts.Writes.withNumbers(); len(writes) > 3 {

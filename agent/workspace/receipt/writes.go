@@ -3,6 +3,7 @@ package receipt
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,8 +12,20 @@ import (
 
 var readingMethods = []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodConnect}
 
+// modelCall matches the host and path of a request that only asks a model. A path that other APIs use too counts only at a known host.
+var modelCall = regexp.MustCompile(`^(` + strings.Join([]string{
+	`api\.anthropic\.com/v1/(messages|messages/count_tokens|complete)`,
+	`(api\.openai\.com|openrouter\.ai/api|api\.(x|mistral)\.ai|[^/]+\.openai\.azure\.com/openai)/v1/(responses(/compact)?|messages|completions|embeddings)`,
+	`chatgpt\.com/backend-api/codex/responses(/compact)?`,
+	`[^/]+\.googleapis\.com/.*:(generateContent|streamGenerateContent|countTokens|embedContent|rawPredict|streamRawPredict)`,
+	`bedrock-runtime\.[^/]+\.amazonaws\.com/model/.*/(invoke|invoke-with-response-stream|converse|converse-stream)`,
+	`.*/chat/completions`,
+}, "|") + `)$`)
+
 func (a *Acts) request(r *audit.Record) {
 	switch {
+	case r.Method == http.MethodPost && r.Event == "" && modelCall.MatchString(r.Host+r.Path):
+		a.send(r, &a.ModelCalls, r.Host+r.Path)
 	case len(r.Ops) > 0:
 		a.operations(r, r.Host)
 	case r.Event == "idle", slices.Contains(readingMethods, r.Method), strings.HasSuffix(r.Path, "/git-upload-pack"):
@@ -88,7 +101,7 @@ func (a *Acts) outcome(r *audit.Record) {
 }
 
 func (a *Acts) takeBack(what, why string) {
-	for _, list := range []Counts{a.Pushes, a.Writes} {
+	for _, list := range []Counts{a.Pushes, a.Writes, a.ModelCalls} {
 		if list[what] > 1 {
 			list[what]--
 		} else {

@@ -17,6 +17,10 @@ import (
 type Change struct {
 	Path          string
 	Before, After Entry
+
+	Undated bool   // it may have been made after the session
+	From    string // where After was before the session, if it was moved and that is known
+	Only    bool   // After was moved here, and is or holds something of which the snapshot has no copy
 }
 
 // Kind is "added", "deleted" or "changed".
@@ -65,6 +69,10 @@ func (s Store) Changes(id, workspace string) (Changes, error) {
 		return nil, err
 	}
 	defer unlock()
+	return s.changes(id, workspace)
+}
+
+func (s Store) changes(id, workspace string) (Changes, error) {
 	changes, err := s.soFar(id, workspace)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return changes, err
@@ -88,10 +96,10 @@ func (s Store) Finish(id, workspace string) (Changes, error) {
 	if err == nil {
 		err = changesFormat.Save(s.changesPath(id), &changes)
 	}
-	if err != nil {
-		return changes, err
+	if err == nil {
+		err = os.Remove(s.beforePath(id))
 	}
-	return changes, os.Remove(s.beforePath(id))
+	return changes, errors.Join(err, s.end(id))
 }
 
 func (s Store) soFar(id, workspace string) (Changes, error) {
@@ -105,23 +113,34 @@ func (s Store) soFar(id, workspace string) (Changes, error) {
 	}
 	// Whatever the session has written, its changes must be listed. The largest files go without a copy.
 	slices.SortFunc(scan.unread, func(a, b unread) int { return cmp.Compare(a.entry.Size, b.entry.Size) })
+	room, perFile := s.room()
 	var size int64
 	fit := 0
 	for _, f := range scan.unread {
-		size += min(f.entry.Size, maxBytes+1)
-		if size <= maxBytes {
+		size += min(f.entry.Size, maxBytes) + perFile
+		switch {
+		case size > maxBytes:
+			f.entry.Left = leftLarge
+		case size > room:
+			f.entry.Left = leftNoRoom
+		default:
 			fit++
 		}
 	}
 	_ = s.copyAll(scan.unread[:fit], new(Progress))
-	for i, f := range scan.unread {
-		if i >= fit {
-			f.entry.Left = leftLarge
-		} else if f.entry.Data == "" {
+	for _, f := range scan.unread[:fit] {
+		if f.entry.Data == "" {
 			f.entry.Left = leftUnread
 		}
 	}
-	return compare(nil, "", before, scan.found), nil
+	changes := compare(nil, "", before, scan.found)
+	if s.Until != 0 {
+		changes.date(workspace, before, scan.found, s.Until)
+	}
+	if began, err := courseFormat.Load(s.historyPath(id)); err == nil {
+		changes.findMoves(workspace, before, began.Started)
+	}
+	return changes, nil
 }
 
 // compare appends the changes in and below a folder.

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 const maxCompared = 8 << 20
 
 // Diff shows a change in the unified format, with nothing in it that a terminal would act on.
-func (s Store) Diff(c Change) (string, error) {
+func (s Store) Diff(c Change) string {
 	path := printable.Text(c.Shown())
 	text := fmt.Sprintf("diff --git a/%s b/%[1]s\n", path)
 	from, to := "a/"+path, "b/"+path
@@ -30,29 +31,26 @@ func (s Store) Diff(c Change) (string, error) {
 	}
 	switch {
 	case c.Left() != "":
-		return text + "Not in the snapshot: " + c.Left() + "\n", nil
+		return text + "Not in the snapshot: " + c.Left() + "\n"
 	case c.Before.Data == c.After.Data:
-		return text, nil
+		return text
 	case max(c.Before.Size, c.After.Size) > maxCompared:
-		return text + fmt.Sprintf("Large files %s and %s differ\n", from, to), nil
+		return text + fmt.Sprintf("Large files %s and %s differ\n", from, to)
 	}
 	before, err := s.content(c.Before)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
-	}
-	after, err := s.content(c.After)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
+	after, afterErr := s.content(c.After)
+	if err = cmp.Or(err, afterErr); err != nil {
+		return text + "Not in the snapshot: " + printable.Text(err.Error()) + "\n"
 	}
 	if bytes.IndexByte(before, 0) >= 0 || bytes.IndexByte(after, 0) >= 0 {
-		return text + fmt.Sprintf("Binary files %s and %s differ\n", from, to), nil
+		return text + fmt.Sprintf("Binary files %s and %s differ\n", from, to)
 	}
 	_, hunks, _ := strings.Cut(string(diff.Diff(from, before, to, after)), "\n") // the first line repeats ours
 	cells := strings.Split(hunks, "\t")
 	for i := range cells {
 		cells[i] = printable.Lines(cells[i])
 	}
-	return text + strings.Join(cells, "\t"), nil
+	return text + strings.Join(cells, "\t")
 }
 
 func (s Store) content(e Entry) ([]byte, error) {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"clawagent/internal/atomicfile"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -28,14 +30,14 @@ func (s Store) Prune(age time.Duration, size int64, live func(id string) bool) e
 	named := map[string]bool{}
 	for _, list := range s.newestFirst() {
 		path := s.lists() + list.Name()
-		id, isBefore := strings.CutSuffix(list.Name(), beforeList)
-		needed := isBefore && live(id)
+		id, _, _ := strings.Cut(list.Name(), ".")
+		needed := live(id)
 		if !needed && (size <= 0 || time.Since(list.ModTime()) > age) {
 			_ = os.Remove(path)
 			continue
 		}
 		entries, err := entriesOf(path)
-		if err != nil && needed {
+		if err != nil && needed && filepath.Ext(path) != atomicfile.Suffix {
 			return err // its blobs cannot be told from the others
 		}
 		size -= list.Size()
@@ -46,6 +48,7 @@ func (s Store) Prune(age time.Duration, size int64, live func(id string) bool) e
 			}
 		}
 	}
+	_ = os.RemoveAll(s.history().Scratch)
 	blobs, _ := os.ReadDir(string(s.blobs()))
 	for _, b := range blobs {
 		if !named[b.Name()] {
@@ -71,6 +74,15 @@ func entriesOf(path string) (entries []Entry, err error) {
 		changes, err := changesFormat.Load(path)
 		for _, c := range *changes {
 			entries = append(entries, c.Before, c.After)
+		}
+		return entries, err
+	}
+	if filepath.Ext(path) == historyList {
+		c, err := courseFormat.Load(path)
+		for _, r := range c.Repositories {
+			for _, f := range r.Before.Blobs() {
+				entries = append(entries, Entry{Stamp: f.Stamp, Data: f.Sum})
+			}
 		}
 		return entries, err
 	}

@@ -17,6 +17,10 @@ import (
 
 const workers = 4
 
+// otherStores are the folders of version control systems other than git. They are copied, so that one that is deleted
+// can come back whole. What changes in one is that system's own business, and is neither listed nor undone.
+var otherStores = []string{".jj", ".hg", ".sl", ".svn", ".bzr", ".pijul", "_darcs"}
+
 // A scan lists a workspace. It reads no file but the ignore rules.
 type scan struct {
 	root string
@@ -29,10 +33,11 @@ type scan struct {
 	entries atomic.Int64
 	bytes   atomic.Int64
 
-	mu     sync.Mutex
-	found  *manifest
-	unread []unread
-	err    error // why the workspace itself cannot be listed
+	mu           sync.Mutex
+	found        *manifest
+	unread       []unread
+	repositories []string // the folders that have a .git
+	err          error    // why the workspace itself cannot be listed
 }
 
 // An unread is a file whose sum is not known yet.
@@ -130,6 +135,9 @@ func (c *scan) visit(f folder) {
 	if ignores != "" {
 		c.found.Ignores[f.path] = ignores
 	}
+	if find(entries, ".git").Mode != 0 {
+		c.repositories = append(c.repositories, dir)
+	}
 	c.unread = append(c.unread, files...)
 }
 
@@ -138,7 +146,7 @@ func (c *scan) covered(was Entry) bool { return c.again && was.Mode != 0 && was.
 
 // enter visits a subfolder, or says why not.
 func (c *scan) enter(parent folder, e *Entry, was Entry) {
-	e.Stamp = safefs.Stamp{Mode: e.Mode} // the rest changes with its contents
+	e.Stamp = safefs.Stamp{Mode: e.Mode, Inode: e.Inode} // the rest changes with its contents
 	f := parent
 	f.path = join(parent.path, e.Name)
 	f.entry = e
@@ -146,6 +154,11 @@ func (c *scan) enter(parent folder, e *Entry, was Entry) {
 	switch {
 	case e.Name == ".git":
 		e.Left = leftRepository
+	case c.again && slices.Contains(otherStores, e.Name):
+		if e.Left = was.Left; !was.Mode.IsDir() {
+			e.Left = leftRepository
+		}
+		return
 	case slices.Contains(c.Own, dir):
 		e.Left = leftOwn
 	case c.again && was.Mode.IsDir() && was.Left != "":

@@ -1,17 +1,17 @@
 // Package snapshot records a workspace before a session, finds what the session changed, and takes that back.
-// It reads files and never runs git, so nothing from the workspace runs.
+// Nothing from the workspace runs. Package history does the same for the repositories in it.
 package snapshot
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
+	"math"
 	"os"
 	"slices"
 	"sync/atomic"
 	"time"
 
+	"clawagent/agent/workspace/blob"
 	"clawagent/internal/safefs"
 
 	"golang.org/x/sync/errgroup"
@@ -35,6 +35,7 @@ const (
 	leftIgnored    = "ignored and large"
 	leftGrown      = "its new files are ignored and many"
 	leftLarge      = "too large"
+	leftNoRoom     = "the disk is too full"
 	leftUnread     = "could not be copied"
 )
 
@@ -77,11 +78,15 @@ func find(entries []Entry, name string) Entry {
 // vouchesFor reports whether a file with the entry's stamp still has the entry's content.
 // A second write within one tick of the file system's clock leaves the stamp as it was.
 func (m *manifest) vouchesFor(e Entry) bool {
-	tick := 20 * time.Millisecond
-	if e.Ctime%int64(time.Second) == 0 {
-		tick = 2 * time.Second
+	return e.Data != "" && e.Ctime < m.Taken-int64(20*time.Millisecond)-coarseness(e.Ctime)
+}
+
+// coarseness is how much later than its time a file may have changed, on a file system that keeps only seconds.
+func coarseness(when int64) int64 {
+	if when%int64(time.Second) == 0 {
+		return int64(2 * time.Second)
 	}
-	return e.Data != "" && e.Ctime < m.Taken-int64(tick)
+	return 0
 }
 
 // Progress counts the files that a snapshot has to copy, and those that it has.
@@ -107,7 +112,7 @@ func (s Store) Take(id, workspace string, progress *Progress) (_ []Omission, err
 		return nil, err
 	}
 	defer unlock()
-	before := s.beforePath(id)
+	before, started := s.beforePath(id), fileTime()
 	defer func() {
 		if err != nil {
 			_ = os.Remove(before)
@@ -116,9 +121,12 @@ func (s Store) Take(id, workspace string, progress *Progress) (_ []Omission, err
 	// The workspace's last manifest saves reading the files that have not changed, and stands if none has.
 	_ = os.Link(s.lastPath(workspace), before)
 	last, _ := manifestFormat.Load(before)
-	_ = os.Chtimes(before, time.Now(), time.Now()) // its age is that of its last use
+	s.forgetLost(last, before)
 	scan := s.scan(workspace, last, false)
 	if err := scan.fits(); err != nil {
+		return nil, err
+	}
+	if err := s.hasRoom(scan.unread); err != nil {
 		return nil, err
 	}
 	progress.Total.Store(int64(len(scan.unread)))
@@ -131,14 +139,30 @@ func (s Store) Take(id, workspace string, progress *Progress) (_ []Omission, err
 		}
 		s.remember(workspace, before)
 	}
-	return scan.found.omissions(), nil
+	_ = os.Chtimes(before, time.Time{}, time.Unix(0, started)) // its age is that of its last use
+	left, err := s.begin(id, workspace, started, scan.repositories)
+	return append(scan.found.omissions(), left...), err
+}
+
+// forgetLost has a manifest vouch for no file whose copy is gone, as after a user has freed space.
+// None can be if the folder of the blobs has not changed since the manifest was last used.
+func (s Store) forgetLost(m *manifest, path string) {
+	used, err := os.Stat(path)
+	blobs, blobsErr := safefs.Lstat(string(s.blobs()))
+	if err != nil || blobsErr == nil && blobs.Ctime+coarseness(blobs.Ctime) < used.ModTime().UnixNano() {
+		return
+	}
+	for _, entries := range m.Folders {
+		for i, e := range entries {
+			if e.Mode.IsFile() && !s.blobs().Has(e.Data, e.Size) {
+				entries[i].Data = ""
+			}
+		}
+	}
 }
 
 // copyAll fails only if the store does. A file that cannot be read is left out.
 func (s Store) copyAll(files []unread, progress *Progress) error {
-	if err := s.hasRoom(files); err != nil {
-		return err
-	}
 	var group errgroup.Group
 	group.SetLimit(workers)
 	for batch := range slices.Chunk(files, 64) {
@@ -157,26 +181,32 @@ func (s Store) copyAll(files []unread, progress *Progress) error {
 
 func (s Store) copyOne(f unread) (err error) {
 	f.entry.Data, err = s.blobs().PutFile(f.path, f.entry.Size)
-	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == f.path {
+	if blob.Unreadable(err, f.path) {
 		f.entry.Left = leftUnread
 		return nil
 	}
 	return err
 }
 
-// hasRoom keeps some of the disk free, since a full one would stop the audit log, and with it every request.
-func (s Store) hasRoom(files []unread) error {
+// room returns how many bytes may be copied, and what each file costs beside its size. It keeps some of the disk free,
+// since a full one would stop the audit log, and with it every request. Small files may take a little of that.
+func (s Store) room() (bytes, perFile int64) {
 	var disk unix.Statfs_t
-	if len(files) == 0 || unix.Statfs(s.Dir, &disk) != nil || disk.Blocks == 0 {
-		return nil
+	if unix.Statfs(s.Dir, &disk) != nil || disk.Blocks == 0 {
+		return math.MaxInt64, 0
 	}
-	block := uint64(disk.Bsize)
-	need := min(256<<20, disk.Blocks*block/10)
+	block := int64(disk.Bsize)
+	free, spare := int64(disk.Bavail)*block, min(256<<20, int64(disk.Blocks)*block/10)
+	return max(free-spare, min(free/4, 1<<20)), block
+}
+
+func (s Store) hasRoom(files []unread) error {
+	room, perFile := s.room()
 	for _, f := range files {
-		need += uint64(f.entry.Size) + block
+		room -= f.entry.Size + perFile
 	}
-	if need > disk.Bavail*block {
-		return fmt.Errorf("the disk of %s is too full; free %d MiB", s.Dir, (need-disk.Bavail*block)>>20+1)
+	if room < 0 {
+		return fmt.Errorf("the disk of %s is too full; free %d MiB", s.Dir, -room>>20+1)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,8 @@ func sh(t *testing.T, dir, script string) string {
 	t.Helper()
 	cmd := exec.Command("bash", "-ec", script)
 	cmd.Dir = dir
+	cmd.Env = []string{"PATH=/usr/bin:/bin", "EMAIL=user@example.com", "GIT_AUTHOR_NAME=User", "GIT_COMMITTER_NAME=User", "GIT_CONFIG_NOSYSTEM=1",
+		"GIT_CEILING_DIRECTORIES=" + filepath.Dir(dir)}
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, output)
@@ -32,6 +35,14 @@ func session(t *testing.T, s Store, dir, script string) Changes {
 	return changes
 }
 
+func undo(s Store, session, id, dir string, force bool) (Plan, error) {
+	plan, err := s.Plan(session, dir, nil, force)
+	if err != nil {
+		return plan, err
+	}
+	return plan, s.Undo(id, dir, plan)
+}
+
 func listed(changes Changes) (lines []string) {
 	for _, c := range changes.Listed() {
 		lines = append(lines, c.Kind()+" "+c.Shown())
@@ -46,13 +57,12 @@ func TestUndoTakesBackASessionButNotLaterWork(t *testing.T) {
 	if got, want := listed(changes), []string{"changed b", "changed c", "changed link", "added new", "deleted src/a"}; !slices.Equal(got, want) {
 		t.Fatalf("got %v", got)
 	}
-	if diff, err := s.Diff(changes[0]); err != nil || !strings.Contains(diff, "-two\n+theirs\n") {
-		t.Errorf("got %q, %v", diff, err)
+	if diff := s.Diff(changes[0]); !strings.Contains(diff, "-two\n+theirs\n") {
+		t.Errorf("got %q", diff)
 	}
 	sh(t, dir, "echo mine >c")
-	steps := Plan(dir, changes, false)
-	if err := s.Undo("undo", dir, steps); err != nil || steps[1].Err != changedSince {
-		t.Fatalf("got %+v, %v", steps[1], err)
+	if plan, err := undo(s, "session", "undo", dir, false); err != nil || plan.Steps[1].Err != changedSince {
+		t.Fatalf("got %+v, %v", plan, err)
 	}
 	if got := sh(t, dir, "cat src/a link c; ls"); got != "one\ntwo\nmine\nb\nc\nlink\nsrc\n" {
 		t.Errorf("got %q", got)

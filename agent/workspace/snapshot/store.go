@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"clawagent/agent/workspace/blob"
+	"clawagent/agent/workspace/history"
 	"clawagent/agent/workspace/stored"
 
 	"golang.org/x/sys/unix"
@@ -14,6 +15,7 @@ import (
 const (
 	manifestFormat stored.Format[manifest] = "clawagent-manifest 1"
 	changesFormat  stored.Format[Changes]  = "clawagent-changes 1"
+	courseFormat   stored.Format[course]   = "clawagent-history 1"
 )
 
 // A Store is the folder of all snapshots. Its lists name the blobs, which they share.
@@ -22,6 +24,8 @@ type Store struct {
 	Own          []string // folders that no snapshot enters
 	Hidden       []string // what the session could not see, and so is passed over
 	GlobalIgnore string   // the user's own ignore rules
+	// Until is when the session was last known to run, in nanoseconds. It is zero while it does, or has only just ended.
+	Until int64
 }
 
 // The kinds of list, as the ends of their names.
@@ -29,12 +33,18 @@ const (
 	beforeList  = ".before"  // the manifest of a session that has not finished
 	changesList = ".changes" // the Changes of one that has
 	lastList    = ".last"    // the latest manifest of a workspace
+	historyList = ".history" // the course of a session or an undo, or the latest record of a repository
 )
 
 func (s Store) blobs() blob.Store            { return blob.Store(s.Dir + "/blobs") }
 func (s Store) lists() string                { return s.Dir + "/lists/" }
 func (s Store) beforePath(id string) string  { return s.lists() + id + beforeList }
 func (s Store) changesPath(id string) string { return s.lists() + id + changesList }
+func (s Store) historyPath(id string) string { return s.lists() + id + historyList }
+
+func (s Store) history() history.Store {
+	return history.Store{Blobs: s.blobs(), Scratch: s.Dir + "/scratch"}
+}
 
 func (s Store) lastPath(workspace string) string {
 	return fmt.Sprintf("%s%x%s", s.lists(), sha256.Sum256([]byte(workspace)), lastList)
