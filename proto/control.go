@@ -63,6 +63,8 @@ type Status struct {
 	Descriptors int       `json:"descriptors"`
 	// ConfigError says why the file on disk is not the config in force.
 	ConfigError string `json:"config_error,omitempty"`
+	// AuditProblems says what is wrong now with the log or its copies.
+	AuditProblems []string `json:"audit_problems,omitempty"`
 	// Channels is nil if the config has none.
 	Channels *[]Channel `json:"channels,omitempty"`
 }
@@ -147,4 +149,6 @@ func (Diagnosis) Kind() string { return "diagnosis" }
 type DatabaseLogin struct {
 	Problem string `json:"problem,omitempty"` // "" if it got in
 	Admin   bool   `json:"admin,omitempty"`   // the user can do anything on the server
+	// ReadsPasswords is set if the user can read those of other users or servers, or their hashes.
+	ReadsPasswords bool `json:"reads_passwords,omitempty"`
 }

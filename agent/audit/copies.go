@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/syslog"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"clawagent/agent/config"
@@ -28,19 +30,29 @@ type entry struct {
 
 // A copier sends records to one more place. It never holds up a request.
 type copier struct {
-	queue chan entry
-	done  chan struct{}
+	name    string
+	queue   chan entry
+	done    chan struct{}
+	failure atomic.Pointer[error] // of the last record that it sent
+}
+
+// problem returns why records do not arrive now, or nil.
+func (c *copier) problem() error {
+	if len(c.queue) == backlog {
+		return errors.New("its collector has stopped reading")
+	}
+	return *c.failure.Load()
 }
 
 // copiers starts one for each place that the config names. Trouble goes to warn.
-func copiers(c config.Audit, warn func(error)) (all []copier) {
+func copiers(c config.Audit, warn func(error)) (all []*copier) {
 	start := func(name string, send func(entry) error, finish func()) {
-		c := copier{make(chan entry, backlog), make(chan struct{})}
+		c := &copier{name: name, queue: make(chan entry, backlog), done: make(chan struct{})}
+		c.failure.Store(new(error))
 		all = append(all, c)
 		go func() {
 			defer close(c.done)
 			defer finish()
-			failing := false
 			last := uint64(0)
 			for e := range c.queue {
 				if last != 0 && e.Seq > last+1 {
@@ -50,10 +62,9 @@ func copiers(c config.Audit, warn func(error)) (all []copier) {
 					)
 				}
 				err := send(e)
-				if err != nil && !failing {
+				if earlier := c.failure.Swap(&err); err != nil && *earlier == nil {
 					warn(fmt.Errorf("audit.%s: %w; records are still in the audit log", name, err))
 				}
-				failing = err != nil
 				last = e.Seq
 			}
 		}()
@@ -113,7 +124,7 @@ func toJournal(e entry) error {
 	})
 }
 
-func (c copier) offer(e entry) {
+func (c *copier) offer(e entry) {
 	select {
 	case c.queue <- e:
 	default:
@@ -121,7 +132,7 @@ func (c copier) offer(e entry) {
 }
 
 // stop gives the copiers a moment to send what is waiting.
-func stop(all []copier) {
+func stop(all []*copier) {
 	patience := time.After(time.Second)
 	for _, c := range all {
 		close(c.queue)

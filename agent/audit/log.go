@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"clawagent/agent/config"
 )
@@ -26,10 +27,14 @@ type Log struct {
 	head     head
 	maxSize  int64
 	keep     int
-	copiers  []copier
+	copiers  []*copier
 	observer func(*Record)
 	closed   bool
 	headLags bool // its last write failed
+
+	gap   gap
+	owed  []owed
+	retry *time.Timer
 
 	// The disk has space for the log up to reserved, of which reserveSize was set aside last.
 	reserved, reserveSize int64

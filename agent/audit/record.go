@@ -36,6 +36,8 @@ type Record struct {
 	Event   string    `json:"event,omitempty"` // for all but requests: open, end, exit, reload, …
 	Name    string    `json:"name,omitempty"`  // of a session that opens
 
+	Happened time.Time `json:"happened,omitzero"` // if that was before the record could be written
+
 	Program string `json:"program,omitempty"` // that a session opens for; its arguments are in the receipt
 	Profile string `json:"profile,omitempty"`
 	Parent  string `json:"parent,omitempty"`

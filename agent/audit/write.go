@@ -21,14 +21,16 @@ func (l *Log) Write(r Record) (Written, error) {
 	if l.closed {
 		return Written{}, os.ErrClosed
 	}
-	broken, err := l.follow()
-	if broken != nil {
-		_, err = l.append(*broken)
+	var written Written
+	err := l.catchUp()
+	if err == nil {
+		written, err = l.append(r)
 	}
 	if err != nil {
-		return Written{}, err
+		l.miss(err)
+		return Written{}, WriteError{err}
 	}
-	return l.append(r)
+	return written, nil
 }
 
 // append is called with mu held.

@@ -120,5 +120,5 @@ func TestTheCallerAndTheLogAgreeWhenTheHeadCannotBeWritten(t *testing.T) {
 	}
 	l.headFile = writable
 	write(t, l)
-	verifies(t, f, Report{Records: 2})
+	verifies(t, f, Report{Records: 3}) // with that of the gap
 }

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"net/netip"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,10 @@ type Database struct {
 	CA       Path   `yaml:"ca" reload:"follows"`
 	Env      string `yaml:"env" reload:"fixed"`
 
+	OtherDatabases []string          `yaml:"other_databases" reload:"judged"` // globs
+	Options        string            `yaml:"options" reload:"follows"`        // as in PGOPTIONS
+	Params         map[string]string `yaml:"params" reload:"fixed"`           // for the query of the session's URL
+
 	WhenTainted rule.Effect `yaml:"when_tainted" reload:"judged"`
 	Redis       *Rules      `yaml:"redis" reload:"judged"`
 }
@@ -41,6 +46,14 @@ func (db Database) IsSocket() bool { return strings.HasPrefix(db.Address, "/") }
 // VerifiesTLS reports whether the connection is encrypted, and the server's certificate checked.
 func (db Database) VerifiesTLS() bool { return db.TLS == "verify" }
 
+// Permits reports whether a client may choose the database of that name on the server.
+func (db Database) Permits(name string) bool {
+	return name == db.Database || db.Database == "" || slices.ContainsFunc(db.OtherDatabases, func(glob string) bool {
+		matches, _ := path.Match(glob, name)
+		return matches
+	})
+}
+
 // DatabaseVariable returns the variable that a type of database has its URL in, unless env names another.
 func DatabaseVariable(kind string) string {
 	if kind == Redis {
@@ -50,10 +63,13 @@ func DatabaseVariable(kind string) string {
 }
 
 // SpellsOut reports whether a rule that allows or asks names a verb itself, and not through a wildcard.
+// A module's commands can be named together, as in json.*.
 func (r *Rules) SpellsOut(verb string) bool {
+	module, _, _ := strings.Cut(verb, ".")
 	return r != nil && slices.ContainsFunc(slices.Concat(r.Allow, r.Ask), func(text string) bool {
 		verbs, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(text)), " ")
-		return slices.Contains(strings.Split(verbs, ","), verb)
+		named := strings.Split(verbs, ",")
+		return slices.Contains(named, verb) || module != verb && slices.Contains(named, module+".*")
 	})
 }
 
@@ -70,6 +86,7 @@ func (c *Config) checkDatabases(d *decoder) {
 		d.oneOf(key+".type", db.Type, Postgres, MySQL, Redis)
 		db.checkAddress(d, key)
 		db.checkLogin(c, d, key)
+		db.checkExtras(d, key)
 		db.Env = cmp.Or(db.Env, DatabaseVariable(db.Type))
 		if !variableSyntax.MatchString(db.Env) || loaderVariable.MatchString(db.Env) {
 			d.fail(key+".env", "cannot hold a database's URL; name a variable such as DATABASE_URL")
@@ -140,6 +157,35 @@ func (db *Database) checkLogin(c *Config, d *decoder, key string) {
 		db.Database = strconv.FormatUint(number, 10)
 	}
 }
+
+func (db *Database) checkExtras(d *decoder, key string) {
+	for i, glob := range db.OtherDatabases {
+		if _, err := path.Match(glob, ""); err != nil || glob == "" {
+			d.fail(item(key+".other_databases", i), "is not a name or a glob; write it like 'app_test*'")
+		}
+	}
+	if db.Options != "" && db.Type != Postgres {
+		d.fail(key+".options", "would be ignored, since only PostgreSQL has them; remove it")
+	}
+	for _, name := range Names(db.Params) {
+		if !IsDriverParam(name) {
+			d.fail(key+".params", "%q is not known as a driver's own setting; remove it", name)
+		}
+	}
+}
+
+// driverParams are the parts of a URL's query that tell a driver how to behave. None holds a secret,
+// and none bears on where or how the daemon logs in.
+var driverParams = strings.Fields(`application_name applicationname charset client_encoding client_name collation
+	connect_timeout connection_limit connecttimeout currentschema decode_responses default_query_exec_mode encoding
+	fallback_application_name health_check_interval interpolateparams keepalives keepalives_count keepalives_idle
+	keepalives_interval loc max_connection_lifetime max_idle_connection_lifetime multistatements parsetime pgbouncer
+	pool pool_max_conns pool_min_conns pool_size pool_timeout prepared_statements protocol readtimeout reconnect schema
+	search_path servertimezone serverversion socket_connect_timeout socket_timeout statement_cache_size
+	statement_timeout target_session_attrs tcp_user_timeout timeout timezone writetimeout`)
+
+// IsDriverParam reports whether a name may stand under params.
+func IsDriverParam(name string) bool { return slices.Contains(driverParams, strings.ToLower(name)) }
 
 func (c *Config) referDatabases(d *decoder, key string, names []string) {
 	owners := map[string]string{} // by variable

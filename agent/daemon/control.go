@@ -156,6 +156,7 @@ func (d *daemon) status(request, proto.GetStatus) (proto.Message, error) {
 	}
 	status.Locked = d.lock.Locked()
 	status.Channels = d.channelStatus()
+	status.AuditProblems = d.records.Problems()
 	open, _ := os.ReadDir("/proc/self/fd")
 	status.Goroutines = runtime.NumGoroutine()
 	status.Descriptors = len(open)

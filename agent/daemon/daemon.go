@@ -117,6 +117,7 @@ func Serve(configFlag string, log zerolog.Logger) error {
 	d.apply(c)
 	d.trackReceipts(ctx)
 	d.restore()
+	d.cancelLeftStatements()
 	d.openApprovals(ctx)
 	if err := d.webhook.Open(c); err != nil {
 		return err
@@ -168,7 +169,7 @@ func (d *daemon) assemble(c *config.Config) (err error) {
 	d.proxy = httpdoor.New(d.policy, d.log)
 	d.proxy.Remotes = d.openRemotes()
 	d.gate = &hook.Door{Policy: d.policy, Own: d.gateGuards}
-	d.databases = newDatabaseDoor(d.policy)
+	d.databases = newDatabaseDoor(d.policy, d.runtimeDir)
 	d.exec.Databases = d.toolDatabases
 	d.webhook = d.newWebhook()
 	// This also removes a login that a killed daemon left.
@@ -213,9 +214,18 @@ func (d *daemon) keepAlive(ctx context.Context) {
 	}
 }
 
-// record logs an event that happens whether or not it can be logged.
-func (d *daemon) record(r audit.Record) {
-	if _, err := d.policy.Write(r); err != nil {
+// record logs an event that happens whether or not it can be logged now.
+func (d *daemon) record(r audit.Record) { d.recordThen(r, func() {}) }
+
+// recordThen is record, and calls settled once the log is owed nothing for the event.
+func (d *daemon) recordThen(r audit.Record, settled func()) {
+	_, err := d.policy.Write(r)
+	if err != nil {
 		d.log.Error().Err(err).Str("event", r.Event).Msg("cannot write the audit log")
+	}
+	if _, later := errors.AsType[audit.WriteError](err); later {
+		d.policy.Owe(r, settled)
+	} else {
+		settled()
 	}
 }

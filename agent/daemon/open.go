@@ -141,8 +141,10 @@ func (d *daemon) ended(s *session.Session) {
 	if end, ok := errors.AsType[*session.EndError](s.Err()); ok {
 		record.Summary = end.Summary()
 	}
-	d.record(record)
-	instance.NoteEnd(s.ID)
+	if errors.Is(s.Err(), session.Revoked) {
+		instance.NoteRevoked(s.ID)
+	}
+	d.recordEnd(record)
 	d.settleRemotes(s)
 }
 

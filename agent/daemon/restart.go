@@ -48,14 +48,13 @@ func removeAll(dir string) {
 func (d *daemon) restore() {
 	for _, lost := range d.sessions.Restore() {
 		d.log.Error().Err(lost.Cause).Str("session", lost.ID).Msg("a session was not taken over")
-		d.record(audit.Record{
+		d.recordEnd(audit.Record{
 			Kind:    audit.Session,
 			Session: lost.ID,
 			Event:   "end",
 			Summary: "session " + lost.ID + " was not taken over after a restart",
 			Reason:  lost.Cause.Error(),
 		})
-		instance.NoteEnd(lost.ID)
 	}
 	d.recordLostEnds()
 	d.sweep()
@@ -73,14 +72,19 @@ func (d *daemon) leaveSessions() {
 
 // recordLostEnds ends, in the log, the sessions that ended while no daemon ran.
 func (d *daemon) recordLostEnds() {
-	for _, id := range instance.Unended() {
+	for id, revoked := range instance.Unended() {
+		summary := "session " + id + " ended while no daemon ran"
+		if revoked {
+			summary = "session " + id + " was revoked earlier, when the log could not be written"
+		}
 		if d.sessions.ByID(id) == nil {
-			summary := "session " + id + " ended while no daemon ran"
-			d.record(audit.Record{Kind: audit.Session, Session: id, Event: "end", Summary: summary})
-			instance.NoteEnd(id)
+			d.recordEnd(audit.Record{Kind: audit.Session, Session: id, Event: "end", Summary: summary})
 		}
 	}
 }
+
+// recordEnd logs a session's end. Until that is done, a note tells the next daemon to do it.
+func (d *daemon) recordEnd(r audit.Record) { d.recordThen(r, func() { instance.NoteEnd(r.Session) }) }
 
 // resume takes over a session that an earlier daemon opened.
 func (d *daemon) resume(r request, _ proto.Resume) (proto.Message, error) {

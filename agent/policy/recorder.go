@@ -50,6 +50,12 @@ func (r *Recorder) Write(record audit.Record) (uint64, error) {
 	return written.Seq, err
 }
 
+// Owe masks a record, and has it written once the log has room. See audit.Log.Owe.
+func (r *Recorder) Owe(record audit.Record, written func()) {
+	r.clean(&record)
+	r.log.Owe(record, written)
+}
+
 // clean masks and cuts a record's texts. The caller's lists stay as they are.
 func (r *Recorder) clean(record *audit.Record) {
 	known := r.Known()

@@ -22,19 +22,22 @@ type Database struct {
 	name     string
 	block    databaseBlock
 	password string
+	notes    []string // of what the URL says and the config cannot
 	// Store keeps the password. Init calls it once the new config is known to load, and before that is written.
 	Store func(name, password string) error
 }
 
 type databaseBlock struct {
-	Type     string `yaml:"type"`
-	Address  string `yaml:"address"`
-	User     string `yaml:"user,omitempty"`
-	Password string `yaml:"password,omitempty"`
-	Database string `yaml:"database,omitempty"`
-	TLS      string `yaml:"tls,omitempty"`
-	CA       string `yaml:"ca,omitempty"`
-	Env      string `yaml:"env"`
+	Type     string            `yaml:"type"`
+	Address  string            `yaml:"address"`
+	User     string            `yaml:"user,omitempty"`
+	Password string            `yaml:"password,omitempty"`
+	Database string            `yaml:"database,omitempty"`
+	TLS      string            `yaml:"tls,omitempty"`
+	CA       string            `yaml:"ca,omitempty"`
+	Env      string            `yaml:"env"`
+	Options  string            `yaml:"options,omitempty"`
+	Params   map[string]string `yaml:"params,omitempty"`
 }
 
 var databaseSchemes = map[string]string{
@@ -62,48 +65,102 @@ func ParseDatabase(name, text string) (*Database, error) {
 	if err != nil || u.Fragment != "" || u.Opaque != "" || strings.Contains(u.Path+u.RawQuery, "@") {
 		return nil, errDatabaseURL
 	}
-	scheme, _, _ := strings.Cut(u.Scheme, "+") // as in SQLAlchemy's postgresql+psycopg
-	options := u.Query()
+	scheme, driver, _ := strings.Cut(u.Scheme, "+") // as in SQLAlchemy's postgresql+psycopg
 	b := &db.block
 	b.Type = databaseSchemes[scheme]
-	if b.Type == "" {
+	values, err := url.ParseQuery(u.RawQuery)
+	if err != nil || b.Type == "" {
 		return nil, errDatabaseURL
 	}
-	b.Address = addressIn(u)
-	b.User = cmp.Or(u.User.Username(), options.Get("user"))
-	b.Database = cmp.Or(strings.TrimPrefix(u.Path, "/"), options.Get("dbname"))
+	for name, all := range values {
+		if len(all) > 1 {
+			return nil, fmt.Errorf("the URL gives %.40q twice, so nothing was changed; keep one", name)
+		}
+	}
+	if driver != "" {
+		db.notes = append(db.notes, fmt.Sprintf("the URL inside will not name the driver %.40q", driver))
+	}
+	q := urlQuery{values}
+	b.Address = q.address(u)
+	b.User = cmp.Or(q.take("user", "username"), u.User.Username())
+	b.Database = cmp.Or(q.take("dbname", "db"), strings.TrimPrefix(u.Path, "/"))
 	password, _ := u.User.Password()
-	db.password = cmp.Or(password, options.Get("password"))
+	db.password = cmp.Or(q.take("password"), password)
 	if db.password != "" {
 		b.Password = name + "-password"
 	}
-
-	mode := strings.ToLower(cmp.Or(options.Get("sslmode"), options.Get("ssl-mode")))
-	switch {
-	case strings.HasPrefix(mode, "disable"), scheme == "redis", scheme == "valkey":
-		b.TLS = "off"
-	case strings.HasPrefix(mode, "require"), strings.HasPrefix(mode, "verify"), b.Type == config.Redis:
-		b.TLS = "verify"
+	if b.Type == config.Postgres {
+		b.Options = q.take("options")
 	}
-	if ca := cmp.Or(options.Get("sslrootcert"), options.Get("ssl-ca")); ca != "" && ca != "system" {
-		b.CA, err = filepath.Abs(userdir.Expand(ca))
+	if err := db.readTLS(scheme, q); err != nil {
+		return nil, err
 	}
-	return db, err
+	return db, db.keepRest(q)
 }
 
-func addressIn(u *url.URL) string {
-	options := u.Query()
-	host := cmp.Or(options.Get("host"), u.Hostname(), "localhost")
-	port := cmp.Or(options.Get("port"), u.Port())
-	switch {
-	case options.Has("socket"):
-		return options.Get("socket")
+// A urlQuery holds the settings of a URL that have not been given a place yet.
+type urlQuery struct{ url.Values }
+
+// take removes a setting by the first of its names that is there, and returns its value.
+func (q urlQuery) take(names ...string) string {
+	for _, name := range names {
+		if q.Has(name) {
+			defer q.Del(name)
+			return q.Get(name)
+		}
+	}
+	return ""
+}
+
+func (q urlQuery) address(u *url.URL) string {
+	host := cmp.Or(q.take("host"), u.Hostname(), "localhost")
+	port := cmp.Or(q.take("port"), u.Port())
+	switch socket := q.take("socket", "unix_socket"); {
+	case socket != "":
+		return socket
 	case strings.HasPrefix(host, "/"): // libpq names the socket's folder
 		return host + "/.s.PGSQL." + cmp.Or(port, "5432")
 	case port == "":
 		return rule.Endpoint{Host: host}.Authority(0)
 	}
 	return net.JoinHostPort(host, port)
+}
+
+func (db *Database) readTLS(scheme string, q urlQuery) (err error) {
+	b := &db.block
+	mode := strings.ToLower(q.take("sslmode", "ssl-mode", "ssl_mode", "sslaccept", "ssl", "tls"))
+	switch mode {
+	case "", "allow", "prefer", "preferred":
+		b.TLS = map[string]string{"redis": "off", "valkey": "off", "rediss": "verify", "valkeys": "verify"}[scheme]
+	case "disable", "disabled", "false", "0":
+		b.TLS = "off"
+	default:
+		b.TLS = "verify"
+		if slices.Contains([]string{"no-verify", "skip-verify", "accept_invalid_certs"}, mode) {
+			db.notes = append(db.notes, "the server's certificate will be checked, though the URL says not to; name its CA in ca")
+		}
+	}
+	if q.take("channel_binding") == "require" {
+		b.TLS = "verify"
+		db.notes = append(db.notes, "channel_binding=require is left out; the server must have a valid certificate instead")
+	}
+	if ca := q.take("sslrootcert", "ssl-ca", "ssl_ca"); ca != "" && ca != "system" {
+		b.CA, err = filepath.Abs(userdir.Expand(ca))
+	}
+	return err
+}
+
+// keepRest keeps the driver's own settings for the session's URL. Any other may be a secret or a safeguard.
+func (db *Database) keepRest(q urlQuery) error {
+	db.block.Params = map[string]string{}
+	for _, name := range config.Names(q.Values) {
+		if !config.IsDriverParam(name) {
+			return fmt.Errorf("the URL's setting %.40q cannot be kept, so nothing was changed; "+
+				"take it out if the database can do without it", name)
+		}
+		db.block.Params[name] = q.Get(name)
+	}
+	return nil
 }
 
 // addDatabase gives a profile the database.
@@ -131,6 +188,9 @@ func (p *plan) addDatabase(db *Database, profileName string) error {
 	before := len(p.kept)
 	if err := p.merge(&node); err != nil {
 		return err
+	}
+	for _, note := range db.notes {
+		p.notes = append(p.notes, "  "+note)
 	}
 	// The new password must not go to the old server.
 	if kept := p.kept[before:]; len(kept) > 0 {

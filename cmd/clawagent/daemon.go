@@ -75,6 +75,9 @@ func (c statusCmd) Run() error {
 		rows = append(rows, []string{"secrets", "locked; run `clawagent unlock`"})
 	}
 	rows = append(rows, channelRows(s.Channels)...)
+	for _, problem := range s.AuditProblems {
+		rows = append(rows, []string{"audit", problem})
+	}
 	for line := range strings.Lines(s.ConfigError) {
 		rows = append(rows, []string{"not loaded", strings.TrimSpace(line)})
 	}

@@ -62,3 +62,18 @@ func TestStalledCollectorHoldsNothingUp(t *testing.T) {
 	w.Run("clawagent", "log", "--last", "1").OK().Says("has ended").Omits("exec")
 	w.Run("clawagent", "stop").OK()
 }
+
+func TestACopyThatIsDownIsReported(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Config("audit: {syslog: true}\n")
+	serveAfter(t, w, ownSockets)
+	down := func() bool {
+		return strings.Contains(w.Run("clawagent", "status").Stdout, "audit.syslog is missing records")
+	}
+	w.Eventually("status says so", down)
+	w.Run("clawagent", "doctor").Fails().Says("audit.syslog is missing records")
+	collector(t, w.Path("syslog"), true)
+	w.Run("clawagent", "doctor")
+	w.Eventually("it is up again", func() bool { return !down() })
+}

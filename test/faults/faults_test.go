@@ -110,7 +110,13 @@ func TestFullDiskRefusesRequestsButNotARevoke(t *testing.T) {
 	if w.Exists("ran") || rig.Running(running) {
 		t.Error("a tool ran with no record, or outlived the revoke")
 	}
+	w.Run("clawagent", "status").Says("the log cannot be written")
 	_ = os.Remove(filler)
+	w.Eventually("the revoke is logged, with no request to prompt it", func() bool {
+		log, _ := os.ReadFile(root + w.Path("~/.local/state/clawagent/audit.jsonl"))
+		return strings.Contains(string(log), `"event":"gap"`) && strings.Contains(string(log), a.ID+" was revoked\"")
+	})
+	w.Run("clawagent", "status").Omits("cannot be written")
 	b.Sh(`run -c true`).OK()
 	a.Sh(`run -c true`).Exits(125).Says("revoked")
 }

@@ -68,3 +68,15 @@ func TestASessionThatFillsItsTmpGetsNoOtherRefused(t *testing.T) {
 	}
 	other.Sh(`for i in $(seq 10); do run -c true ` + strings.Repeat("x", 5000) + ` || exit; done`).OK()
 }
+
+func TestARevokeThatCouldNotBeLoggedOutlastsTheDaemon(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Config(rig.Shell)
+	s := w.Open()
+	w.Sh("cd ~/.local/state/clawagent; mv audit.jsonl aside; mkfifo audit.jsonl").OK()
+	w.Run("clawagent", "revoke", s.ID).OK()
+	w.Sh("clawagent stop; cd ~/.local/state/clawagent; mv aside audit.jsonl; clawagent serve --detach").OK()
+	w.Run("clawagent", "log").Says(s.ID + " was revoked earlier")
+	w.Sh("ls ~/.local/state/clawagent/unended").Omits(s.ID)
+}

@@ -28,6 +28,8 @@ node databases pg@8
 node mcp @modelcontextprotocol/sdk@1 @modelcontextprotocol/server-everything
 node oidc oidc-provider@9
 conda databases/mysql mysqld mysql-server mysql-client
+conda databases/redis redis-server redis-server
+conda databases/valkey valkey-server valkey-server
 conda aws aws awscli boto3 twine
 conda minio minio minio-server
 conda gitea gitea gitea

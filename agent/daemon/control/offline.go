@@ -41,6 +41,7 @@ func revoke(dir string, m proto.Revoke, revoked *proto.Revoked) error {
 			s.Stopped["sandbox"] = 1
 		}
 		id := s.Session.ID
+		instance.NoteRevoked(id)
 		summary := "session " + id + " " + session.Revoked.Error()
 		if record(audit.Record{
 			Kind: audit.Session, Session: id, Event: "end", Summary: summary, Credentials: s.Credentials,

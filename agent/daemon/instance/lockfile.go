@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -145,14 +146,24 @@ func NoteOpen(id string) {
 	_ = os.WriteFile(unendedDir()+"/"+id, nil, 0o600)
 }
 
-// NoteEnd undoes NoteOpen.
-func NoteEnd(id string) { _ = os.Remove(unendedDir() + "/" + id) }
+const revokedSuffix = ".revoked"
 
-// Unended lists the sessions whose end is not on record.
-func Unended() (ids []string) {
+// NoteRevoked adds that the session was revoked. It renames the file, which needs no room on the disk.
+func NoteRevoked(id string) { _ = os.Rename(unendedDir()+"/"+id, unendedDir()+"/"+id+revokedSuffix) }
+
+// NoteEnd undoes NoteOpen.
+func NoteEnd(id string) {
+	_ = os.Remove(unendedDir() + "/" + id)
+	_ = os.Remove(unendedDir() + "/" + id + revokedSuffix)
+}
+
+// Unended returns the sessions whose end is not on record, and whether each was revoked.
+func Unended() map[string]bool {
+	sessions := map[string]bool{}
 	files, _ := os.ReadDir(unendedDir())
 	for _, file := range files {
-		ids = append(ids, file.Name())
+		id, revoked := strings.CutSuffix(file.Name(), revokedSuffix)
+		sessions[id] = revoked
 	}
-	return ids
+	return sessions
 }

@@ -2,6 +2,7 @@ package db
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,8 +30,9 @@ const (
 	maxStatement = 64 << 20
 	bufferSize   = 8 << 10
 
-	loginTimeout  = 30 * time.Second
-	cancelTimeout = 2 * time.Second
+	loginTimeout   = 30 * time.Second
+	refusalTimeout = 3 * time.Second // others wait to be refused too
+	cancelTimeout  = 2 * time.Second
 )
 
 // ErrWrongPassword refuses a client that does not have the placeholder.
@@ -53,6 +55,7 @@ type Conn struct {
 	permit     *policy.Permit
 	secrets    *redact.Set
 	refusals   refusals
+	note       Note
 	reserved   int // bytes of the statement under way
 }
 
@@ -64,7 +67,11 @@ func newConn(ctx context.Context, l *listener, tcp *net.TCPConn, refused error) 
 	c.source = flushFirst{c.client, c.ToClient}
 	c.FromClient = bufio.NewReaderSize(&c.source, bufferSize)
 	c.asking, c.stopAsking = context.WithCancel(c.ctx)
-	_ = c.client.SetDeadline(time.Now().Add(loginTimeout))
+	patience := loginTimeout
+	if refused != nil {
+		patience = refusalTimeout
+	}
+	_ = c.client.SetDeadline(time.Now().Add(patience))
 	return c
 }
 
@@ -73,6 +80,7 @@ func (c *Conn) close() {
 	_ = c.client.Close()
 	c.cancel()
 	c.Unreserve()
+	c.note.Remove()
 	if c.permit != nil {
 		c.permit.Release()
 	}
@@ -97,7 +105,7 @@ func (c *Conn) Server() (Server, error) {
 		return Server{}, c.Refuse(c.refused)
 	}
 	view := l.session.View()
-	if missing := view.Decide(c.act(), false); missing.Missing != nil {
+	if missing := view.Decide(c.act(""), false); missing.Missing != nil {
 		record := c.record("connect")
 		record.Rule = missing.Rule
 		record.Missing = missing.Missing.String()
@@ -106,8 +114,8 @@ func (c *Conn) Server() (Server, error) {
 	return serverIn(view, l.name), nil
 }
 
-func (c *Conn) act() authority.DatabaseLogin {
-	return authority.DatabaseLogin{Tool: c.listener.tool, Database: c.listener.name}
+func (c *Conn) act(chosen string) authority.DatabaseLogin {
+	return authority.DatabaseLogin{Tool: c.listener.tool, Database: c.listener.name, Chosen: chosen}
 }
 
 func (c *Conn) record(summary string) audit.Record {
@@ -122,10 +130,18 @@ func (c *Conn) Refuse(cause error) error {
 }
 
 // Admit gets the permit for a client that has shown the placeholder, and returns the real password.
-func (c *Conn) Admit() (Server, string, error) {
+// chosen is the database that the client names, if any, and settings are those that it logs in with.
+func (c *Conn) Admit(chosen string, settings ...string) (Server, string, error) {
 	l := c.listener
 	_ = c.client.SetDeadline(time.Time{})
-	request := policy.Request{Act: c.act(), Record: c.record("connect")}
+	summary := "connect"
+	if chosen != "" && chosen != l.database.Database {
+		summary += " to " + chosen
+	}
+	if len(settings) > 0 {
+		summary += " with " + strings.Join(settings, ", ")
+	}
+	request := policy.Request{Act: c.act(chosen), Record: c.record(c.Shorten(summary)), Exact: l.name + ": " + summary}
 	request.Record.Event = "connect"
 	request.Record.User = l.database.User
 	request.Record.Host = l.database.Address
@@ -136,6 +152,7 @@ func (c *Conn) Admit() (Server, string, error) {
 	c.permit = permit
 	context.AfterFunc(permit.Context(), c.cancel)
 	server := serverIn(permit.View(), l.name)
+	server.Database.Database = cmp.Or(chosen, server.Database.Database)
 	password := permit.Secrets[server.Password]
 	c.secrets = l.door.Policy.KnownOf(permit.Credentials)
 	return server, password, nil
@@ -160,6 +177,12 @@ func (c *Conn) Failed(cause error) error {
 type Statement struct {
 	// Text is for the log and for a person. It holds no parameter's value.
 	Text string
+	// Whole, if set, is what a person sees in the place of Text.
+	Whole string
+	// Chosen is the database that it moves to, if it does.
+	Chosen string
+	// Unlisted is set if it asks unless a rule names it.
+	Unlisted bool
 	// Ops are judged by the rules, and Logged are those of them that the log may have.
 	Ops, Logged []rule.Op
 	// Unsafe says why it is refused unless a rule names it, and Forbidden why it always is.
@@ -174,12 +197,14 @@ func (c *Conn) Check(s Statement) (standIn string) {
 		Act: authority.DatabaseStatement{
 			Tool:      l.tool,
 			Database:  l.name,
+			Chosen:    s.Chosen,
 			Ops:       s.Ops,
+			Unlisted:  s.Unlisted,
 			Unsafe:    s.Unsafe,
 			Forbidden: s.Forbidden,
 		},
 		Record: c.record(c.Shorten(s.Text)),
-		Exact:  l.name + ": " + s.Text,
+		Exact:  l.name + ": " + cmp.Or(s.Whole, s.Text),
 	}
 	for _, op := range s.Logged[:min(len(s.Logged), 32)] {
 		request.Record.Ops = append(request.Record.Ops, op.String())

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"strings"
 	"time"
 
 	"clawagent/agent/config"
@@ -22,14 +23,23 @@ import (
 type Protocol interface {
 	// Serve takes a client from its first byte until either side has gone.
 	Serve(c *Conn)
-	// IsAdmin logs in, and reports whether the user can do anything on the server.
-	IsAdmin(ctx context.Context, server Server, password string) (bool, error)
+	// Privileges logs in, and looks at what the user can do.
+	Privileges(ctx context.Context, server Server, password string) (Privileges, error)
+	// Cancel stops what the server is doing for a connection that is gone. It calls password only if it must log in.
+	Cancel(ctx context.Context, server Server, key CancelKey, password func() (string, error)) error
+}
+
+// Privileges are those that a session's user had better lack.
+type Privileges struct {
+	Admin          bool // it can do anything on the server
+	ReadsPasswords bool // those of other users or servers, or their hashes
 }
 
 // A Door serves every session's databases.
 type Door struct {
 	Policy    *policy.Policy
 	Protocols map[string]Protocol // by config.Database.Type
+	Dir       string              // holds a Note of each open connection
 }
 
 // An Attachment is the databases of one sandbox, or of one call of a tool.
@@ -96,18 +106,23 @@ func (l *listener) url() string {
 		Host:   l.tcp.Addr().String(),
 		Path:   "/" + db.Database,
 	}
+	query := url.Values{}
+	for name, value := range db.Params {
+		query.Set(name, value)
+	}
 	switch {
 	case db.Type == config.Postgres:
 		u.Scheme = "postgresql" // some libraries know only this spelling
-		u.RawQuery = "sslmode=disable"
+		query.Set("sslmode", "disable")
 	case db.Type == config.Redis && db.User == "":
 		u.User = url.UserPassword("default", l.placeholder)
 	}
+	u.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20") // to libpq, + is no space
 	return u.String()
 }
 
 func (l *listener) accept() {
-	// Once the session is over or at its limit, this many clients at a time are still told why.
+	// Once the session is over or at its limit, this many clients at a time are told why. The rest wait their turn.
 	refusing := make(chan struct{}, 16)
 	for {
 		tcp, err := l.tcp.AcceptTCP()
@@ -123,12 +138,8 @@ func (l *listener) accept() {
 			go l.serve(l.ctx, tcp, nil, done)
 			continue
 		}
-		select {
-		case refusing <- struct{}{}:
-			go l.serve(context.Background(), tcp, err, func() { <-refusing })
-		default:
-			_ = tcp.Close()
-		}
+		refusing <- struct{}{}
+		go l.serve(context.Background(), tcp, err, func() { <-refusing })
 	}
 }
 

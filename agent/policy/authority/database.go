@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"clawagent/agent/config"
 	"clawagent/agent/policy/rule"
@@ -61,6 +62,7 @@ func (v *View) needsDatabase(tool, name string) Decision {
 type DatabaseLogin struct {
 	Tool     string // or "" for the agent itself
 	Database string
+	Chosen   string // the database on the server that the client names, if it does
 }
 
 func (l DatabaseLogin) needs(v *View) Decision {
@@ -72,14 +74,23 @@ func (l DatabaseLogin) needs(v *View) Decision {
 }
 
 func (l DatabaseLogin) judge(_ *View, c *config.Config, tainted bool) rule.Verdict {
-	return whenTainted(tainted, c.Databases[l.Database].WhenTainted, "databases."+l.Database)
+	db := c.Databases[l.Database]
+	key := "databases." + l.Database
+	if l.Chosen != "" && !db.Permits(l.Chosen) {
+		reason := fmt.Sprintf("the config fixes the database (%s), and lists no other like %.64q", db.Database, l.Chosen)
+		return rule.Verdict{Effect: rule.Deny, Rule: key + ".other_databases", Reason: reason}
+	}
+	return whenTainted(tainted, db.WhenTainted, key)
 }
 
 // A subscription or a blocked command is judged only as it starts, so new rules end the connection.
+// So does a shorter list of databases, since the client may have moved to any of them.
 func (l DatabaseLogin) loses(before, after *View) bool {
 	was := before.now.Databases[l.Database]
 	is := after.now.Databases[l.Database]
-	return is.VerifiesTLS() && !before.Database(l.Database).VerifiesTLS() ||
+	dropped := func(glob string) bool { return !slices.Contains(is.OtherDatabases, glob) }
+	return slices.ContainsFunc(was.OtherDatabases, dropped) ||
+		is.VerifiesTLS() && !before.Database(l.Database).VerifiesTLS() ||
 		is.Redis != nil && !reflect.DeepEqual(is.Redis, was.Redis)
 }
 
@@ -87,7 +98,9 @@ func (l DatabaseLogin) loses(before, after *View) bool {
 type DatabaseStatement struct {
 	Tool     string
 	Database string
+	Chosen   string // the database on the server that it moves to, if it does
 	Ops      []rule.Op
+	Unlisted bool // it asks, unless a rule names its verb
 	// Unsafe says why it is refused unless a rule names its verb, and Forbidden why it always is.
 	Unsafe, Forbidden string
 }
@@ -99,14 +112,24 @@ func (s DatabaseStatement) needs(v *View) Decision {
 	return v.needsDatabase(s.Tool, s.Database)
 }
 
-func (s DatabaseStatement) judge(_ *View, c *config.Config, tainted bool) rule.Verdict {
+func (s DatabaseStatement) judge(v *View, c *config.Config, tainted bool) rule.Verdict {
 	key := "databases." + s.Database
 	db := c.Databases[s.Database]
 	if s.Unsafe != "" && !db.Redis.SpellsOut(s.Ops[0].Verb) {
 		reason := fmt.Sprintf("%s, so a rule must name it, as in '%s **'", s.Unsafe, s.Ops[0].Verb)
 		return rule.Verdict{Effect: rule.Deny, Rule: key + ".redis", Reason: reason}
 	}
-	return db.Redis.Judge(s.Ops).Worst(whenTainted(tainted, db.WhenTainted, key))
+	verdict := db.Redis.Judge(s.Ops)
+	if s.Unlisted && !db.Redis.SpellsOut(s.Ops[0].Verb) {
+		// Each command has a rule of its own, so that a grant for one does not cover the rest.
+		verb := fmt.Sprintf("%.64q", s.Ops[0].Verb)
+		verdict = verdict.Worst(rule.Verdict{
+			Effect: rule.Ask,
+			Rule:   key + ".redis." + strings.NewReplacer(`"`, "", " ", "_").Replace(verb),
+			Reason: "this use of " + verb + " is not an everyday read or write, and no rule names that command",
+		})
+	}
+	return verdict.Worst(DatabaseLogin{Database: s.Database, Chosen: s.Chosen}.judge(v, c, tainted))
 }
 
 func (DatabaseStatement) loses(_, _ *View) bool { return false }

@@ -79,6 +79,9 @@ func (d *doctor) checkDaemon() bool {
 		d.ok("daemon", "version "+status.Version+" answers")
 	}
 
+	for _, problem := range status.AuditProblems {
+		d.add(Failure, "audit", problem, "make room on the disk or start the collector, or take the copy out of the config")
+	}
 	if found.Buttons {
 		d.ok("bus", "approvals can appear as notifications")
 	} else {
@@ -173,6 +176,9 @@ func (d *doctor) checkDatabases(logins map[string]proto.DatabaseLogin) {
 		case login.Admin:
 			d.add(Warning, subject, "its user is a superuser, and only the server's own privileges limit a session",
 				"make a user with just the rights that the agent needs, as databases.md shows")
+		case login.ReadsPasswords:
+			d.add(Warning, subject, "its user can read the passwords that the server keeps, as pg_read_all_data or "+
+				"SELECT ON *.* lets it", "grant it only the application's tables, as databases.md shows")
 		default:
 			d.ok(subject, "the daemon can log in")
 		}

@@ -113,7 +113,7 @@ func (c *Client) Device(ctx context.Context, server Server, show Show) (*oauth2.
 			return nil, err
 		}
 	}
-	ctx = context.WithValue(ctx, oauth2.HTTPClient, c.HTTP)
+	ctx = c.forLibrary(ctx)
 	flow := c.flow(server)
 	options := c.options()
 	if c.Secret != "" {

@@ -76,7 +76,7 @@ func (c Client) extras() url.Values {
 // grant makes one token request. The library's own search for where the client's secret goes would also
 // repeat a request that timed out, and a server takes a refresh token that comes twice for a stolen one.
 func (c Client) grant(ctx context.Context, params url.Values, scopes []string) (*oauth2.Token, error) {
-	ctx = context.WithValue(ctx, oauth2.HTTPClient, c.HTTP)
+	ctx = c.forLibrary(ctx)
 	request := clientcredentials.Config{
 		ClientID:       c.ID,
 		ClientSecret:   c.Secret,

@@ -4,6 +4,7 @@ package databases_test
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -37,6 +38,13 @@ func logged(w *rig.World, decision, text string) {
 	}) {
 		w.T.Errorf("no record says %s of %q", decision, text)
 	}
+}
+
+// killDaemon gives it no time to cancel anything.
+func killDaemon(w *rig.World) {
+	pid := strconv.Itoa(w.Daemon().PID)
+	w.Run("kill", "-9", pid).OK()
+	w.Eventually("the daemon is gone", func() bool { return w.Run("clawagent", "status").Status != 0 })
 }
 
 func must(t testing.TB, err error) {

@@ -69,7 +69,7 @@ func testMySQL(t *testing.T, w *rig.World, db *rig.Database, program string) {
 	logged(w, "allow", "create table t")
 
 	s.Sh(mysql+`-u root -e 'select 1'`).Fails().Says("ERROR 1045", "fixes the user")
-	s.Sh(mysql + `-D other -e 'select 1'`).Fails().Says("fixes the user")
+	s.Sh(mysql + `-D other -e 'select 1'`).Fails().Says("fixes the database")
 	s.Sh(mysql + `-pguess -e 'select 1'`).Fails().Says("not this session's password")
 	s.Sh(mysql + `-e 'use other'`).Fails().Says("fixes the database")
 	s.Sh(mysql + `-e 'use app; select 1'`).OK()
@@ -96,6 +96,24 @@ func testMySQL(t *testing.T, w *rig.World, db *rig.Database, program string) {
 	w.Run("clawagent", "revoke", s.ID).OK()
 	w.Eventually("the query is killed", func() bool { return sleeping() == "0\n" })
 	s.Sh(mysql + `-e 'select 1'`).Fails().Says("was revoked")
+
+	configure(w, mysqlKeys(db, "tls: off, other_databases: ['oth*']"))
+	s = w.Open()
+	s.Sh(mysql + `-D other -e 'select database(); use app; use other; select database()'`).OK().Prints("other\nother\n")
+	s.Sh(mysql + `-e 'use mysql'`).Fails().Says("other_databases")
+	s.Sh(mysql + `--skip-reconnect -e '` + long + `' >out 2>&1 &`)
+	asleep()
+	killDaemon(w)
+	w.Run("clawagent", "revoke", s.ID).OK()
+	w.Run("clawagent", "log").Says("a connection of the last daemon").Omits("cannot cancel")
+	w.Eventually("what the killed daemon left is killed", func() bool { return sleeping() == "0\n" })
+
+	w.Write("recipe.sql", recipe(t, "MySQL"))
+	w.Sh(db.Admin + "<recipe.sql").OK()
+	configure(w, strings.Replace(mysqlKeys(db, "tls: off"), "user: app", "user: reader", 1))
+	w.Run("clawagent", "doctor").Says("the daemon can log in")
+	w.Sh(db.Admin + "-e 'grant select on *.* to reader'").OK()
+	w.Run("clawagent", "doctor").Says("can read the passwords")
 
 	configure(w, strings.Replace(mysqlKeys(db, "tls: off"), "password: password", "password: wrong", 1))
 	w.Inside(mysql+`-e 'select 1'`).Fails().Says("Access denied", "clawagent doctor")

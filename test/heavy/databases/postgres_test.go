@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -39,6 +40,8 @@ func TestPostgresClients(t *testing.T) {
 	s.Sh(psql + `-qc 'create table t (n int)' && seq 200000 | ` + psql + `-c 'copy t from stdin'`).OK().Says("COPY 200000")
 	s.Sh(`pg_dump "$DATABASE_URL" | grep -cx '[0-9][0-9]*'`).OK().Prints("200000\n")
 	s.Sh(`PGOPTIONS='-c search_path=pg_catalog' ` + psql + `-c 'show search_path'`).OK().Prints("pg_catalog\n")
+	s.Sh(`PGOPTIONS='-c app.tenant=7' ` + psql + `-c 'show app.tenant'`).OK().Prints("7\n")
+	logged(w, "allow", "app.tenant=7")
 	s.Sh(`echo large >f; ` + psql + `-c '\lo_import f' -c '\lo_export :LASTOID g' && cat g`).OK().Says("large")
 	s.Sh(`/usr/bin/python3 -c '
 import os, psycopg2
@@ -72,9 +75,10 @@ func TestPostgresLoginIsFixed(t *testing.T) {
 	password, _ := theirs.User.Password()
 	for option, says := range map[string]string{
 		"user=admin":                "fixes the user",
-		"dbname=postgres":           "fixes the user",
+		"dbname=postgres":           "fixes the database",
 		"replication=database":      "replication",
 		"options=-c%20role%3Dadmin": "role",
+		"options=-c%20user%3Dadmin": "not a setting",
 		"password=" + password:      "not this session's password",
 	} {
 		s.Sh(`psql "$DATABASE_URL&`+option+`" -c 'select 1'`).Fails().Says("FATAL:  clawagent:", says)
@@ -128,11 +132,67 @@ func TestPostgresQueriesAreCancelled(t *testing.T) {
 	terminal.Type("\x03", "canceling statement due to user request")
 
 	s := w.Open()
+	s.Sh(psql + `-c 'create table t (v text)' -c 'insert into t select pg_sleep(300)' >out 2>&1 &`)
+	asleep()
+	killDaemon(w)
+	w.Run("clawagent", "revoke", s.ID).OK()
+	w.Run("clawagent", "log").Says("a connection of the last daemon")
+	w.Eventually("what the killed daemon left is cancelled", func() bool { return sleeping() == "0\n" })
+	w.Sh(db.Admin + `-c '\c app' -qc 'select count(*) from t'`).Prints("0\n")
+
+	s = w.Open()
 	s.Sh(psql + `-c 'select pg_sleep(300)' >out 2>&1 &`)
 	asleep()
 	w.Run("clawagent", "revoke", s.ID).OK().Says("database connection")
 	w.Eventually("the query is cancelled", func() bool { return sleeping() == "0\n" })
 	s.Sh(psql+`-c 'select 1'`).Fails().Says("FATAL:  clawagent:", "was revoked")
+}
+
+func TestOtherDatabases(t *testing.T) {
+	w, db := newPostgres(t, ", other_databases: ['app_test*']")
+	w.Sh(db.Admin + "-c 'alter user app createdb'").OK()
+	s := w.Open()
+	in := func(name string) string { return `psql -At "$DATABASE_URL&dbname=` + name + `" ` }
+	s.Sh(psql + "-qc 'create database app_test_1' && " + in("app_test_1") + "-c 'select current_database()'").Prints("app_test_1\n")
+	logged(w, "allow", "connect to app_test_1")
+
+	// A reload adds none to a live session, and ends the use of one that it drops.
+	s.Sh(in("app_test_1") + "-c 'select pg_sleep(300)' >out 2>&1 &")
+	w.Eventually("the query runs", func() bool {
+		return w.Sh(db.Admin+`-c "select count(*) from pg_stat_activity where wait_event = 'PgSleep'"`).Stdout == "1\n"
+	})
+	configure(w, postgresKeys(db)+", other_databases: [postgres]")
+	w.Run("clawagent", "reload").OK()
+	w.Eventually("it is cut", func() bool { return w.Read("out") != "" })
+	for _, name := range []string{"app_test_1", "postgres"} {
+		s.Sh(in(name) + "-c 'select 1'").Fails().Says("databases.app.other_databases")
+	}
+}
+
+// recipe returns the manual's statements that make a user who can only read.
+func recipe(t *testing.T, server string) string {
+	page, err := os.ReadFile("../../../docs/databases.md")
+	must(t, err)
+	_, rest, _ := strings.Cut(string(page), "-- "+server)
+	statements, _, _ := strings.Cut(rest, "\n\n")
+	statements, _, _ = strings.Cut(statements, "```")
+	return "-- " + strings.ReplaceAll(statements, "a long random password", rig.Secret)
+}
+
+func TestTheManualsReaderSeesNoPassword(t *testing.T) {
+	w, db := newPostgres(t, "")
+	w.Write("recipe.sql", recipe(t, "PostgreSQL"))
+	w.Sh(db.Admin + `-v ON_ERROR_STOP=1 -c '\c app' -f recipe.sql`).OK()
+	w.Inside(psql + `-c 'create table later as select 7'`).OK()
+	configure(w, strings.Replace(postgresKeys(db), "user: app", "user: reader, database: app", 1))
+	s := w.Open()
+	s.Sh(psql + `-c 'table later'`).Prints("7\n")
+	for _, statement := range []string{"table pg_authid", "table pg_user_mapping", "delete from later"} {
+		s.Sh(psql + `-c '` + statement + `'`).Fails().Says("permission denied")
+	}
+	w.Run("clawagent", "doctor").Says("the daemon can log in")
+	w.Sh(db.Admin + `-c 'alter user reader noinherit' -c 'grant pg_read_all_data to reader'`).OK()
+	w.Run("clawagent", "doctor").Says("can read the passwords")
 }
 
 // With --share-net the listener is on the test's own loopback.
@@ -212,6 +272,11 @@ func TestInitAddsADatabase(t *testing.T) {
 	w.Sh(setUp + " && " + setUp + " && cat ~/.config/clawagent/config.yaml").OK().Says("needs no change").Omits("S3cret")
 	w.Inside(psql + `-c 'select current_user'`).OK().Prints("app\n")
 	w.Run("clawagent", "doctor").Says("the daemon can log in").Omits("superuser")
+
+	w.Write("~/url", address.String()+"?options=-c%20default_transaction_read_only%3Don&schema=my%20shop")
+	w.Sh("clawagent init --no-systemd --profile reader --database shop <~/url").OK()
+	w.Inside(`echo $DATABASE_URL; psql "${DATABASE_URL%[?]*}" -c 'create table t ()'`, "--profile", "reader").
+		Fails().Says("?schema=my%20shop&", "read-only transaction")
 
 	w.Write("~/url", "postgres://app:another-password@other.test/app")
 	w.Sh(setUp).Fails().Says("databases.app.address")

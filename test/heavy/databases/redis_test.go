@@ -49,6 +49,7 @@ func TestRedis(t *testing.T) {
 		"config get requirepass":       "reveal or change logins",
 		"acl setuser me on '>chosen'":  "reveal or change logins",
 		"migrate 127.0.0.1 1 copy 0 1": "copy the data elsewhere",
+		"commandlog get 9 slow":        "reveal or change logins",
 		"select 0":                     "fixes the database",
 		"move greeting 0":              "beyond the database",
 		"reset":                        "drop the login",
@@ -67,6 +68,35 @@ func TestRedis(t *testing.T) {
 	w.Run("clawagent", "revoke", s.ID).OK()
 	w.Eventually("it is gone", func() bool { return w.Sh(db.Admin+"publish news again").Stdout == "0\n" })
 	s.Sh(redis + "get greeting").Says("was revoked").Omits("a-value")
+}
+
+func TestRedisAsksAboutWhatIsNotListed(t *testing.T) {
+	w, db := newRedis(t, ", other_databases: ['1?']")
+	w.Sh(db.Admin + "set kept 1").OK()
+	s := w.Open()
+	s.Sh(redis+"flushdb").Says("NOPERM clawagent:", "clawagent approve")
+	s.Sh(redis + "added.later key a-value").Says("NOPERM clawagent:")
+	w.Approve("added.later key a-value", "--for", "10m")
+	s.Sh(redis + "added.later key").Says("unknown command")
+	s.Sh(redis + "flushdb").Says("NOPERM clawagent:")
+	w.Sh(db.Admin + "get kept").Prints("1\n")
+	w.Run("clawagent", "log", "--json").Omits("a-value")
+	s.Sh(raw("SELECT 12", "SET moved 1", "SELECT 3")).Says("other_databases")
+	w.Sh(db.Admin + "-n 12 get moved").Prints("1\n")
+
+	configure(w, "type: redis, password: password, address: "+db.Dir+"/socket, redis: {allow: ['flushdb,json.* **'], otherwise: allow}")
+	w.Inside(redis+"flushdb; "+redis+"json.get key").Says("OK", "unknown command").Omits("NOPERM")
+}
+
+func TestEachOfAPoolOverTheLimitIsToldWhy(t *testing.T) {
+	w, _ := newRedis(t, "")
+	w.Inside(`python3 -c '
+import collections, os, socket, urllib.parse
+url = urllib.parse.urlparse(os.environ["REDIS_URL"])
+pool = [socket.create_connection((url.hostname, url.port)) for _ in range(300)]
+for c in pool: c.sendall(b"PING\r\n")
+replies = [c.makefile().readline() for c in pool]
+print(sum("NOAUTH" in r for r in replies), sum("256 database connections" in r for r in replies))'`).Prints("256 44\n")
 }
 
 func TestRedisRules(t *testing.T) {

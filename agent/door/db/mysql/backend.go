@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"time"
 
 	"clawagent/agent/door/db"
 )
@@ -21,6 +22,7 @@ type backend struct {
 	conn     net.Conn
 	server   db.Server
 	greeting greeting
+	opened   time.Time
 	password string // kept for kill
 }
 
@@ -31,7 +33,7 @@ func dial(ctx context.Context, server db.Server) (*backend, error) {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	b := &backend{exchange: exchange{from: conn, to: conn}, conn: conn, server: server}
+	b := &backend{exchange: exchange{from: conn, to: conn}, conn: conn, server: server, opened: time.Now()}
 	payload, err := b.reply()
 	if err == nil {
 		b.greeting, err = parseGreeting(payload)
@@ -161,40 +163,4 @@ func encrypt(password string, nonce, keyPEM []byte) ([]byte, error) {
 		text[i] ^= nonce[i%len(nonce)]
 	}
 	return rsa.EncryptOAEP(sha1.New(), rand.Reader, key, text, nil)
-}
-
-// query runs one statement on a connection of its own, and returns the packets of its result.
-func query(ctx context.Context, server db.Server, password, statement string) (result []byte, err error) {
-	b, err := dial(ctx, server)
-	if err != nil {
-		return nil, err
-	}
-	defer b.conn.Close()
-	const utf8mb4 = 45
-	if _, err := b.logIn(ctx, login{maxPacket: fullPacket, collation: utf8mb4}, password); err != nil {
-		return nil, err
-	}
-	defer func() { _ = writePacket(b.conn, 0, []byte{comQuit}) }()
-	if err := writePacket(b.conn, 0, append([]byte{comQuery}, statement...)); err != nil {
-		return nil, err
-	}
-	// A table has two ends: that of its columns, and that of its rows.
-	for ends := 0; ends < 2; {
-		payload, err := b.reply()
-		if err != nil || result == nil && payload[0] == okPacket {
-			return nil, err
-		}
-		if payload[0] == switchPacket && len(payload) < 9 {
-			ends++
-		}
-		result = append(result, payload...)
-	}
-	return result, nil
-}
-
-// IsAdmin implements db.Protocol.
-func (Protocol) IsAdmin(ctx context.Context, server db.Server, password string) (bool, error) {
-	grants, err := query(ctx, server, password, "SHOW GRANTS")
-	has := func(text string) bool { return bytes.Contains(grants, []byte(text)) }
-	return has("ALL PRIVILEGES ON *.*") || has("SUPER") || has("CREATE USER"), err
 }

@@ -2,7 +2,6 @@
 package mysql
 
 import (
-	"cmp"
 	"crypto/rand"
 	"crypto/subtle"
 	"errors"
@@ -38,7 +37,8 @@ func (Protocol) Serve(c *db.Conn) {
 		fail(c.Refuse(err))
 		return
 	}
-	server, password, err := c.Admit()
+	anyDatabase := server.Database.Database == ""
+	server, password, err := c.Admit(l.database)
 	if err != nil {
 		fail(err)
 		return
@@ -53,12 +53,15 @@ func (Protocol) Serve(c *db.Conn) {
 			ok, err = b.logIn(c.Context(), l, password)
 		}
 	}
+	if err == nil {
+		err = c.Note(b.key())
+	}
 	if err != nil {
 		fail(c.Failed(err))
 		return
 	}
 	if client.write(ok[:min(len(ok), 7)]) == nil { // without the server's own words
-		c.Relay(b.conn, &relay{Client: c.Client(), backend: b, prepared: map[uint32]string{}})
+		c.Relay(b.conn, &relay{Client: c.Client(), backend: b, anyDatabase: anyDatabase, prepared: map[uint32]string{}})
 	}
 }
 
@@ -77,7 +80,7 @@ func greet(client *exchange, g greeting) (l login, nonce []byte, err error) {
 	return l, g.nonce, err
 }
 
-// accept checks that the client has the placeholder, and wants the config's user and database.
+// accept checks that the client has the placeholder, and wants the config's user.
 func accept(c *db.Conn, client *exchange, b *backend) (login, error) {
 	l, nonce, err := greet(client, b.greeting)
 	if offer := usualPlugin(b.greeting.plugin); err == nil && (l.plugin != offer || len(l.proof) == 0) {
@@ -91,9 +94,8 @@ func accept(c *db.Conn, client *exchange, b *backend) (login, error) {
 		return l, errors.New("the client did not log in; connect with the URL in the database's variable, without TLS")
 	case subtle.ConstantTimeCompare(l.proof, prove(l.plugin, c.Placeholder(), nonce)) != 1:
 		return l, db.ErrWrongPassword
-	case l.user != b.server.User || l.database != "" && l.database != b.server.Database.Database:
-		return l, fmt.Errorf("the config fixes the user (%s) and the database (%s); use the URL as it is",
-			b.server.User, cmp.Or(b.server.Database.Database, "none"))
+	case l.user != b.server.User:
+		return l, fmt.Errorf("the config fixes the user (%s); use the URL as it is", b.server.User)
 	case l.plugin == cachingSHA2:
 		return l, client.write([]byte{moreData, proofWasKnown})
 	}

@@ -85,14 +85,18 @@ func (e *exchange) reply() ([]byte, error) {
 		return payload, nil
 	}
 	f := fields{rest: payload}
-	f.take(3)
+	f.take(1)
+	code := f.uint16()
 	if len(f.rest) > 0 && f.rest[0] == '#' {
 		f.take(6)
 	}
-	return nil, &serverError{string(f.rest)}
+	return nil, &serverError{code, string(f.rest)}
 }
 
-type serverError struct{ message string }
+type serverError struct {
+	code    uint16
+	message string
+}
 
 func (e *serverError) Error() string { return fmt.Sprintf("the server said: %s", e.message) }
 

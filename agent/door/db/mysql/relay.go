@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -46,8 +47,9 @@ const maxPrepared = 256
 // A relay implements db.Relay.
 type relay struct {
 	db.Client
-	backend *backend
-	used    atomic.Bool // a statement has been sent
+	backend     *backend
+	anyDatabase bool        // the config names none
+	used        atomic.Bool // a statement has been sent
 	// continued is set while the server's next packet is more of the last.
 	continued bool
 
@@ -146,20 +148,21 @@ func (r *relay) statement(to *bufio.Writer, command byte) error {
 	return nil
 }
 
-// read also forbids the plain ways to another database. Only the user's privileges rule out a name such as other.table.
+var plainUse = regexp.MustCompile("(?i)^\\s*use(?:\\s*`([^`]+)`|\\s+([\\w$]+))[\\s;]*$")
+
+// read also finds the plain way to another database. Only the user's privileges rule out a name such as other.table.
 func (r *relay) read(text string) db.Statement {
 	statement := db.ReadSQL(r.Context(), text, db.MySQL)
-	fixed := r.backend.server.Database.Database
-	if fixed == "" || statement.Forbidden != "" {
+	if use := plainUse.FindStringSubmatch(text); use != nil {
+		statement.Chosen = use[1] + use[2]
+		return statement
+	}
+	if r.anyDatabase || statement.Forbidden != "" {
 		return statement
 	}
 	for words := range db.Statements(r.Context(), text, db.MySQL) {
-		if words[0] != "use" {
-			continue
-		}
-		named := strings.Trim(strings.TrimSpace(text)[min(3, len(strings.TrimSpace(text))):], "` \t\r\n;")
-		if named != fixed {
-			statement.Forbidden = fmt.Sprintf("the config fixes the database (%s); leave out USE", fixed)
+		if words[0] == "use" {
+			statement.Forbidden = "the config fixes the database, so USE must be sent by itself, with no comment"
 			break
 		}
 	}
@@ -223,6 +226,6 @@ func (r *relay) Farewell(reason string) { _ = writePacket(r.ToClient, 1, notPerm
 // Cancel implements db.Relay.
 func (r *relay) Cancel(ctx context.Context) {
 	if b := r.backend; r.used.Load() {
-		_, _ = query(ctx, b.server, b.password, fmt.Sprint("KILL CONNECTION ", b.greeting.id))
+		_ = kill(ctx, b.server, b.password, b.greeting.id)
 	}
 }

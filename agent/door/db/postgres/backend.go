@@ -87,25 +87,57 @@ func connect(ctx context.Context, login *pgconn.Config) (*pgconn.HijackedConn, e
 	return conn.Hijack()
 }
 
-// cancel stops the backend's query, and returns when the server has taken the request.
-func (b *backend) cancel(ctx context.Context) {
-	conn, err := dial(ctx, b.server)
+func (b *backend) key() db.CancelKey { return db.CancelKey{ID: b.PID, Secret: b.SecretKey} }
+
+// Cancel implements db.Protocol.
+func (*Protocol) Cancel(ctx context.Context, server db.Server, key db.CancelKey, _ func() (string, error)) error {
+	return cancel(ctx, server, key)
+}
+
+// cancel stops a connection's query, and returns when the server has taken the request.
+func cancel(ctx context.Context, server db.Server, key db.CancelKey) error {
+	conn, err := dial(ctx, server)
 	if err != nil {
-		return
+		return err
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if write(conn, &pgproto3.CancelRequest{ProcessID: b.PID, SecretKey: b.SecretKey}) == nil {
-		_, _ = conn.Read(make([]byte, 1))
+	if err := write(conn, &pgproto3.CancelRequest{ProcessID: key.ID, SecretKey: key.Secret}); err != nil {
+		return err
 	}
+	_, _ = conn.Read(make([]byte, 1))
+	return nil
 }
 
-// IsAdmin implements db.Protocol.
-func (*Protocol) IsAdmin(ctx context.Context, server db.Server, password string) (bool, error) {
-	b, err := logIn(ctx, server, password, nil)
+// readsPasswords gives a row if the user, or a role that it can take, reads the tables that hold passwords
+// or the files that hold those tables.
+const readsPasswords = `select from pg_catalog.pg_roles where pg_catalog.pg_has_role(oid, 'member') and (
+	pg_catalog.has_table_privilege(oid, 'pg_catalog.pg_authid', 'select') or
+	pg_catalog.has_table_privilege(oid, 'pg_catalog.pg_user_mapping', 'select') or
+	rolname in ('pg_read_server_files', 'pg_execute_server_program'))`
+
+// Privileges implements db.Protocol.
+func (*Protocol) Privileges(ctx context.Context, server db.Server, password string) (db.Privileges, error) {
+	settings, err := settingsOf(nil, server)
 	if err != nil {
-		return false, err
+		return db.Privileges{}, err
+	}
+	b, err := logIn(ctx, server, password, settings)
+	if err != nil {
+		return db.Privileges{}, err
 	}
 	defer b.Conn.Close()
-	return b.ParameterStatuses["is_superuser"] == "on", write(b.Conn, &pgproto3.Terminate{})
+	p := db.Privileges{Admin: b.ParameterStatuses["is_superuser"] == "on"}
+	replies := pgproto3.NewFrontend(b.Conn, b.Conn)
+	for err = write(b.Conn, &pgproto3.Query{String: readsPasswords}); err == nil; {
+		var reply pgproto3.BackendMessage
+		reply, err = replies.Receive()
+		switch reply.(type) {
+		case *pgproto3.DataRow:
+			p.ReadsPasswords = true
+		case *pgproto3.ReadyForQuery:
+			return p, write(b.Conn, &pgproto3.Terminate{})
+		}
+	}
+	return p, err
 }

@@ -72,13 +72,18 @@ func (p *Protocol) Serve(c *db.Conn) {
 		fail(wrongPassword, c.Refuse(db.ErrWrongPassword))
 		return
 	}
-	server, password, err := c.Admit()
+	server, password, err := c.Admit(start.Parameters["database"], listed(settings)...)
 	if err != nil {
 		fail(notAuthorized, err)
 		return
 	}
 	backend, err := logIn(c.Context(), server, password, settings)
 	if err != nil {
+		fail(connectionFailed, c.Failed(err))
+		return
+	}
+	if err := c.Note(backend.key()); err != nil {
+		_ = backend.Conn.Close()
 		fail(connectionFailed, c.Failed(err))
 		return
 	}

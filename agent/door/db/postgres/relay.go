@@ -200,6 +200,6 @@ func (r *relay) Farewell(reason string) {
 // Cancel implements db.Relay.
 func (r *relay) Cancel(ctx context.Context) {
 	if r.owed.Load() > 0 || r.unsynced.Load() {
-		r.backend.cancel(ctx)
+		_ = cancel(ctx, r.backend.server, r.backend.key())
 	}
 }

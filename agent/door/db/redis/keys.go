@@ -7,6 +7,12 @@ import (
 	"strings"
 )
 
+// keyless are the commands that name no key.
+const keyless = `acl asking auth bgrewriteaof bgsave client cluster command commandlog config dbsize debug discard echo
+	exec failover flushall flushdb function hello info lastsave latency lolwut module monitor multi ping psync pubsub
+	quit randomkey readonly readwrite replconf replicaof reset role save scan script select shutdown slaveof slowlog
+	swapdb sync time unwatch wait waitaof`
+
 // A finder picks the keys from a command's arguments. A channel counts as a key.
 type finder func(args []string) []string
 
@@ -20,10 +26,7 @@ func keysOf(name string, args []string) []string {
 }
 
 var finders = byName(map[string]finder{
-	`acl asking auth bgrewriteaof bgsave client cluster command config dbsize debug discard echo exec failover
-	flushall flushdb function hello info lastsave latency lolwut module monitor multi ping psync pubsub quit
-	randomkey readonly readwrite replconf replicaof reset role save scan script select shutdown slaveof slowlog
-	swapdb sync time unwatch wait waitaof`: part(0, 0),
+	keyless: part(0, 0),
 
 	`append bitcount bitfield bitfield_ro bitpos decr decrby dump expire expireat expiretime geoadd geodist geohash
 	geopos georadius_ro georadiusbymember_ro geosearch get getbit getdel getex getrange getset hdel hexists hexpire
@@ -34,7 +37,9 @@ var finders = byName(map[string]finder{
 	sismember smembers smismember sort_ro spop spublish srandmember srem sscan strlen substr ttl type xack xadd
 	xautoclaim xclaim xdel xlen xpending xrange xrevrange xsetid xtrim zadd zcard zcount zincrby zlexcount zmscore
 	zpopmax zpopmin zrandmember zrange zrangebylex zrangebyscore zrank zrem zremrangebylex zremrangebyrank
-	zremrangebyscore zrevrange zrevrangebylex zrevrangebyscore zrevrank zscan zscore`: part(0, 1),
+	zremrangebyscore zrevrange zrevrangebylex zrevrangebyscore zrevrank zscan zscore delex delifeq digest
+	increx xackdel xdelex xnack vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr
+	vsim`: part(0, 1),
 
 	`del exists keys mget pfcount pfmerge psubscribe rename renamenx rpoplpush sdiff sdiffstore sinter sinterstore
 	ssubscribe subscribe sunion sunionstore touch unlink watch`: part(0, math.MaxInt),
@@ -44,11 +49,12 @@ var finders = byName(map[string]finder{
 	`bitop`:                                                             allButFirst,
 	`blpop brpop bzpopmax bzpopmin`:                                     allButLast,
 	`mset msetnx`:                                                       everyOther,
-	`lmpop sintercard zdiff zinter zintercard zmpop zunion`:             counted(0),
-	`blmpop bzmpop eval eval_ro evalsha evalsha_ro fcall fcall_ro`:      counted(1),
-	`zdiffstore zinterstore zunionstore`:                                firstAndCounted,
-	`georadius georadiusbymember sort`:                                  firstAndStored,
-	`xread xreadgroup`:                                                  streams,
+	`msetex`:                                                            countedPairs,
+	`lmpop sintercard zdiff zinter zintercard zmpop zunion`:        counted(0),
+	`blmpop bzmpop eval eval_ro evalsha evalsha_ro fcall fcall_ro`: counted(1),
+	`zdiffstore zinterstore zunionstore`:                           firstAndCounted,
+	`georadius georadiusbymember sort`:                             firstAndStored,
+	`xread xreadgroup`:                                             streams,
 })
 
 func byName(groups map[string]finder) map[string]finder {
@@ -89,6 +95,11 @@ func counted(at int) finder {
 		}
 		return rest[:n]
 	}
+}
+
+// countedPairs is for a command that starts with how many keys follow, each with a value.
+func countedPairs(args []string) []string {
+	return counted(0)(slices.Concat(part(0, 1)(args), everyOther(allButFirst(args))))
 }
 
 func firstAndCounted(args []string) []string {

@@ -23,7 +23,7 @@ func (Protocol) Serve(c *db.Conn) {
 	if first == nil {
 		return
 	}
-	server, password, err := c.Admit()
+	server, password, err := c.Admit("")
 	if err != nil {
 		refuse(c, "NOPERM", err)
 		return
@@ -63,6 +63,12 @@ func readEarly(c *db.Conn) ([]string, error) {
 
 // accept answers the client until it shows the placeholder, and returns the command that did, or nil.
 func accept(c *db.Conn) []string {
+	// As Redis itself does, we refuse at once: a pool may open its connections long before it uses them.
+	server, err := c.Server()
+	if err != nil {
+		refuse(c, "NOPERM", err)
+		return nil
+	}
 	for {
 		command, err := readEarly(c)
 		if err != nil {
@@ -70,11 +76,6 @@ func accept(c *db.Conn) []string {
 		}
 		if len(command) == 0 {
 			continue
-		}
-		server, err := c.Server()
-		if err != nil {
-			refuse(c, "NOPERM", err)
-			return nil
 		}
 		login, _ := splitLogin(command)
 		if login == nil {
@@ -168,12 +169,17 @@ func call(conn net.Conn, command ...string) error {
 	return err
 }
 
-// IsAdmin implements db.Protocol.
-func (Protocol) IsAdmin(ctx context.Context, server db.Server, password string) (bool, error) {
+// Privileges implements db.Protocol.
+func (Protocol) Privileges(ctx context.Context, server db.Server, password string) (db.Privileges, error) {
 	conn, err := logIn(ctx, server, password)
 	if err != nil {
-		return false, err
+		return db.Privileges{}, err
 	}
 	defer conn.Close()
-	return call(conn, "ACL", "USERS") == nil, nil
+	return db.Privileges{Admin: call(conn, "ACL", "USERS") == nil}, nil
+}
+
+// Cancel implements db.Protocol. The server drops a blocked command with its connection.
+func (Protocol) Cancel(context.Context, db.Server, db.CancelKey, func() (string, error)) error {
+	return nil
 }

@@ -15,6 +15,7 @@ func TestKeys(t *testing.T) {
 	for line := range strings.Lines(`set k v ex 1
 		del k1 k2
 		mset k1 v k2 v
+		msetex 2 k1 v k2 v ex 1
 		blpop k1 k2 0
 		bitop and k1 k2 k3
 		lmove k1 k2 left right
@@ -30,6 +31,29 @@ func TestKeys(t *testing.T) {
 		want := slices.DeleteFunc(slices.Clone(command[1:]), func(arg string) bool { return arg[0] != 'k' })
 		if got := keysOf(command[0], command[1:]); !slices.Equal(got, want) {
 			t.Errorf("%q has the keys %q", command, got)
+		}
+	}
+}
+
+func TestWhatIsNotListedAsks(t *testing.T) {
+	for line, want := range map[string]string{
+		"get k": "passes", "XGROUP create k g 0": "passes", "script load return(1)": "passes", "info": "passes",
+		`eval redis.call('set',KEYS[1],'list') 1 k`: "passes", `eval redis.call("xinfo","stream",KEYS[1]) 1 k`: "passes",
+
+		"added.later k": "asks", "client list": "asks", "client added-later": "asks", "client": "asks", "flushdb": "asks",
+		"function load x": "asks", "client|id": "asks", `eval redis.pcall('FLUSHDB') 0`: "asks", "latency history x": "asks",
+
+		"commandlog get 9 slow": "is refused", `eval server.call('slowlog','get') 0`: "is refused",
+		`eval redis.call('select',1) 0`: "is refused", `eval redis.call('flushall') 0`: "is refused",
+	} {
+		got := "passes"
+		if s := Read(strings.Fields(line), db.Server{}); s.Unsafe != "" {
+			got = "is refused"
+		} else if s.Unlisted {
+			got = "asks"
+		}
+		if got != want {
+			t.Errorf("%s %s", line, got)
 		}
 	}
 }
@@ -55,7 +79,7 @@ func FuzzCommand(f *testing.F) {
 		if err != nil || len(command) == 0 {
 			return
 		}
-		if s := read(command, db.Server{}); s.Unsafe != "" && len(s.Ops) == 0 {
+		if s := Read(command, db.Server{}); (s.Unsafe != "" || s.Unlisted) && len(s.Ops) == 0 {
 			t.Errorf("%q has no operation for a rule to name", command)
 		}
 		splitLogin(command)

@@ -2,6 +2,7 @@ package redis
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 
@@ -27,7 +28,7 @@ func (r *relay) Request(to *bufio.Writer) error {
 			return err
 		}
 	}
-	statement := read(command, r.server)
+	statement := Read(command, r.server)
 	login, rest := splitLogin(command)
 	if login != nil {
 		if err := checkLogin(r.Conn, r.server, login); err != nil {
@@ -37,7 +38,8 @@ func (r *relay) Request(to *bufio.Writer) error {
 	if standIn := r.Check(statement); standIn != "" {
 		return writeCommand(to, standIn)
 	}
-	if rest == nil { // the server gives the OK, so that it comes in its turn
+	r.server.Database.Database = cmp.Or(statement.Chosen, r.server.Database.Database) // for realLogin
+	if rest == nil {                                                                  // the server gives the OK, so that it comes in its turn
 		rest = realLogin(r.server, r.password)
 	}
 	return writeCommand(to, rest...)

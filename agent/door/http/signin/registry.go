@@ -216,16 +216,17 @@ func fetchToken(send Send, request *http.Request) (value string, life time.Durat
 			"and that they may do this", reply.StatusCode)
 	}
 	var answer struct {
-		Token       string `json:"token"`
-		AccessToken string `json:"access_token"`
-		ExpiresIn   int32  `json:"expires_in"`
+		Token       string          `json:"token"`
+		AccessToken string          `json:"access_token"`
+		ExpiresIn   json.RawMessage `json:"expires_in"` // optional, so no form of it voids the token
 	}
 	err = json.NewDecoder(io.LimitReader(reply.Body, maxTokenReply)).Decode(&answer)
 	value = cmp.Or(answer.Token, answer.AccessToken)
 	if err != nil || value == "" || !httpguts.ValidHeaderFieldValue(value) {
 		return "", 0, errors.New("its realm's answer is not a token; check the route's host")
 	}
-	return value, cmp.Or(time.Duration(answer.ExpiresIn)*time.Second, leastLife), nil
+	life, _ = time.ParseDuration(strings.Trim(string(answer.ExpiresIn), `"`) + "s")
+	return value, cmp.Or(life, leastLife), nil
 }
 
 // get makes a request of the proxy's own, which ends when the client's does.
