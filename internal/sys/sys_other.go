@@ -37,6 +37,8 @@ func CanWrite(int) bool                             { return false }
 func IsMountPoint(int) bool                         { return false }
 func HideMemory() error                             { return errors.ErrUnsupported }
 func CloseAbstractSockets() bool                    { return false }
+func FilterCalls() error                            { return errors.ErrUnsupported }
+func CallFilter() ([]byte, error)                   { return nil, errors.ErrUnsupported }
 func NoUserNamespaces() ([]byte, error)             { return nil, errors.ErrUnsupported }
 func IsTmpfs(string) bool                           { return false }
 func ChangeTime(*syscall.Stat_t) int64              { return 0 }

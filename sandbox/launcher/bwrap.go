@@ -64,20 +64,29 @@ func (l *bwrapLine) finish() error {
 	if l.ReadOnlyRoot {
 		l.add("--remount-ro", "/")
 	}
-	switch {
-	case !l.NoNamespaces:
-	case !l.inFirejail:
-		l.add("--unshare-user", "--disable-userns")
-	default:
-		filter, err := sys.NoUserNamespaces()
-		if err != nil {
-			return err
+	if l.inFirejail {
+		if l.NoNamespaces {
+			return l.filter(sys.NoUserNamespaces())
 		}
-		fd, err := l.text(string(filter))
-		l.add("--seccomp", fd)
+		return nil
+	}
+	if l.NoNamespaces {
+		l.add("--unshare-user", "--disable-userns")
+	}
+	if l.AsInit {
+		return nil
+	}
+	// bubblewrap's own first process is out of the stage's reach, and a debugger could make calls through it.
+	return l.filter(sys.CallFilter())
+}
+
+func (l *bwrapLine) filter(program []byte, err error) error {
+	if err != nil {
 		return err
 	}
-	return nil
+	fd, err := l.text(string(program))
+	l.add("--add-seccomp-fd", fd)
+	return err
 }
 
 func (l *bwrapLine) mount(m mount.Mount) error {

@@ -117,6 +117,9 @@ func (u UserBwrap) Start(spec Spec) (*Sandbox, error) {
 			l.ReadOnlyRoot = true // only once our mount points are in it
 			continue
 		}
+		if option[0] == "--seccomp" { // which allows no other filter beside it
+			option = []string{"--add-seccomp-fd", option[1]}
+		}
 		l.add(option...)
 		if err := l.guard(u.Mounts[i]); err != nil {
 			return nil, err

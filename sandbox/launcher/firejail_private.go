@@ -16,6 +16,9 @@ import (
 // mountCalls are what bubblewrap needs of the system calls that firejail's filter forbids.
 const mountCalls = "!mount,!umount2,!pivot_root,!open_tree,!move_mount,!fsopen,!fsconfig,!fsmount"
 
+// workCalls are what debuggers and Chromium's own sandbox need of them.
+const workCalls = "!ptrace,!personality,!process_vm_readv,!process_vm_writev,!chroot"
+
 // A PrivateFirejail is a user's firejail line, made fit to stand around all of a Spec.
 //
 // firejail cannot make those mounts itself: it mounts nothing at another path for an ordinary user,
@@ -104,7 +107,7 @@ var overruled = []string{
 func (f PrivateFirejail) profile() string {
 	lines := []string{"caps.drop all", "nonewprivs", "protocol unix,inet,inet6,netlink", "noblacklist ${PATH}/bwrap"}
 	if !f.ownFilter {
-		lines = append(lines, "seccomp "+mountCalls)
+		lines = append(lines, "seccomp "+mountCalls+","+workCalls)
 	}
 	for _, line := range overruled {
 		lines = append(lines, "ignore "+line)

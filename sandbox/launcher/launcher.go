@@ -55,6 +55,7 @@ func (None) Start(spec Spec) (*Sandbox, error) {
 
 // confine has the stage verify, before a session's command runs, what the launcher was asked to do.
 func (spec *Spec) confine() (err error) {
+	spec.Setup.Confined = true
 	spec.Setup.HostNet = spec.HostNet
 	if !spec.Setup.Session {
 		return nil

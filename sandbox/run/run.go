@@ -78,10 +78,18 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	screen := newScreen(terminal, pty, daemon.nested)
+	if !terminal.Streams[2] {
+		if stdio[2], err = screen.standIn(os.Stderr); err != nil {
+			return 0, err
+		}
+	}
 	p.spec.Stage = program
 	p.spec.Files = map[int]*os.File{proto.TokenFD: daemon.token}
 	for _, fd := range p.KeepFDs {
-		p.spec.Files[fd] = os.NewFile(uintptr(fd), "kept")
+		if p.spec.Files[fd], err = screen.standIn(os.NewFile(uintptr(fd), "kept")); err != nil {
+			return 0, err
+		}
 	}
 	if pty != nil {
 		p.spec.Terminal = pty.Slave
@@ -114,7 +122,7 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 	}
 
 	keep := slices.DeleteFunc(slices.Clone(p.KeepFDs), func(fd int) bool { return slices.Contains(p.userBwrap.UsedUp, fd) })
-	screen := newScreen(terminal, pty, daemon.nested)
+	screen.attend()
 	job := terminal.Catch(box.Conn)
 	terminal.Take()
 	defer terminal.Leave()

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"clawagent/internal/sys"
 	"clawagent/sandbox/terminal/console"
 	"clawagent/sandbox/terminal/tty"
 )
@@ -14,18 +15,59 @@ import (
 type screen struct {
 	terminal *tty.Terminal
 	pty      *tty.Pty
+	output   *console.Modes
+	outlets  console.Outlets
+	mayAsk   bool
 	console  *console.Console // nil if nothing is asked on this terminal
 	shown    chan struct{}
 }
 
-// newScreen comes before the command starts, so that its first request finds someone to ask.
-// A child's terminal belongs to the agent, and is never asked.
+// newScreen never asks on a child's terminal, which belongs to the agent.
 func newScreen(terminal *tty.Terminal, pty *tty.Pty, isChild bool) *screen {
-	s := &screen{terminal: terminal, pty: pty, shown: make(chan struct{})}
-	if terminal.Interactive() && !isChild {
-		s.console = console.Attend(terminal.Screen(), pty)
+	return &screen{
+		terminal: terminal, pty: pty, output: console.FollowModes(terminal.Screen()),
+		mayAsk: terminal.Interactive() && !isChild, shown: make(chan struct{}),
 	}
-	return s
+}
+
+// standIn returns what the command gets for another descriptor of the caller's, so that it cannot draw on the prompt with it.
+func (s *screen) standIn(f *os.File) (*os.File, error) {
+	fd := sys.Descriptor(f)
+	flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+	switch kind := fileType(fd); {
+	case kind == unix.S_IFCHR && s.pty != nil && sameTerminal(fd, sys.Descriptor(s.terminal.Screen())):
+		return duplicate(s.pty.Slave)
+	case !s.mayAsk, kind != unix.S_IFIFO && kind != unix.S_IFSOCK, flags&unix.O_ACCMODE == unix.O_RDONLY:
+		return f, nil
+	case fd != 2 && flags&unix.O_ACCMODE == unix.O_RDWR:
+		warn("nothing is asked on this terminal, since descriptor %d could lead to it; answer with `clawagent approvals --watch`", fd)
+		s.mayAsk = false
+		return f, nil
+	}
+	outer, err := duplicate(f) // package os would end the process on a broken descriptor 2
+	if err != nil {
+		return nil, err
+	}
+	return s.outlets.Relay(outer)
+}
+
+func duplicate(f *os.File) (*os.File, error) {
+	fd, err := unix.FcntlInt(uintptr(sys.Descriptor(f)), unix.F_DUPFD_CLOEXEC, 3)
+	return os.NewFile(uintptr(fd), f.Name()), err
+}
+
+// sameTerminal sees through /dev/tty.
+func sameTerminal(a, b int) bool {
+	deviceA, errA := unix.IoctlGetUint32(a, unix.TIOCGDEV)
+	deviceB, errB := unix.IoctlGetUint32(b, unix.TIOCGDEV)
+	return errA == nil && errB == nil && deviceA == deviceB
+}
+
+// attend comes before the command starts, so that its first request finds someone to ask.
+func (s *screen) attend() {
+	if s.mayAsk {
+		s.console = console.Attend(s.output, s.pty, &s.outlets)
+	}
 }
 
 // show passes output on, once the command holds the pty.
@@ -34,12 +76,13 @@ func (s *screen) show() {
 	if s.pty == nil {
 		return
 	}
+	defer s.output.Restore()
 	_ = s.pty.Slave.Close()
 	if s.console != nil {
 		s.console.Show()
 		return
 	}
-	_, _ = io.Copy(s.terminal.Screen(), s.pty.Master)
+	_, _ = io.Copy(s.output, s.pty.Master)
 }
 
 // keys is where what is typed goes.
@@ -63,6 +106,7 @@ func (s *screen) wait() {
 		s.console.Finish()
 	}
 	<-s.shown
+	s.outlets.Wait()
 }
 
 // streams returns the command's stdin, stdout and stderr.

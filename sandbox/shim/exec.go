@@ -12,6 +12,7 @@ import (
 
 	"clawagent/internal/sys"
 	"clawagent/proto"
+	"clawagent/sandbox/terminal/console"
 	"clawagent/sandbox/terminal/tty"
 
 	"golang.org/x/sys/unix"
@@ -43,10 +44,14 @@ func Exec(tool string, args []string) (status int, err error) {
 
 	var output sync.WaitGroup
 	var lost atomic.Bool
+	screen := console.FollowModes(terminal.Screen())
 	defer terminal.Release()
 	defer func() {
 		// The tool may have exited before its output met a full disk.
 		output.Wait()
+		if err != nil || status != 0 {
+			screen.Restore()
+		}
 		if lost.Load() && status == 0 {
 			status = 1
 		}
@@ -63,7 +68,10 @@ func Exec(tool string, args []string) (status int, err error) {
 		case proto.Stderr:
 			output.Go(func() { drain(os.Stderr, pipe) })
 		case proto.Screen:
-			output.Go(func() { drain(terminal.Screen(), pipe) })
+			output.Go(func() {
+				_, _ = io.Copy(screen, pipe)
+				_ = pipe.Close()
+			})
 		}
 	}
 	for {

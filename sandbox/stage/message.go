@@ -24,6 +24,7 @@ type Setup struct {
 	Doors    bool // hand out a listener for the proxy, and a channel for each Request
 	SSH      bool
 	MaxTasks uint64 `json:",omitempty"` // processes and threads; the kernel counts them per user namespace
+	Confined bool   // in a sandbox or jail, and so to be filtered
 	HostNet  bool   // confined, but in the host's network
 
 	Check *Check `json:",omitempty"`

@@ -83,6 +83,11 @@ func (s *stage) enter() error {
 	if _, err := s.conn.Expect(&s.Setup); err != nil {
 		return err
 	}
+	if s.Confined {
+		if err := sys.FilterCalls(); err != nil {
+			return fmt.Errorf("cannot filter the sandbox's system calls: %w", err)
+		}
+	}
 	if s.Check != nil {
 		if err := s.Check.run(); err != nil {
 			return err

@@ -45,6 +45,19 @@ func TestAWorkerSeesOnlyItsSpec(t *testing.T) {
 	}
 }
 
+func TestAWorkersCallsAreFiltered(t *testing.T) {
+	filters := func(spec Spec) string {
+		got, err := shell.Once(spec, "grep ^Seccomp_filters /proc/self/status")
+		if err != nil {
+			t.Fatal(err)
+		}
+		return got
+	}
+	if got := filters(Spec{}); got == filters(Spec{Unconfined: true}) {
+		t.Errorf("a jail adds no filter: %s", got)
+	}
+}
+
 func TestAFailureCostsOneJob(t *testing.T) {
 	w := New(Spec{})
 	defer w.Close()

@@ -1,7 +1,7 @@
 // Package console asks on claw-run's own terminal.
 //
-// All that passes between the terminal and the command goes through one loop. While a request waits, the
-// loop announces it and keeps Ctrl-] for itself. While the prompt is open it reads none of the command's
+// All that passes between the terminal and the command goes through one loop. It announces a request
+// that waits, and keeps Ctrl-] for itself. While the prompt is open it reads none of the command's
 // output and gives it none of the keys, so the command can neither draw there nor answer.
 package console
 
@@ -36,6 +36,7 @@ const (
 type Console struct {
 	terminal io.Writer
 	pty      *tty.Pty
+	outlets  *Outlets
 	link     *link
 	stop     context.CancelFunc
 
@@ -60,7 +61,7 @@ type Console struct {
 
 // Attend makes the terminal a place to answer the requests of this process's session, from now until Show returns.
 // It returns nil if the daemon does not take the offer.
-func Attend(terminal io.Writer, pty *tty.Pty) *Console {
+func Attend(terminal io.Writer, pty *tty.Pty, outlets *Outlets) *Console {
 	daemon := &link{frames: make(chan proto.Frame)}
 	if daemon.connect() != nil {
 		return nil
@@ -70,6 +71,7 @@ func Attend(terminal io.Writer, pty *tty.Pty) *Console {
 	c := &Console{
 		terminal: terminal,
 		pty:      pty,
+		outlets:  outlets,
 		link:     daemon,
 		stop:     stop,
 		typed:    make(chan []byte),
@@ -113,7 +115,10 @@ func (c *Console) Leave() {
 }
 
 // Finish is for when the command has ended. Nothing more is asked, so Show can pass on the rest of the output.
-func (c *Console) Finish() { c.stop() }
+func (c *Console) Finish() {
+	c.stop()
+	c.Leave()
+}
 
 // Show passes the command's output on until there is no more.
 func (c *Console) Show() {
@@ -229,7 +234,7 @@ func (c *Console) take(chunk []byte, now time.Time) {
 			c.owed = c.owed[1:]
 		case c.prompt != nil:
 			c.receive(in, now)
-		case in.key == keyOpen && len(c.waiting) > 0:
+		case in.key == keyOpen:
 			c.open(now)
 		default:
 			c.forward(in.bytes)
@@ -253,7 +258,7 @@ func (c *Console) hear(frame proto.Frame, now time.Time) {
 	switch {
 	case frame.Kind == "":
 		c.waiting = nil
-		if c.prompt != nil {
+		if c.prompt != nil && c.prompt.phase != idle {
 			c.prompt.phase = over
 			c.end("the daemon has gone, or the session is over", now)
 		}

@@ -84,6 +84,11 @@ func keyOf(sequence string) rune {
 		return modified(fields[0], fields[1])
 	case final == '~' && fields[0] == "27" && len(fields) > 2:
 		return modified(fields[2], fields[1])
+	case final == '_' && len(fields) > 4: // Windows Terminal's: the character, and whether the key is down
+		if code, _ := strconv.ParseUint(fields[2], 10, 7); fields[3] == "1" && code > 0 && code < 0x7f {
+			return rune(code)
+		}
+		return keyReleased
 	}
 	return 0
 }

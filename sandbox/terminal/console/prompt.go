@@ -23,6 +23,9 @@ const (
 	// After a flood it may have much to draw first.
 	reportAfterFloodWithin = 5 * time.Second
 
+	// repaintEvery is for a terminal that an outlet's reader may still write to.
+	repaintEvery = 100 * time.Millisecond
+
 	maxTyped = 16
 	// frameRows are the title, the help, a blank row after the title and after the question, and one to type on.
 	frameRows = 5
@@ -35,6 +38,7 @@ const (
 	asking                // the question is on show
 	answered              // the daemon has yet to confirm
 	over                  // the question has gone
+	idle                  // there was none to show
 )
 
 // A prompt is one question, which has the terminal to itself.
@@ -45,6 +49,8 @@ type prompt struct {
 	reports []string  // the cursor positions that the terminal has yet to report
 	until   time.Time // when syncing gives up on them, if it may; and when over ends
 	deaf    time.Time // no key before this counts
+	shared  bool      // output has left by an outlet, and may yet arrive on the terminal
+	drawn   time.Time
 
 	top    int // the first line on show
 	seen   int // how many lines have been
@@ -58,15 +64,29 @@ func (c *Console) open(now time.Time) {
 	if !c.screen.alternate {
 		c.write(csi + "?1049h")
 	}
-	c.begin(c.waiting[0], now)
+	if len(c.waiting) > 0 {
+		c.begin(c.waiting[0], now)
+		return
+	}
+	// Were the key passed on, the command could answer it with a prompt of its own.
+	c.prompt = &prompt{phase: idle, shared: c.outlets.pause()}
+	c.draw()
+}
+
+// blank returns what empties the screen for the prompt, whatever state it is in.
+func (p *prompt) blank() string {
+	if p.shared {
+		return endSequence + endDiversion + endFrame + wipe + csi + "?2004h"
+	}
+	return wipe + csi + "?2004h"
 }
 
 // begin empties the screen, and has the terminal report some random positions. It works in order, so
 // when they come back it shows nothing of the command's, and has sent every reply that it owed to it.
 func (c *Console) begin(q question, now time.Time) {
-	p := &prompt{question: q, deaf: now.Add(quietFor)}
+	p := &prompt{question: q, deaf: now.Add(quietFor), shared: c.outlets.pause()}
 	c.prompt = p
-	probe := wipe + csi + "?2004h"
+	probe := p.blank()
 	for range 4 {
 		position := fmt.Sprintf("%s%d;%d", csi, 1+rand.N(c.screen.rows), 1+rand.N(c.cols))
 		probe += position + "H" + csi + "6n"
@@ -87,6 +107,7 @@ func (c *Console) close() {
 	if c.prompt == nil {
 		return
 	}
+	defer c.outlets.resume()
 	c.owed = c.prompt.reports
 	c.prompt = nil
 	if c.screen.alternate {
@@ -102,6 +123,12 @@ func (c *Console) advance(now time.Time) {
 	p := c.prompt
 	timeIsUp := !p.until.IsZero() && now.After(p.until)
 	switch {
+	case p.phase == idle && len(c.waiting) > 0:
+		c.begin(c.waiting[0], now)
+	case p.phase == syncing && c.outlets.busy():
+		p.deaf = now.Add(quietFor)
+	case p.shared && (p.phase == asking || p.phase == idle) && now.Sub(p.drawn) > repaintEvery:
+		c.draw()
 	case p.phase == syncing && now.After(p.deaf) && (len(p.reports) == 0 || timeIsUp):
 		p.phase = asking
 		c.draw()
@@ -131,6 +158,8 @@ func (c *Console) receive(in input, now time.Time) {
 		p.reports = p.reports[1:]
 		c.reportsCursor = true
 	case in.key == keyReleased:
+	case p.phase == idle:
+		c.receiveIdle(in)
 	case in.key == 0:
 		if len(p.reports) > 0 && p.phase == syncing && !in.pasted {
 			c.forward(in.bytes) // the command may be waiting for it
@@ -148,8 +177,24 @@ func (c *Console) receive(in input, now time.Time) {
 	}
 }
 
+// receiveIdle drops what may be meant as an answer.
+func (c *Console) receiveIdle(in input) {
+	switch in.key {
+	case keyOpen:
+		c.close()
+		c.forward(in.bytes)
+	case keyEscape, keyInterrupt, '\r', '\n':
+		c.close()
+	case 0:
+		if !in.pasted {
+			c.forward(in.bytes) // the command may be waiting for it
+		}
+	}
+}
+
 func (c *Console) press(key rune, now time.Time) {
 	p := c.prompt
+	p.remark = ""
 	switch {
 	case key == '\t':
 		i := slices.IndexFunc(c.waiting, func(q question) bool { return q.ID == p.ID })
@@ -194,6 +239,12 @@ func (c *Console) pageRows() int {
 
 func (c *Console) draw() {
 	p := c.prompt
+	p.drawn = time.Now()
+	if p.phase == idle {
+		c.write(p.blank() + reverse + "clawagent: nothing awaits your answer" + csi + "m\r\n\r\n" +
+			"Esc goes back. Ctrl-] again sends that key to the program.")
+		return
+	}
 	lines := p.lines(c.cols)
 	p.top = max(min(p.top, len(lines)-c.pageRows(), p.seen), 0)
 	end := min(p.top+c.pageRows(), len(lines))
@@ -209,7 +260,6 @@ func (c *Console) draw() {
 	}
 	if p.remark != "" {
 		help = p.remark
-		p.remark = ""
 	}
 	oneRow := func(text string) string { return wrap("", text, c.cols)[0] }
 	rows := slices.Concat(
@@ -217,5 +267,5 @@ func (c *Console) draw() {
 		lines[p.top:end],
 		[]string{"", oneRow(help), p.choices() + p.typed},
 	)
-	c.write(csi + "H" + csi + "J" + strings.Join(rows, "\r\n"))
+	c.write(p.blank() + strings.Join(rows, "\r\n"))
 }

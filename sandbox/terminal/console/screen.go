@@ -10,6 +10,13 @@ import (
 // maxDrawing bounds what is kept to draw a screen again.
 const maxDrawing = 512 << 10
 
+// These end what a program may have left unfinished.
+const (
+	endSequence  = "\x18" + esc + `\`
+	endDiversion = csi + "4i" + esc + "<" + esc + "\x03"
+	endFrame     = csi + "?2026l"
+)
+
 // usual has each setting that we change in order to draw, as a terminal starts with it.
 var usual = map[string]string{
 	"4":      csi + "4l",     // insert
@@ -76,13 +83,13 @@ func (s *screen) atRest() bool { return !s.inSequence() && !s.midRune && !s.midF
 func (s *screen) interrupt() string {
 	var b strings.Builder
 	if s.inSequence() {
-		b.WriteString("\x18" + esc + `\`)
+		b.WriteString(endSequence)
 	}
 	if s.diverted {
-		b.WriteString(csi + "4i" + esc + "<" + esc + "\x03")
+		b.WriteString(endDiversion)
 	}
 	if s.midFrame {
-		b.WriteString(csi + "?2026l")
+		b.WriteString(endFrame)
 	}
 	s.lexer = lexer{}
 	s.midFrame = false
@@ -214,12 +221,8 @@ func (s *screen) followCSI(sequence, params string, final byte) {
 func isHome(position string) bool { return position == csi+"H" || position == csi+"1;1H" }
 
 func (s *screen) followModes(params string, final byte) {
-	numbers, private := strings.CutPrefix(params, "?")
 	on := final == 'h'
-	for mode := range strings.SplitSeq(numbers, ";") {
-		if private {
-			mode = "?" + mode
-		}
+	for _, mode := range modesIn(params) {
 		switch mode {
 		case "?47", "?1047", "?1049":
 			if s.alternate != on {

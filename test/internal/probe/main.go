@@ -113,6 +113,8 @@ func main() {
 		fmt.Println("holding")
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		runtime.KeepAlive(held)
+	case "calls":
+		tryCalls()
 	case "connect": // SOCKET
 		_, err := net.Dial("unix", os.Args[2])
 		check(err)
