@@ -97,6 +97,9 @@ type Grant struct {
 	Tmp     string            `json:"tmp,omitempty"`  // its /tmp, if tools share it
 	SSH     bool              `json:"ssh,omitempty"`  // whether to listen for SSH agent requests
 
+	// Logins is the folder of the agent hosts' logins, which the profile's homes share.
+	Logins string `json:"logins,omitempty"`
+
 	Variables Words    `json:"variables,omitempty"` // those of Open that may enter
 	Withheld  []string `json:"withheld,omitempty"`  // the names of the others
 

@@ -34,6 +34,3 @@ func Find(flag string) (path string, named bool) {
 	}
 	return path, false
 }
-
-// PrivateHome is the home folder of a profile's default sandboxes.
-func PrivateHome(profile string) string { return DataDir() + "/homes/" + profile }

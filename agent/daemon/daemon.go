@@ -27,6 +27,7 @@ import (
 	"clawagent/agent/session"
 	"clawagent/agent/workspace/receipt"
 	"clawagent/backends"
+	"clawagent/internal/safefs"
 	"clawagent/internal/sys"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
@@ -174,7 +175,7 @@ func (d *daemon) assemble(c *config.Config) (err error) {
 	d.webhook = d.newWebhook()
 	// This also removes a login that a killed daemon left.
 	for _, dir := range []string{d.secrets.Scratch, d.exec.Dir} {
-		removeAll(dir)
+		_ = safefs.RemoveAll(dir)
 		if err := os.Mkdir(dir, 0o700); err != nil {
 			return err
 		}

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"clawagent/agent/home"
 	"clawagent/agent/session"
 	"clawagent/agent/setup/hosts"
+	"clawagent/agent/setup/hosts/mirror"
 	"clawagent/internal/printable"
 	"clawagent/proto"
 	"clawagent/sandbox/environ"
@@ -20,8 +22,15 @@ func (d *daemon) planHosts(s *session.Session, m proto.Open, g *proto.Grant) err
 		return nil
 	}
 	launch := hosts.Launch{
-		Profile: s.Profile, Private: hasOwnHome(s), Programs: d.programs, Workspace: s.Workspace,
-		Read: g.Read, Write: g.Write, Variables: m.HostVariables,
+		Programs: d.programs, Workspace: s.Workspace, Read: g.Read, Write: g.Write, Variables: m.HostVariables,
+		Secrets: mirror.NewSecrets(d.policy.Known(), d.secrets.Known()),
+	}
+	if hasOwnHome(s) {
+		h, err := home.Find(s.Profile, s.Workspace)
+		if err != nil {
+			return err
+		}
+		launch.Home, launch.Records = h.Files(), h.Mirrors()
 	}
 	for _, guard := range g.Guards {
 		if guard.Hide {
@@ -68,8 +77,12 @@ func (d *daemon) startHost(r request, m proto.HostStart) (proto.Message, error) 
 	r.doors.gate.HostStarts(host.Name)
 	var options proto.HostOptions
 	if m.Own && hasOwnHome(s.Root()) {
-		if options, err = host.Enforce(s.Root().Profile, d.programs); err != nil {
-			return nil, fmt.Errorf("its hooks cannot be put in the profile's home: %w", err)
+		h, err := home.Find(s.Root().Profile, s.Root().Workspace)
+		if err == nil {
+			options, err = host.Enforce(h.Files(), d.programs)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("its hooks cannot be put in the project's home: %w", err)
 		}
 	}
 	reasons := []string{host.SkippedBy(m.Flags)}

@@ -10,6 +10,7 @@ import (
 	"clawagent/agent/audit"
 	"clawagent/agent/daemon/instance"
 	"clawagent/agent/session"
+	"clawagent/internal/safefs"
 	"clawagent/internal/sys"
 	"clawagent/proto"
 
@@ -131,7 +132,7 @@ func (d *daemon) accompany(s *session.Session, a *attachment, conn *proto.Conn) 
 func (d *daemon) leave(s *session.Session) {
 	d.sessions.Remove(s)
 	if s.Parent == nil && !errors.Is(s.Err(), session.ErrLeaving) {
-		removeAll(d.tmpDir(s))
+		_ = safefs.RemoveAll(d.tmpDir(s))
 	}
 }
 

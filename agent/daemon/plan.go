@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"clawagent/agent/config"
+	"clawagent/agent/home"
 	"clawagent/agent/policy/authority"
 	"clawagent/agent/policy/protect"
 	"clawagent/agent/session"
@@ -81,7 +82,11 @@ func (d *daemon) launchPlan(s *session.Session) (proto.Grant, error) {
 		}
 		return g, nil
 	case isPrivate(s):
-		g.Home = config.PrivateHome(s.Profile)
+		h, err := home.Open(s.Profile, s.Workspace)
+		if err != nil {
+			return g, err
+		}
+		g.Home, g.Logins = h.Files(), h.Logins()
 		g.Tmp = d.tmpDir(s)
 	case s.Launcher == proto.None:
 		g.Tmp = d.tmpDir(s)

@@ -2,15 +2,14 @@ package daemon
 
 import (
 	"errors"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"clawagent/agent/audit"
 	"clawagent/agent/config"
 	"clawagent/agent/daemon/instance"
 	"clawagent/agent/session"
+	"clawagent/internal/safefs"
 	"clawagent/internal/sys"
 	"clawagent/proto"
 )
@@ -21,27 +20,10 @@ func (d *daemon) sweep() {
 		dirs, _ := os.ReadDir(parent + "/tmp")
 		for _, dir := range dirs {
 			if _, err := d.sessions.Find(dir.Name(), true); err != nil {
-				removeAll(parent + "/tmp/" + dir.Name())
+				_ = safefs.RemoveAll(parent + "/tmp/" + dir.Name())
 			}
 		}
 	}
-}
-
-// removeAll also removes folders that their owner made read-only, as Go's module cache does.
-func removeAll(dir string) {
-	if os.RemoveAll(dir) == nil {
-		return
-	}
-	if root, err := os.OpenRoot(filepath.Dir(dir)); err == nil {
-		defer root.Close()
-		_ = fs.WalkDir(root.FS(), filepath.Base(dir), func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				_ = root.Chmod(path, 0o700)
-			}
-			return nil
-		})
-	}
-	_ = os.RemoveAll(dir)
 }
 
 // restore takes over the sessions that the last daemon left, and puts on record those that it cannot.

@@ -78,7 +78,6 @@ func Init(o Options, say Say) (next []string, err error) {
 	if err := p.save(say); err != nil {
 		return nil, err
 	}
-	copyIdentity(o.Profile, say)
 	if !o.NoSystemd {
 		startOnDemand(programs, p.to, say)
 	}

@@ -27,6 +27,7 @@ var examples = map[string][]string{
 		"clawagent allow review --egress docs.example.com --for 10m",
 		"clawagent allow review --port 5432 --publish 3000 --save",
 	},
+	"prune":       {"clawagent prune", "clawagent prune --days 7 --yes", "clawagent prune ~/src/app"},
 	"untaint":     {"clawagent untaint review"},
 	"approvals":   {"clawagent approvals --watch"},
 	"approve":     {"clawagent approve 3f9c", "clawagent approve 3f9c --for 10m", "clawagent approve 3f9c --save"},

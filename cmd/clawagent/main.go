@@ -30,6 +30,7 @@ type cli struct {
 	Extend   extendCmd   `cmd:"" group:"Sessions" help:"Give a session more time."`
 	Allow    allowCmd    `cmd:"" group:"Sessions" help:"Give a live session a host, route, tool or port."`
 	Untaint  untaintCmd  `cmd:"" group:"Sessions" help:"Clear a session's taint."`
+	Prune    pruneCmd    `cmd:"" group:"Sessions" help:"Show what takes room, and remove old homes and snapshots."`
 
 	receiptCmds
 	approvalCmds

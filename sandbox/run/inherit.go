@@ -3,7 +3,6 @@ package run
 import (
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -36,7 +35,7 @@ func (p *plan) host() inherit.Host {
 		h.Open = append(h.Open, guard.Real(p.grant.Home))
 		h.Shown = append(h.Shown, guard.Real(p.grant.Home))
 	} else if p.grant.Home != "" {
-		h.Open = append(h.Open, guard.Real(filepath.Dir(p.grant.Home))) // every profile's
+		h.Open = append(h.Open, guard.Real(p.grant.Home+"/../../..")) // every project's
 	}
 	return h
 }

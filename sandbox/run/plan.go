@@ -21,17 +21,23 @@ type plan struct {
 	grant    proto.Grant
 	programs string // the folder of our own binaries
 
-	launcher launcher.Launcher
-	spec     launcher.Spec
-	dir      string        // where the command starts, if the launcher does not decide
-	opened   []mount.Mount // whose handles are ours to close
+	launcher  launcher.Launcher
+	spec      launcher.Spec
+	dir       string        // where the command starts, if the launcher does not decide
+	opened    []mount.Mount // whose handles are ours to close
+	leaveHome func()        // for when the sandbox is gone, if it has a project's home
 
 	userBwrap  launcher.UserBwrap // the user's own line, if there is one
 	repository inherit.Repository // the workspace's, if the sandbox inherits git
 	worktrees  map[string]string  // that it had at the start
 }
 
-func (p *plan) close() { mount.Close(p.opened) }
+func (p *plan) close() {
+	mount.Close(p.opened)
+	if p.leaveHome != nil {
+		p.leaveHome()
+	}
+}
 
 // make chooses the launcher, and describes the sandbox for it.
 func (p *plan) make(env []string) error {

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,7 +12,10 @@ import (
 	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
+	"clawagent/sandbox/login"
 	"clawagent/sandbox/mount"
+
+	"golang.org/x/sys/unix"
 )
 
 // usualDirs are what ordinary programs read beside mount.SystemDirs. None holds a socket or a user's file.
@@ -32,7 +36,10 @@ func (p *plan) private() error {
 	inherited := p.startInheriting()
 	open := p.open()
 	home := guard.Real(userdir.Home())
-	for at, source := range map[string]string{home: p.grant.Home, "/tmp": p.grant.Tmp} {
+	if p.grant.Home == "" {
+		p.grant.Logins = ""
+	}
+	for at, source := range map[string]string{home: p.grant.Home, home + "/" + login.Dir: p.grant.Logins, "/tmp": p.grant.Tmp} {
 		if source == "" {
 			continue
 		}
@@ -50,6 +57,9 @@ func (p *plan) private() error {
 	}
 	runtime := mount.Mount{Kind: mount.Empty, At: "/run/user/" + strconv.Itoa(os.Getuid()), Mode: 0o700}
 	p.spec.SetEnv = map[string]string{"TMPDIR": "", "XDG_RUNTIME_DIR": runtime.At}
+	if err := p.occupyHome(); err != nil {
+		return err
+	}
 	mounts := slices.Concat(mount.TmpAnchors(p.grant.Shims, open), mount.System(usualDirs), p.opened)
 	mounts = append(mounts, mount.EmptyAt("/var/tmp"), runtime)
 	if p.grant.Session.Parent == "" {
@@ -70,6 +80,28 @@ func (p *plan) private() error {
 	p.spec.ReadOnlyRoot = p.grant.HomeKind == proto.HomePrivate
 	p.addPrograms(mount.PrivateDir, p.spec.Mounts)
 	p.spec.Mounts = append(p.spec.Mounts, p.subfolderGit()...)
+	return nil
+}
+
+// occupyHome keeps `clawagent prune` away from the project's home, and gives it the profile's logins.
+func (p *plan) occupyHome() error {
+	if p.grant.Logins == "" { // a child has its parent's
+		return nil
+	}
+	dir, err := os.Open(filepath.Dir(p.grant.Home))
+	if err != nil {
+		return err
+	}
+	_ = unix.Flock(int(dir.Fd()), unix.LOCK_SH) // where there are no locks, prune removes nothing
+	settle := login.Share(p.grant.Home, p.grant.Logins)
+	p.leaveHome = func() {
+		settle()
+		_ = dir.Close()
+	}
+	claude := cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), userdir.Home()+"/.claude")
+	if !guard.WithinAny(guard.Real(claude), p.host().Shown) { // or else the profile has it use the user's own
+		p.spec.SetEnv[login.ClaudeVariable] = filepath.Join(userdir.Home(), login.Dir, login.Claude.Host)
+	}
 	return nil
 }
 

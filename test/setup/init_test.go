@@ -93,10 +93,6 @@ func TestGitCanCommitInTheDefaultSandbox(t *testing.T) {
 	const name = `Zoë "Z" \ #1 Doe`
 	w.Sh(`git config --global user.name '` + name + `'; git config --global user.email z@example.com; git config --global my.token private; clawagent init`).OK()
 	w.Inside(`git init -q && git commit -qm a --allow-empty && git log --format='%an %ae'; git config my.token`).Prints(name + " z@example.com\n")
-	w.Inside(`ln -sf ~/planted ~/.gitconfig`).OK()
-	if w.Sh(`clawagent init`).OK(); w.Exists("~/planted") {
-		t.Error("init wrote through a session's link")
-	}
 }
 
 func TestInitHandsARunningDaemonToSystemd(t *testing.T) {

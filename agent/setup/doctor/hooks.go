@@ -2,9 +2,11 @@ package doctor
 
 import (
 	"cmp"
+	"os"
 	"slices"
 
 	"clawagent/agent/config"
+	"clawagent/agent/home"
 	"clawagent/agent/setup/hosts"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
@@ -52,7 +54,9 @@ func (d *doctor) checkHooks() {
 		again := "clawagent init --agent " + host.Name
 		problems := host.Check()
 		if d.hasOwnFolder(host) {
-			problems = host.CheckOwn(name)
+			dir, _ := os.Getwd()
+			own, _ := home.Find(name, guard.Real(dir)) // a launch reports a damaged record
+			problems = host.CheckOwn(own.Files())
 		}
 		for _, problem := range problems {
 			d.relay(Failure, subject, problem, again)

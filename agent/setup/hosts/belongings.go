@@ -66,7 +66,7 @@ var (
 	}
 )
 
-// pick returns what narrows a settings file, by its name in the profile's home, to what a workspace needs.
+// pick returns what narrows a settings file, by its name in the project's home, to what a workspace needs.
 func pick(name, workspace string) func(now, last mirror.Object) {
 	// The profile keeps knowing of a project that it has been used in.
 	own := func(now, last mirror.Object) {

@@ -17,10 +17,10 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// Enforce is for the moment when the host starts with a profile's folder. It undoes whatever a session has
+// Enforce is for the moment when the host starts with a project's folder. It undoes whatever a session has
 // saved there against the hooks, and returns how to start the host so that no project can turn them off.
-func (h Host) Enforce(profile, programs string) (start proto.HostOptions, err error) {
-	err = inHome(profile, func(home mirror.Home) error {
+func (h Host) Enforce(dir, programs string) (start proto.HostOptions, err error) {
+	err = inHome(dir, func(home mirror.Home) error {
 		start, err = h.enforce(home, programs)
 		return err
 	})

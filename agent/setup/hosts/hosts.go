@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"clawagent/agent/config"
 	"clawagent/internal/userdir"
 	"clawagent/proto"
 )
@@ -183,12 +182,12 @@ func (h Host) Check() []string {
 }
 
 // CheckOwn is Check for a host that has a folder of its own in the profile. What Enforce undoes is no problem there.
-func (h Host) CheckOwn(profile string) []string {
+func (h Host) CheckOwn(home string) []string {
 	if h.Name == "claude" || h.Name == "codex" {
 		return h.flaws()
 	}
 	s := here()
-	s.folder = filepath.Join(config.PrivateHome(profile), h.folder)
+	s.folder = filepath.Join(home, h.folder)
 	return append(h.flaws(), h.Silenced(s)...)
 }
 

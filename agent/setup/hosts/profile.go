@@ -19,8 +19,9 @@ import (
 
 // A Launch is a session that is starting, as far as the hosts go.
 type Launch struct {
-	Profile   string
-	Private   bool // the sandbox has the profile's home, under `home: private`
+	Home      string // the project's, if the sandbox has that under `home: private`
+	Records   string // the folder for the records of what is copied there
+	Secrets   mirror.Secrets
 	Programs  string
 	Workspace string
 	Read      []string
@@ -32,7 +33,7 @@ type Launch struct {
 // refreshing keeps two launches from writing one folder at once.
 var refreshing sync.Mutex
 
-// Prepare finds the hosts that have the hooks, and refreshes their folders in the profile's home.
+// Prepare finds the hosts that have the hooks, and refreshes their folders in the project's home.
 func (l Launch) Prepare() (plan proto.HostPlan, err error) {
 	for _, h := range all {
 		if _, known := belongingsOf[h.Name]; !known {
@@ -46,15 +47,15 @@ func (l Launch) Prepare() (plan proto.HostPlan, err error) {
 			continue
 		}
 		plan.Programs = append(plan.Programs, h.Command[0])
-		if !l.Private || shows(slices.Concat(l.Read, l.Write), dir) {
+		if l.Home == "" || shows(slices.Concat(l.Read, l.Write), dir) {
 			continue
 		}
 		notes, err := l.refresh(h, dir)
 		if err != nil {
-			return plan, fmt.Errorf("cannot set up %s's folder in %s: %w", h.Title, config.PrivateHome(l.Profile), err)
+			return plan, fmt.Errorf("cannot set up %s's folder in %s: %w", h.Title, l.Home, err)
 		}
 		for _, note := range notes {
-			plan.Notes = append(plan.Notes, fmt.Sprintf("in this profile's copy of %s's set-up, %s", h.Title, note))
+			plan.Notes = append(plan.Notes, fmt.Sprintf("in this project's copy of %s's set-up, %s", h.Title, note))
 		}
 		plan.Own = append(plan.Own, h.Command[0])
 		if l.Variables[h.variable] != "" {
@@ -64,7 +65,7 @@ func (l Launch) Prepare() (plan proto.HostPlan, err error) {
 	return plan, nil
 }
 
-// shows reports whether a profile's folders put the user's own dir in the sandbox.
+// shows reports whether a project's folders put the user's own dir in the sandbox.
 func shows(folders []string, dir string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool {
 		return guard.Within(guard.Real(dir), guard.Real(folder))
@@ -78,15 +79,13 @@ func (h Host) HasOwnFolder() bool {
 	return known
 }
 
-func recordPath(profile string, h Host) string {
-	return filepath.Join(config.DataDir(), "hosts", profile, h.Name+".json")
-}
+func (l Launch) recordPath(h Host) string { return filepath.Join(l.Records, h.Name+".json") }
 
-// inHome runs a change to a profile's home.
-func inHome(profile string, change func(mirror.Home) error) error {
+// inHome runs a change to a project's home.
+func inHome(dir string, change func(mirror.Home) error) error {
 	refreshing.Lock()
 	defer refreshing.Unlock()
-	root, err := os.OpenRoot(config.PrivateHome(profile))
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
@@ -95,8 +94,8 @@ func inHome(profile string, change func(mirror.Home) error) error {
 }
 
 func (l Launch) refresh(h Host, dir string) (notes []string, err error) {
-	err = inHome(l.Profile, func(home mirror.Home) error {
-		m := mirror.New(home, l.source(h, dir), recordPath(l.Profile, h))
+	err = inHome(l.Home, func(home mirror.Home) error {
+		m := mirror.New(home, l.source(h, dir), l.recordPath(h))
 		if err := l.copySetUp(m, h, dir); err != nil {
 			return err
 		}
@@ -111,6 +110,7 @@ func (l Launch) refresh(h Host, dir string) (notes []string, err error) {
 
 func (l Launch) source(h Host, dir string) mirror.Source {
 	s := mirror.Source{Folders: []string{guard.Real(dir), guard.Real(filepath.Join(userdir.Home(), ".agents"))}}
+	s.Secrets = l.Secrets
 	for _, path := range l.Hidden {
 		s.Closed = append(s.Closed, guard.Real(path))
 	}
@@ -181,14 +181,14 @@ func matching(dir string, names []string) (found []string) {
 	return found
 }
 
-// retire takes our hooks out of a profile's folder once the user has taken them out of their own.
+// retire takes our hooks out of a project's folder once the user has taken them out of their own.
 func (l Launch) retire(h Host) error {
-	record := recordPath(l.Profile, h)
-	if _, err := os.Stat(record); err != nil || !l.Private {
+	record := l.recordPath(h)
+	if _, err := os.Stat(record); err != nil || l.Home == "" {
 		return nil
 	}
 	hooks := belongingsOf[h.Name].hooks
-	err := inHome(l.Profile, func(home mirror.Home) error {
+	err := inHome(l.Home, func(home mirror.Home) error {
 		return home.Edit(filepath.Join(h.folder, hooks.name), hooks.strip)
 	})
 	return errors.Join(err, os.Remove(record))

@@ -23,7 +23,7 @@ type Sight struct {
 	Args      []string
 	Variables map[string]string // its values of proto.HostVariables
 
-	folder string // the profile's copy of the host's folder, for a look from outside
+	folder string // the project's copy of the host's folder, for a look from outside
 }
 
 // settings returns nil for a file that is missing or that the host could not use either.

@@ -58,6 +58,14 @@ func (s Store) Prune(age time.Duration, size int64, live func(id string) bool) e
 	return nil
 }
 
+// Oldest returns when the oldest snapshot was taken, or zero if there is none.
+func (s Store) Oldest() time.Time {
+	if lists := s.newestFirst(); len(lists) > 0 {
+		return lists[len(lists)-1].ModTime()
+	}
+	return time.Time{}
+}
+
 func (s Store) newestFirst() (lists []fs.FileInfo) {
 	entries, _ := os.ReadDir(s.lists())
 	for _, entry := range entries {

@@ -1,7 +1,7 @@
-// Package mirror copies an agent host's set-up from the user's home into a profile's, in one direction only.
+// Package mirror copies an agent host's set-up from the user's home into a project's, in one direction only.
 //
-// What the user has changed since the last copy replaces the profile's version. All else stays as the
-// sessions left it. The profile's home is hostile and may be in use, so it is reached only through an os.Root.
+// What the user has changed since the last copy replaces the project's version. All else stays as the
+// sessions left it. The project's home is hostile and may be in use, so it is reached only through an os.Root.
 package mirror
 
 import (
@@ -23,12 +23,13 @@ import (
 
 const recordVersion = 1
 
-// A record is what was last copied, by its name in the profile's home. It is kept out of the sessions' reach.
+// A record is what was last copied, by its name in the project's home. It is kept out of the sessions' reach.
 type record struct {
 	Version  int                 `json:"version"`
 	Files    map[string]string   `json:"files"` // the stamp of each one's original
 	Settings map[string]snapshot `json:"settings"`
-	Said     []string            `json:"said"` // notes that the user has had
+	Said     []string            `json:"said"`    // notes that the user has had
+	Secrets  string              `json:"secrets"` // the edition of those that the files were searched for
 }
 
 // A snapshot is a settings file as it was copied.
@@ -58,6 +59,7 @@ func New(home Home, source Source, recordPath string) *Mirror {
 	}
 	m.next = record{Version: recordVersion, Files: map[string]string{}, Settings: map[string]snapshot{}}
 	m.next.Said = m.last.Said
+	m.next.Secrets = source.Secrets.edition
 	return m
 }
 
@@ -92,7 +94,7 @@ func stamp(info fs.FileInfo) string {
 	return fmt.Sprintf("%d %d %d", st.Ino, st.Size, sys.ChangeTime(st))
 }
 
-// A Home is a profile's home folder.
+// A Home is a project's home folder.
 type Home struct{ *os.Root }
 
 func (h Home) has(name string) bool {

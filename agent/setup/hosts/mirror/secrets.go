@@ -1,10 +1,13 @@
 package mirror
 
 import (
+	"fmt"
+	"hash/maphash"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"clawagent/internal/redact"
 )
@@ -16,6 +19,38 @@ var (
 	reference = regexp.MustCompile(`^(\w+ )?\$(\w+|\{(env:)?\w+\})$`)
 )
 
+// Secrets are the daemon's own, which no copy may hold.
+type Secrets struct {
+	known   *redact.Set
+	edition string // changes with them, and tells nothing of them
+}
+
+var editionSeed = maphash.MakeSeed()
+
+// NewSecrets takes the set that finds them, and their latest values.
+func NewSecrets(known *redact.Set, values []string) Secrets {
+	return Secrets{known, fmt.Sprint(maphash.String(editionSeed, strings.Join(values, "\x00")))}
+}
+
+var (
+	urlPassword = regexp.MustCompile(`://[^\s:/@"'` + "`" + `]*:([^\s/"'` + "`" + `]+)@[\w\[]`)
+	// blank matches what a script or a manual puts where a password is to go.
+	blank = regexp.MustCompile(`^(\$[A-Z_][A-Z0-9_]*|[$#]?\{.*\}|\$\(.*\)|<.*>|\[.*\]|%[sv]|\*+)$`)
+)
+
+// without takes them out of a file and, unless it came from a registry, the passwords in its URLs too.
+func (s Secrets) without(text []byte, thirdParty bool) []byte {
+	var passwords []redact.Span
+	if !thirdParty && utf8.Valid(text) {
+		for _, match := range urlPassword.FindAllSubmatchIndex(text, -1) {
+			if !blank.Match(text[match[2]:match[3]]) {
+				passwords = append(passwords, redact.Span{Start: match[2], End: match[3]})
+			}
+		}
+	}
+	return s.known.Replace(text, passwords, func(string) string { return redact.Blank })
+}
+
 func isSecretKey(key string) bool {
 	return redact.IsSecretName(key) || strings.HasSuffix(strings.ToLower(key), "headers")
 }
@@ -23,18 +58,23 @@ func isSecretKey(key string) bool {
 // A scrubber takes the secrets out of settings.
 type scrubber struct {
 	moved   *strings.Replacer
+	known   *redact.Set
 	removed []string // their keys
 }
 
 func (s *scrubber) object(o Object, path []string) Object {
 	clean := Object{}
 	for _, key := range slices.Sorted(maps.Keys(o)) {
-		if namesVariable.MatchString(key) {
+		if s.known.Contains(key) || strings.Contains(key, "://") && redact.LooksSecret(key) {
+			s.remove(append(slices.Clip(path), redact.Marker))
+			continue
+		}
+		if namesVariable.MatchString(key) && !s.known.Contains(fmt.Sprint(o[key])) {
 			clean[key] = o[key]
 			continue
 		}
 		at := append(slices.Clip(path), key)
-		if text, ok := o[key].(string); ok && isSecret(text, at) {
+		if text, ok := o[key].(string); ok && (isSecret(text, at) || s.known.Text(text) == redact.Marker) {
 			s.remove(at)
 			continue
 		}
@@ -80,9 +120,9 @@ func (s *scrubber) value(value any, path []string) any {
 		}
 		return clean
 	case string:
-		clean := redact.Setting(value)
+		clean := redact.Setting(s.known.Text(value))
 		if key := strings.ToLower(path[len(path)-1]); key == "args" || strings.HasSuffix(key, "url") {
-			clean = redact.Word(value)
+			clean = redact.Word(s.known.Text(value))
 		}
 		if clean != value {
 			s.remove(path)
@@ -94,7 +134,7 @@ func (s *scrubber) value(value any, path []string) any {
 
 // FindSecrets returns the keys, joined by dots, of what would be left out of settings for being secret.
 func FindSecrets(settings Object) []string {
-	cleaner := scrubber{moved: strings.NewReplacer()}
+	cleaner := scrubber{moved: strings.NewReplacer(), known: redact.New()}
 	cleaner.object(settings, nil)
 	return cleaner.removed
 }

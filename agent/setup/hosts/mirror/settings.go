@@ -72,7 +72,7 @@ func format(name string, o Object) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-// Edit changes a settings file in the profile's home, and writes it only if that made a difference.
+// Edit changes a settings file in the project's home, and writes it only if that made a difference.
 // One that a session has left unreadable is set aside.
 func (h Home) Edit(name string, change func(Object)) error {
 	o, err := h.load(name)
@@ -151,7 +151,7 @@ func (m *Mirror) snapshot(s Settings, last Object) (snapshot, error) {
 	if err != nil {
 		return snapshot{}, err
 	}
-	seen := stamp(info) + " " + s.Context
+	seen := stamp(info) + " " + m.source.Secrets.edition + " " + s.Context
 	if previous := m.last.Settings[s.To]; previous.Stamp == seen {
 		return previous, nil
 	}
@@ -166,7 +166,7 @@ func (m *Mirror) snapshot(s Settings, last Object) (snapshot, error) {
 	if s.Pick != nil {
 		s.Pick(now, last)
 	}
-	cleaner := scrubber{moved: s.Moved}
+	cleaner := scrubber{moved: s.Moved, known: m.source.Secrets.known}
 	text, err = format(s.To, cleaner.object(now, nil))
 	if len(cleaner.removed) > 0 {
 		m.Note("the secrets in %s are left out (%s); to use one, give the profile a placeholder for it under env",

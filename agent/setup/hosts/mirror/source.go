@@ -22,6 +22,7 @@ type Source struct {
 	Folders  []string // the host's own, where only the user makes links
 	Closed   []string // never copied, whatever leads there
 	Writable []string // where the session that is starting can write
+	Secrets  Secrets
 }
 
 // secretNames are files that hold a login or a key, wherever they lie.

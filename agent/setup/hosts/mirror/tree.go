@@ -23,12 +23,12 @@ const (
 // A place is a file or folder being copied.
 type place struct {
 	from  string   // the original, free of links
-	to    string   // in the profile's home
+	to    string   // in the project's home
 	above []string // the originals of the folders that led here
 	tree  string   // where the last link led
 }
 
-// Copy mirrors a file or a folder, if the user has it. It fails only if the profile's home cannot be written.
+// Copy mirrors a file or a folder, if the user has it. It fails only if the project's home cannot be written.
 func (m *Mirror) Copy(from, to string) error { return m.follow(from, place{to: to}) }
 
 func (m *Mirror) follow(path string, p place) error {
@@ -105,7 +105,8 @@ func isThirdParty(name string) bool { return strings.Contains(name, "/node_modul
 
 func (m *Mirror) copyFile(p place, info fs.FileInfo) error {
 	m.next.Files[p.to] = stamp(info)
-	if m.last.Files[p.to] == stamp(info) && m.home.has(p.to) {
+	copied := m.last.Files[p.to] == stamp(info) && m.home.has(p.to)
+	if copied && m.last.Secrets == m.next.Secrets {
 		return nil
 	}
 	text, err := readOriginal(p.from)
@@ -114,14 +115,18 @@ func (m *Mirror) copyFile(p place, info fs.FileInfo) error {
 		m.leftOut(p.from, err)
 		return nil
 	}
-	if !isThirdParty(p.to) {
-		clean := redact.Prose(text)
-		if !bytes.Equal(clean, text) {
-			m.Note("what looks like a secret in %s is left out", userdir.Abbreviate(p.from))
-		}
-		text = clean
+	// An earlier copy may have what has only since become known as a secret.
+	clean := m.source.Secrets.without(text, isThirdParty(p.to))
+	if copied && bytes.Equal(clean, text) {
+		return nil
 	}
-	if err := m.home.write(p.to, text, 0o600|info.Mode()&0o100); err != nil {
+	if !isThirdParty(p.to) {
+		clean = redact.Prose(clean)
+	}
+	if !bytes.Equal(clean, text) {
+		m.Note("what looks like a secret in %s is left out", userdir.Abbreviate(p.from))
+	}
+	if err := m.home.write(p.to, clean, 0o600|info.Mode()&0o100); err != nil {
 		return fmt.Errorf("cannot write %s: %w", p.to, err)
 	}
 	return nil
