@@ -104,6 +104,12 @@ func withSettings(args []string, ours json.RawMessage) ([]string, error) {
 			rest = append(rest, args[0])
 		}
 	}
+	// Claude Code prints its --settings in the command that resumes a conversation, but ours ended with its session.
+	if ended, _ := filepath.Match("settings-*.json", filepath.Base(theirs)); ended && filepath.Base(filepath.Dir(theirs)) == stage.HostsDir {
+		if _, err := os.Stat(theirs); err != nil {
+			theirs = ""
+		}
+	}
 	if theirs != "" {
 		text, err := os.ReadFile(theirs)
 		if strings.HasPrefix(strings.TrimSpace(theirs), "{") {

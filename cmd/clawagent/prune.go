@@ -24,7 +24,7 @@ import (
 
 type pruneCmd struct {
 	jsonFlag
-	Projects []string `arg:"" optional:"" name:"project" type:"path" help:"Remove only the homes of these folders, however new."`
+	Projects []string `arg:"" optional:"" name:"project" help:"Remove only the homes of these folders, however new."`
 	Days     uint16   `placeholder:"N" default:"30" help:"Remove what has not been used for this many days (default: ${default})."`
 	Yes      bool     `help:"Do not ask. Without this, nothing is removed unless there is a terminal to ask on."`
 }
@@ -50,7 +50,10 @@ func (c pruneCmd) age() time.Duration { return time.Duration(c.Days) * 24 * time
 
 func (c pruneCmd) homes() (things []keptThing) {
 	for _, h := range home.All() {
-		named := slices.ContainsFunc(c.Projects, func(dir string) bool { return h.Serves(guard.Real(dir)) })
+		named := slices.ContainsFunc(c.Projects, func(dir string) bool {
+			dir, _ = filepath.Abs(userdir.Expand(dir))
+			return h.Serves(guard.Real(dir))
+		})
 		if len(c.Projects) > 0 && !named {
 			continue
 		}

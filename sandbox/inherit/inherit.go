@@ -33,6 +33,7 @@ type Set struct {
 
 	Read  []string          // host paths to show read-only
 	Links []string          // the links on the way to them
+	Mixed []string          // folders whose entries are shown one by one, so that a session can add its own
 	Files map[string]string // the text of read-only files to make, by path
 	Env   map[string]string // an empty value unsets
 	Notes []string          // what could not be inherited, and the cure

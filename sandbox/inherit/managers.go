@@ -12,7 +12,8 @@ import (
 type manager struct {
 	root    string
 	program string   // finding this on PATH is reason enough to show it
-	parts   []string // patterns for what to show of root; all of it if there is none
+	parts   []string // patterns for what to show of root
+	tools   []string // folders in root that it must be able to lock, and to add to
 	beside  []string // other paths that it reads
 }
 
@@ -31,10 +32,10 @@ func managers() []manager {
 		{root: place("RBENV_ROOT", "~/.rbenv"), program: "rbenv", parts: shimmed},
 		{root: place("NODENV_ROOT", "~/.nodenv"), program: "nodenv", parts: shimmed},
 		{root: place("GOENV_ROOT", "~/.goenv"), program: "goenv", parts: shimmed},
-		{root: data + "/uv", program: "uv", parts: []string{"python", "tools"}},
-		{root: place("UV_PYTHON_INSTALL_DIR", data+"/uv/python"), program: "uv"},
-		{root: place("PIPX_HOME", data+"/pipx"), parts: []string{"venvs", "shared"}},
-		{root: home + "/.local/pipx", parts: []string{"venvs", "shared"}},
+		{root: data + "/uv", program: "uv", tools: []string{"python", "tools"}},
+		{root: place("UV_PYTHON_INSTALL_DIR", data+"/uv/python"), program: "uv", tools: []string{"."}},
+		{root: place("PIPX_HOME", data+"/pipx"), parts: []string{"shared"}, tools: []string{"venvs"}},
+		{root: home + "/.local/pipx", parts: []string{"shared"}, tools: []string{"venvs"}},
 		{root: place("RUSTUP_HOME", "~/.rustup"), program: "rustup", parts: []string{"toolchains", "settings.toml"}},
 		{root: place("CARGO_HOME", "~/.cargo"), parts: []string{"bin", "env"}},
 		{root: home + "/sdk", program: "go", parts: []string{"go1*", "gotip"}},
@@ -56,8 +57,12 @@ func managers() []manager {
 var shimmed = []string{"bin", "libexec", "shims", "versions", "version", "plugins", "completions", "*env.d"}
 
 func (s *Set) showManager(m manager) {
-	if m.parts == nil {
-		s.show(m.root)
+	for _, name := range m.tools {
+		dir := filepath.Join(m.root, name)
+		s.Mixed = append(s.Mixed, guard.Real(dir))
+		for _, path := range glob(dir, "[^.]*") {
+			s.show(path)
+		}
 	}
 	for _, pattern := range m.parts {
 		for _, path := range glob(m.root, pattern) {
@@ -102,7 +107,7 @@ func (s *Set) versionChoices() {
 // cacheVariables move a cache, or a folder with one, out of the home.
 var cacheVariables = []string{
 	"XDG_CACHE_HOME", "XDG_STATE_HOME", "CARGO_HOME", "CARGO_TARGET_DIR", "GOPATH", "GOCACHE", "GOMODCACHE",
-	"GOTMPDIR", "npm_config_cache", "NPM_CONFIG_CACHE", "YARN_CACHE_FOLDER", "PIP_CACHE_DIR", "UV_CACHE_DIR",
+	"GOTMPDIR", "npm_config_cache", "NPM_CONFIG_CACHE", "YARN_CACHE_FOLDER", "PIP_CACHE_DIR", "UV_CACHE_DIR", "UV_TOOL_DIR",
 	"GRADLE_USER_HOME", "BUN_INSTALL_CACHE_DIR", "MISE_CACHE_DIR", "CCACHE_DIR",
 }
 

@@ -66,11 +66,18 @@ var (
 
 // npmrc makes one file of npm's global settings and the user's, which come last and so win.
 func (s *Set) npmrc() {
-	own := place("npm_config_userconfig", place("NPM_CONFIG_USERCONFIG", "~/.npmrc"))
-	text := read(own)
+	s.copyText(s.globalNpmrc()+read(userNpmrc()), userNpmrc(), userNpmrc(), npmSettings)
+}
+
+func userNpmrc() string {
+	return place("npm_config_userconfig", place("NPM_CONFIG_USERCONFIG", "~/.npmrc"))
+}
+
+// globalNpmrc returns the text of npm's global settings.
+func (s *Set) globalNpmrc() string {
 	node, _ := exec.LookPath("node")
 	prefix := filepath.Dir(filepath.Dir(guard.Real(node)))
-	if match := npmPrefix.FindStringSubmatch(text); match != nil {
+	if match := npmPrefix.FindStringSubmatch(read(userNpmrc())); match != nil {
 		prefix = userdir.Expand(os.ExpandEnv(match[1]))
 	}
 	prefix = place("npm_config_prefix", place("NPM_CONFIG_PREFIX", prefix))
@@ -79,9 +86,9 @@ func (s *Set) npmrc() {
 		global = "/etc/npmrc" // where distributions keep it
 	}
 	if resolved, _, ok := s.trace(global); ok && !s.isOpen(resolved) {
-		text = read(resolved) + "\n" + text
+		return read(resolved) + "\n"
 	}
-	s.copyText(text, own, own, npmSettings)
+	return ""
 }
 
 func (s *Set) noteLogin(where string) {

@@ -42,6 +42,7 @@ func (s *Set) Toolchains() {
 	}
 	s.versionChoices()
 	s.keepCachesInHome()
+	s.additions()
 }
 
 func (t *search) useManagers(wanted func(manager) bool) {

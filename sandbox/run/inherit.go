@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"clawagent/internal/safefs"
+	"clawagent/internal/userdir"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
 	"clawagent/sandbox/inherit"
@@ -94,6 +96,7 @@ func (p *plan) startInheriting() (wait func() *inherit.Set) {
 	}
 	var done sync.WaitGroup
 	done.Go(func() {
+		set.Terminal()
 		if p.inherits(proto.InheritToolchains) {
 			set.Toolchains()
 		}
@@ -101,6 +104,7 @@ func (p *plan) startInheriting() (wait func() *inherit.Set) {
 			set.Packages()
 		}
 		if p.inherits(proto.InheritGit) {
+			set.Jujutsu()
 			set.Git(inherit.Git{
 				Settings:    <-gitSettings,
 				Dir:         gitDir,
@@ -125,6 +129,7 @@ func (p *plan) startInheriting() (wait func() *inherit.Set) {
 // addInherited adds what is inherited to the mounts and to the variables.
 func (p *plan) addInherited(mounts []mount.Mount, set *inherit.Set) []mount.Mount {
 	maps.Copy(p.spec.SetEnv, set.Env)
+	p.clearUninstalled(set)
 	slices.Sort(set.Read) // a folder comes before what it holds
 	mounts = append(mounts, mount.Install{Roots: set.Read, Links: set.Links}.Mounts(mounts)...)
 	for _, path := range slices.Sorted(maps.Keys(set.Files)) {
@@ -133,6 +138,23 @@ func (p *plan) addInherited(mounts []mount.Mount, set *inherit.Set) []mount.Moun
 		mounts = append(mounts, m)
 	}
 	return mounts
+}
+
+// clearUninstalled removes the mount points of tools that the user no longer has, which uv and pipx would take for broken.
+func (p *plan) clearUninstalled(set *inherit.Set) {
+	home := guard.Real(userdir.Home())
+	for _, dir := range set.Mixed {
+		if p.grant.Home == "" || !guard.Within(dir, home) {
+			continue
+		}
+		kept := guard.Move(dir, home, p.grant.Home)
+		entries, _ := safefs.ReadDir(kept)
+		for _, entry := range entries {
+			if entry.IsDir() && !exists(dir+"/"+entry.Name()) {
+				_ = safefs.Remove(kept + "/" + entry.Name()) // only if it is empty
+			}
+		}
+	}
 }
 
 func exists(path string) bool {

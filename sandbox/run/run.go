@@ -63,6 +63,7 @@ func Run(o Options) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	defer p.announceResume(time.Now())
 	defer p.watchWorktrees()()
 	status, err := p.run(daemon, program)
 	if err == nil {

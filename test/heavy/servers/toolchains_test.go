@@ -100,3 +100,26 @@ func TestAToolThatUvInstalledRuns(t *testing.T) {
 		w.Sh(run+`sh -c 'greeter && uv venv -q --clear --offline && .venv/bin/python -V'`).OK().Says("Hello from greeter", "Python 3")
 	}
 }
+
+func TestUvInstallsToolsBesideTheUsersOwn(t *testing.T) {
+	w := registry(t)
+	w.Run("cp", rig.HeavyFile(t, "toolchains/bin/uv"), w.Path("~/.local/bin")).OK()
+	w.Sh(`for dir in ~/mine ~/old added; do uv init -q --package --python /usr/bin/python3 $dir; done
+		uv tool install -q --offline ~/mine; uv tool install -q --offline ~/old`).OK()
+	for _, run := range launchers {
+		w.Sh(run+`sh -ec 'uv tool install --offline --force ./added; added; uv tool run --offline mine; uv tool list'`).OK().
+			Says("Hello from added", "Hello from mine", "added v0", "old v0")
+	}
+	w.Sh(`uv tool uninstall -q old; uv tool list; claw-run -- sh -c 'uv tool list | tr a-z A-Z'`).OK().
+		Says("ADDED V0").Omits("added", "old", "OLD")
+}
+
+func TestJujutsuCommitsAsTheUser(t *testing.T) {
+	w := newWorld(t, "jujutsu/bin/jj")
+	w.Write("~/.config/jj/config.toml", "[user]\nname = 'Ada'\nemail = 'ada@home.example'\n"+
+		"[[--scope]]\n--when.repositories = ['~/project']\nuser.email = 'ada@work.example'\n")
+	w.Sh(`rm probe; jj git init`).OK()
+	for _, run := range launchers {
+		w.Sh(run + `sh -ec 'jj new; jj commit -m work; jj log -Gr @- -T author'`).OK().Prints("Ada <ada@work.example>")
+	}
+}
