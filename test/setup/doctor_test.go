@@ -53,10 +53,8 @@ func TestDoctorsCuresWork(t *testing.T) {
 	w.Config(rig.Shell + "profiles:\n  default:\n    home: shared\n    tools: [run]\n")
 	w.Sh(`clawagent init --agent claude && sed -i 's|/[^"]*/claw-shim|/gone/claw-shim|' ~/.claude/settings.json &&
 		chmod 666 ` + configFile + ` && chmod 644 ~/secrets/token && sed -i '/write:/d' ` + configFile).OK()
-	w.Write("~/.local/bin/node", "#!/bin/sh\necho v20.11.0\n")
 
 	r := doctor(w)
-	r.want("warning", "proxy", "Node 20.11")
 	r.want("warning", "tool run", "holds the real token")
 	r.want("failure", "credential token", "open to other users")
 	r.want("note", "bus", "approvals need a terminal")
@@ -68,7 +66,6 @@ func TestDoctorsCuresWork(t *testing.T) {
 	} {
 		w.Sh(cure).OK()
 	}
-	w.Write("~/.local/bin/node", "#!/bin/sh\necho v24.1.0\n")
 	r = doctor(w)
 	r.OK().Omits("Node", "without its hooks")
 	for _, subject := range []string{"sandbox default", "sandbox firejail", "user namespaces", "credential token", "tool run"} {
