@@ -7,7 +7,7 @@ if [ "$1" = heavy ]; then
 	packages="$packages postgresql python3-psycopg2 pgbouncer mariadb-server-core mariadb-client-core redis-server redis-tools chromium"
 fi
 if [ "$1" != demo ]; then
-	packages="$packages firejail firejail-profiles nodejs socat procps iproute2 man-db
+	packages="$packages firejail firejail-profiles nodejs socat procps iproute2 man-db git-lfs
 		systemd dbus-user-session dbus-x11 gnome-keyring gcr libsecret-tools dunst xvfb xauth xdotool
 		pass gnupg age openssh-client openssh-server make npm zsh fish tmux wget default-jdk-headless gdb strace keyutils python3-venv python3-jsonschema python3-yaml"
 fi

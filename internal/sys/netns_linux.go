@@ -29,13 +29,15 @@ func RawSocketBeside(other *os.File) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := joinAndOpen(uintptr(owner), uintptr(network), uintptr(result)); err != nil {
+	open := func() (uintptr, syscall.Errno) { return forkAndOpen(uintptr(owner), uintptr(network), uintptr(result)) }
+	if err := inCopy(open); err != nil {
 		return nil, errors.Join(err, unix.Close(result))
 	}
 	return os.NewFile(uintptr(result), "raw socket"), nil
 }
 
-func joinAndOpen(owner, network, result uintptr) error {
+// inCopy waits for the copy of this process that fork makes, and returns its exit status as an errno.
+func inCopy(fork func() (pid uintptr, errno syscall.Errno)) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var all, before unix.Sigset_t
@@ -45,7 +47,7 @@ func joinAndOpen(owner, network, result uintptr) error {
 	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, &before); err != nil { // Go's handlers must not run in the copy
 		return err
 	}
-	pid, errno := fork(owner, network, result)
+	pid, errno := fork()
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
 	if errno != 0 {
 		return errno
@@ -61,11 +63,11 @@ func joinAndOpen(owner, network, result uintptr) error {
 	return err
 }
 
-// fork returns only in the parent. The copy has no runtime, so it may neither allocate nor grow its stack.
+// forkAndOpen returns only in the parent. The copy has no runtime, so it may neither allocate nor grow its stack.
 //
 //go:nosplit
 //go:norace
-func fork(owner, network, result uintptr) (pid uintptr, errno syscall.Errno) {
+func forkAndOpen(owner, network, result uintptr) (pid uintptr, errno syscall.Errno) {
 	if pid, _, errno = syscall.RawSyscall(unix.SYS_CLONE, unix.CLONE_FILES, 0, 0); pid != 0 || errno != 0 {
 		return pid, errno
 	}

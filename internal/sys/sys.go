@@ -30,3 +30,9 @@ func Descriptor(f syscall.Conn) int {
 	}
 	return n
 }
+
+// A MountStep mounts a copy of one descriptor's tree on another descriptor, in the namespace that both are from.
+type MountStep struct {
+	Source, Target int
+	ReadOnly       bool
+}

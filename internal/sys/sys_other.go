@@ -42,3 +42,6 @@ func CallFilter() ([]byte, error)                   { return nil, errors.ErrUnsu
 func NoUserNamespaces() ([]byte, error)             { return nil, errors.ErrUnsupported }
 func IsTmpfs(string) bool                           { return false }
 func ChangeTime(*syscall.Stat_t) int64              { return 0 }
+
+func MountIn(*os.File, []MountStep) error { return errors.ErrUnsupported }
+func Birth(int) (uint64, int64)           { return 0, 0 }

@@ -15,8 +15,6 @@ import (
 	"clawagent/internal/sys"
 	"clawagent/proto"
 	"clawagent/sandbox/guard"
-
-	"golang.org/x/sys/unix"
 )
 
 // An Identity tells a file from any other that has had its name, even one with the same inode number.
@@ -36,9 +34,8 @@ func IdentityOf(path string) Identity {
 }
 
 func identify(f *os.File) Identity {
-	var st unix.Statx_t
-	_ = unix.Statx(sys.Descriptor(f), "", unix.AT_EMPTY_PATH, unix.STATX_INO|unix.STATX_BTIME, &st)
-	return Identity{st.Ino, st.Btime.Sec*1e9 + int64(st.Btime.Nsec)}
+	inode, born := sys.Birth(sys.Descriptor(f))
+	return Identity{inode, born}
 }
 
 // A Mount puts one host path in place of another, wherever a sandbox shows that. It shows nothing new:
@@ -111,25 +108,25 @@ func (b *sandbox) mount(mounts []Mount) error {
 		}
 		return found
 	}
-	var steps []step
+	var steps []sys.MountStep
 	for _, m := range mounts {
 		stamp, _ := safefs.Lstat(m.Source)
 		sources := find(m.Source, IdentityOf(m.Source))
 		for _, target := range find(m.Target, m.Is) {
-			s := step{source: sys.Descriptor(target), target: sys.Descriptor(target)}
+			s := sys.MountStep{Source: sys.Descriptor(target), Target: sys.Descriptor(target)}
 			info, _ := target.Stat()
 			switch {
-			case m.Source == m.Target && sys.IsMountPoint(s.target):
+			case m.Source == m.Target && sys.IsMountPoint(s.Target):
 				continue
 			case m.Source == m.Target:
 			case sources != nil && info != nil && info.IsDir() == stamp.Mode.IsDir():
 				// A bubblewrap inside cannot change the flags of a link's mount, and need not if it is read-only.
-				s.source, s.readOnly = sys.Descriptor(sources[0]), stamp.Mode.IsLink()
+				s.Source, s.ReadOnly = sys.Descriptor(sources[0]), stamp.Mode.IsLink()
 			default:
-				s.readOnly = true
+				s.ReadOnly = true
 			}
 			steps = append(steps, s)
 		}
 	}
-	return mountIn(b.namespace, steps)
+	return sys.MountIn(b.namespace, steps)
 }

@@ -56,6 +56,19 @@ func TestOutsideGitRunsNothingThatALoopPlants(t *testing.T) {
 	s.Sh(`touch stop; git config core.fsmonitor`).OK().Says("touch")
 }
 
+func TestLFSKeepsItsHooks(t *testing.T) {
+	w := project(t)
+	rig.Need(t, "git-lfs")
+	w.Sh(`git init -q --bare .cache/server; git lfs install --skip-repo`).OK()
+	s := w.Open()
+	const add = `git lfs track '*.bin'; pwd >a.bin; git add .gitattributes a.bin; ` + commit
+	s.Sh(add + `; git init -q -b new nested; cd nested; ` + add).OK()
+	w.Eventually("the hooks are listed", func() bool { return len(reportOf(w).Held) >= 4 })
+	s.Sh(`for d in . nested; do git -C $d push -q file://$PWD/.cache/server HEAD || exit; done`).OK()
+	s.Close().Says("held", ".git/hooks/pre-push").Omits("moved aside")
+	w.Sh(`find .cache/server/lfs/objects -type f | wc -l`).Prints("2\n")
+}
+
 func TestKillingBothLeavesNothingArmed(t *testing.T) {
 	w := project(t)
 	s := w.Open()

@@ -3,6 +3,7 @@ package hold
 import (
 	"bytes"
 	"encoding/binary"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -218,19 +219,32 @@ func (e *Events) report(path string) {
 	}
 }
 
-// Take returns all that has happened since the last call.
-func (e *Events) Take() Changes {
+// Peek returns all that has happened since the last Take.
+func (e *Events) Peek() Changes {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	changes := e.current()
+	changes.story = maps.Clone(changes.story)
+	return changes
+}
+
+func (e *Events) current() Changes {
 	if e.inotify == nil {
 		return Changes{Lost: true}
 	}
 	e.read(sys.Descriptor(e.inotify))
+	return e.changes
+}
+
+// Take is Peek, and starts afresh.
+func (e *Events) Take() Changes {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	changes := e.current()
 	select {
 	case <-e.Ready:
 	default:
 	}
-	changes := e.changes
 	e.changes = Changes{}
 	return changes
 }

@@ -46,6 +46,11 @@ var (
 // LFS puts these in a repository's config. They name no program but its own.
 var lfsFilter = []string{"git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process"}
 
+// lfsHook matches the hooks that LFS writes again at each of its commands. Only their message differs between releases.
+var lfsHook = regexp.MustCompile(`^#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 \|\| ` +
+	`\{ (echo >&2|printf >&2 "\\n%s\\n\\n") "([\w .,'()/-]|\\n)*"; exit 2; \}\n` +
+	`git lfs (pre-push|post-checkout|post-commit|post-merge) "\$@"\n$`)
+
 // plain reports whether a setting can make git run nothing. The key is as git lists it.
 func plain(key, value string) bool {
 	section, rest, _ := strings.Cut(key, ".")

@@ -133,7 +133,9 @@ func (s *State) harmless(c candidate, found *Survey, last bool) bool {
 	switch c.role {
 	case hookRole:
 		_, replaces := s.Base[c.path]
-		return !last && !replaces && c.stamp.Mode.IsFile() && (c.stamp.Mode&0o111 == 0 || c.stamp.Size == 0)
+		text, _ := safefs.ReadFile(c.path, 1<<10)
+		unfinished := c.stamp.Mode&0o111 == 0 || c.stamp.Size == 0
+		return !replaces && c.stamp.Mode.IsFile() && (!last && unfinished || lfsHook.Match(text))
 	case reachedRole: // a new work tree has the user's own hooks
 		item := c.read()
 		same := func(path string) bool { return s.Base[path] == item && filepath.Base(path) == filepath.Base(c.path) }
@@ -172,6 +174,7 @@ func (s *State) moveAside(f Finding, r role) {
 		}
 		if hadOne = false; err == nil && !kept {
 			s.Unsure = append(s.Unsure, Finding{Path: f.Path, What: "yours is back; there was no room to keep the session's"})
+			s.Caught = append(s.Caught, f)
 			return
 		}
 	case kept:

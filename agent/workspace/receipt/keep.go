@@ -142,13 +142,16 @@ func (w *watch) change(do func(*Receipt) error) error {
 // sweepPaused sweeps, with the session paused, until nothing more has changed.
 func (w *watch) sweepPaused(ctx context.Context) (err error) {
 	box := w.sandbox.Load()
+	before, doubtful := box.Group.Activity(), w.events.Peek()
 	defer box.Group.Pause()()
-	paused := box.Group.Activity()
-	changes := w.events.Take()
-	slept, unshared := paused.SleptSince(w.activity), paused.Unshared || w.activity.Unshared
+	paused, changes := box.Group.Activity(), w.events.Take()
+	if !paused.SleptSince(before) { // or else what came while it was being paused is the user's
+		doubtful = changes
+	}
+	slept, unshared := paused.SleptSince(w.activity), w.activity.Unshared || before.Unshared || paused.Unshared
 	witness := hold.Witness{Busy: !slept}
 	for _, c := range w.state.Copies {
-		if !w.blind && (slept || !unshared && changes.AsByGit(c.Path)) {
+		if !w.blind && (slept || !unshared && doubtful.AsByGit(c.Path)) {
 			witness.Outside = append(witness.Outside, c.Path)
 		}
 	}
