@@ -84,8 +84,8 @@ func TestOneReceiptForAllThatASessionDid(t *testing.T) {
 
 func TestATerminalGetsASummary(t *testing.T) {
 	w := project(t)
-	terminal := w.Terminal("claw-run", "--", "sh", "-c", "touch a b; curl -s https://elsewhere.example")
-	terminal.Await("claw-run: 2 files changed, 1 refusal; see `clawagent report ")
+	terminal := w.Terminal("claw-run", "--", "sh", "-c", "touch a b; git branch new; curl -s https://elsewhere.example")
+	terminal.Await("claw-run: 2 files changed, 1 ref moved, 1 refusal; see `clawagent report ")
 }
 
 func TestACommandsSecretsStayOutOfItsReceipt(t *testing.T) {

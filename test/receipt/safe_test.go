@@ -2,11 +2,14 @@ package receipt_test
 
 import (
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"clawagent/test/internal/rig"
 )
 
 var undoOfUndo = regexp.MustCompile("clawagent undo [0-9a-f]+")
@@ -127,6 +130,21 @@ func TestCopiesThatWereRemovedAreMadeAgain(t *testing.T) {
 		w.Run("clawagent", "undo").OK()
 		w.Sh(`git status`).Prints(status)
 	}
+}
+
+func TestOneLargeOutputOnASmallDiskIsAllThatIsLeftOut(t *testing.T) {
+	if os.Getuid() != 0 {
+		rig.Lacks(t, "root, which is needed to mount")
+	}
+	w := project(t)
+	w.Mkdir("~/.local/state/clawagent/snapshots")
+	w.Write("~/steps", `claw-run -- sh -c 'head -c 40M /dev/zero >output; echo two >tracked'; clawagent diff; clawagent undo; cat tracked`)
+	cmd := exec.Command("unshare", "--mount", "sh", "-c", `mount -t tmpfs -o size=32m,uid=$0 tmpfs ~/.local/state/clawagent/snapshots
+		exec setpriv --reuid $0 --regid $1 --clear-groups sh ~/steps`, rig.User.Uid, rig.User.Gid)
+	cmd.Env, cmd.Dir = w.Env, w.Work
+	output, _ := cmd.CombinedOutput()
+	w.Run("echo", string(output)).Says("-one\n+two\n", "b/output\nnew file mode 100644\nNot in the snapshot: the disk is too full",
+		"left output: no copy of it can be kept", "restored tracked")
 }
 
 func TestUndoCoversHistory(t *testing.T) {

@@ -98,6 +98,7 @@ type outcome struct {
 	Head    string
 	LeftOut []snapshot.Omission
 	Changed int
+	Moved   int // refs
 	// Trouble is why the snapshot could not be taken or completed, or why each finding stays held.
 	Trouble []string
 }
@@ -144,6 +145,11 @@ var (
 			changes, err := f.Snapshots.Finish(f.ID, f.Workspace)
 			if o.Changed = len(changes.Listed()); err != nil {
 				o.Trouble = []string{err.Error()}
+				return o, nil
+			}
+			repositories, _ := f.Snapshots.History(f.ID) // Finish has just saved it
+			for _, c := range repositories {
+				o.Moved += len(slices.DeleteFunc(c.Moves(), func(m history.Move) bool { return !m.IsRef() }))
 			}
 		}
 		return o, nil

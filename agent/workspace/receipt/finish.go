@@ -51,7 +51,7 @@ func (store *Store) finish(f folder, using *worker.Worker, status *int, acts *Ac
 		}
 		r.Finished = time.Now()
 		r.Status = cmp.Or(exitOf(status), r.Acts.Status)
-		r.Committed = r.Head != o.Head
+		r.Committed, r.RefsMoved = r.Head != o.Head, o.Moved
 		r.takeHold(o.Hold)
 		changed = o.Changed
 		failed = errors.Join(failed, o.err())
@@ -75,6 +75,7 @@ func summarize(r *Receipt, changed int, err error) (proto.Finished, error) {
 		}
 	}
 	add(changed, "file changed", "files changed")
+	add(r.RefsMoved, "ref moved", "refs moved")
 	add(len(r.Acts.Pushes), "ref pushed", "refs pushed")
 	add(r.Acts.Tools.total(), "tool call", "tool calls")
 	add(len(r.Acts.Hosts), "host", "hosts")

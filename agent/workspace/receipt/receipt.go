@@ -53,6 +53,7 @@ type Receipt struct {
 	Finished  time.Time
 	Status    Exit
 	Committed bool
+	RefsMoved int
 }
 
 func (r *Receipt) finished() bool { return !r.Finished.IsZero() }
