@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -14,23 +15,26 @@ import (
 )
 
 // A kubeContext gives the user of a kubeconfig's context: a token, or else a certificate and its key as PEM.
-type kubeContext struct{ path, name string }
+type kubeContext struct{ files, name string } // the files are joined as in KUBECONFIG
 
 func parseKubeContext(place string) (kubeContext, error) {
-	path, name, _ := strings.Cut(place, "#")
-	path, err := absolute(path)
-	if err != nil || name == "" {
+	list, name, _ := strings.Cut(place, "#")
+	paths := filepath.SplitList(list)
+	var err error
+	for i := 0; i < len(paths) && err == nil; i++ {
+		paths[i], err = absolute(paths[i])
+	}
+	if err != nil || name == "" || list == "" {
 		return kubeContext{}, errors.New("kube: takes a file and a context; write it like kube:~/.kube/config#dev")
 	}
-	return kubeContext{path, name}, nil
+	return kubeContext{strings.Join(paths, ":"), name}, nil
 }
 
 func (k kubeContext) fetch(ctx context.Context, c call) (secret, error) {
-	text, err := readPrivate(k.path, false)
-	if err != nil {
-		return secret{}, err
-	}
-	found, err := kubeconfig.Parse(k.path, []byte(text), k.name)
+	found, err := kubeconfig.Load(filepath.SplitList(k.files), func(path string) ([]byte, error) {
+		text, err := readPrivate(path, false)
+		return []byte(text), err
+	}, k.name)
 	if err != nil {
 		return secret{}, err
 	}
@@ -85,9 +89,9 @@ func pluginHelper(plugin *kubeconfig.Exec) helper {
 }
 
 func (k kubeContext) paths(Options) paths {
-	text, _ := os.ReadFile(k.path)
-	found, _ := kubeconfig.Parse(k.path, text, k.name)
-	p := paths{files: []string{k.path, found.User.KeyFile, found.User.TokenFile}}
+	files := filepath.SplitList(k.files)
+	found, _ := kubeconfig.Load(files, os.ReadFile, k.name)
+	p := paths{files: append(files, found.User.KeyFile, found.User.TokenFile)}
 	if found.User.Exec != nil {
 		p.programs = []string{pluginHelper(found.User.Exec).path()}
 	}

@@ -12,6 +12,8 @@ import (
 // GitRules is a route's git block.
 type GitRules struct {
 	Rules
+	// RewriteOwn lets a forced push pass where a plain one would, if the session made the branch and was the last to push to it.
+	RewriteOwn bool `yaml:"rewrite_own"`
 }
 
 // GraphQLRules is a route's graphql block.
@@ -56,6 +58,7 @@ func (r *Route) checkBlocks(d *decoder) {
 		add("mcp", &r.MCP.Rules, mcpGrammar)
 		d.mountPath(r.Key+".mcp.path", cmp.Or(r.MCP.Path, "/"), "/mcp")
 	}
+	add("github", r.GitHub, gitHubGrammar)
 	add("kubernetes", r.Kubernetes, kubernetesGrammar)
 	add("aws", r.AWS, awsGrammar)
 	if r.OCI != nil {
@@ -76,7 +79,9 @@ func (r *Route) UsesRemotes() bool {
 			return slices.ContainsFunc(rules, func(text string) bool { return strings.Contains(text, rule.RemoteWord) })
 		})
 	}
-	return uses(r.Allow, r.Ask, r.Deny) || r.Git != nil && uses(r.Git.Allow, r.Git.Ask, r.Git.Deny)
+	return uses(r.Allow, r.Ask, r.Deny) || slices.ContainsFunc(r.blocks, func(b Block) bool {
+		return uses(b.Rules.Allow, b.Rules.Ask, b.Rules.Deny)
+	})
 }
 
 var gitGrammar = rule.Grammar{
@@ -111,6 +116,8 @@ var graphQLGrammar = rule.Grammar{
 		return nil
 	},
 }
+
+var gitHubGrammar = rule.Grammar{Verbs: []string{"read", "write", "reach", "start"}, Example: "read acme/*", Remotes: true}
 
 var mcpGrammar = rule.Grammar{Verbs: []string{"call", "read", "prompt", "method"}, Example: "call search*"}
 

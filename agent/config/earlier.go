@@ -23,6 +23,7 @@ type ChangedRoute struct {
 // correctEarlier gives the routes that `init` once copied from a preset that preset's rules of today.
 // It notes those that it must leave, because the user has changed them.
 func (c *Config) correctEarlier(d *decoder) {
+	c.nameModelPresets(d)
 	if len(c.HTTPProxy.Routes) == 0 {
 		return
 	}
@@ -59,6 +60,28 @@ func (c *Config) correctEarlier(d *decoder) {
 		}) && gh.AllowedArgs[0].Pattern.Regexp != nil && strings.Contains(presets.Earlier, gh.AllowedArgs[0].Pattern.String()) {
 		gh.Mode, gh.AllowedArgs = "", nil
 		c.Tools["gh"] = gh
+	}
+}
+
+// nameModelPresets gives a model's preset to each profile that has all of it but the route, which it used to lack.
+func (c *Config) nameModelPresets(d *decoder) {
+	for _, name := range []string{"anthropic", "gemini", "openai"} {
+		if _, defined := c.Credentials[name]; !defined {
+			continue
+		}
+		preset := Preset{Name: name}.parts(d)[0]
+		own, then := c.Credentials[name], preset.Credentials[name]
+		for profile, p := range c.Profiles {
+			same := own.Source == then.Source && slices.Equal(own.Hosts, then.Hosts) &&
+				!slices.ContainsFunc(p.Presets, func(p Preset) bool { return p.Name == name })
+			for variable := range preset.Profiles[DefaultProfile].Env {
+				same = same && p.Env[variable] == name
+			}
+			if same {
+				p.Presets = append(p.Presets, Preset{Name: name})
+				c.Profiles[profile] = p
+			}
+		}
 	}
 }
 

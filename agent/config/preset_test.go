@@ -131,6 +131,17 @@ func TestUnchangedCopiesOfPresetsAreCorrected(t *testing.T) {
 	}
 }
 
+func TestACopyOfAModelsPresetGetsItsRoute(t *testing.T) {
+	const old = "credentials: {anthropic: {source: 'store:anthropic', hosts: [api.anthropic.com]}}\n" +
+		"profiles: {p: {env: {ANTHROPIC_API_KEY: anthropic}}}\n"
+	const undo = "http_proxy: {enabled: true, routes: [{host: api.anthropic.com, other_credentials: allow}]}"
+	for text, want := range map[string]rule.Effect{old: rule.Ask, old + undo: rule.Allow} {
+		if got := routeFor(loaded(t, text), "p", "api.anthropic.com").JudgeForeign("a header"); got.Effect != want {
+			t.Errorf("%s: got %v", text, got)
+		}
+	}
+}
+
 func TestChatPresetsListWhatPasses(t *testing.T) {
 	wantEffects(t, loaded(t, "profiles: {p: {presets: [slack, discord, telegram]}}"), map[rule.Effect][]string{
 		rule.Allow: {
@@ -138,6 +149,7 @@ func TestChatPresetsListWhatPasses(t *testing.T) {
 			"p POST api.telegram.org /bot1:a/sendMessage", "p GET api.telegram.org /file/bot1:a/photos/a.jpg",
 		},
 		rule.Ask: {
+			"p POST files.slack.com /api/conversations.archive",
 			"p POST slack.com /api/files.sharedPublicURL", "p GET slack.com /api/conversations.archive", "p POST slack.com /api/admin.users.invite",
 			"p POST discord.com /api/v10/channels/1/invites", "p PUT discord.com /api/v10/guilds/1/members/2/roles/3",
 			"p POST discord.com /api/v10/channels/1/messages/bulk-delete", "p GET discord.com /api/v10/webhooks/1/t/messages/2",

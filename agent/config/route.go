@@ -23,9 +23,10 @@ type Route struct {
 	Otherwise   *rule.Effect `yaml:"otherwise" reload:"judged"`
 	WhenTainted rule.Effect  `yaml:"when_tainted" reload:"judged"`
 	// OtherCredentials is for a request that signs in with anything but one of the session's placeholders.
-	OtherCredentials rule.Effect `yaml:"other_credentials" reload:"judged"`
+	OtherCredentials *rule.Effect `yaml:"other_credentials" reload:"judged"`
 
 	Git        *GitRules     `yaml:"git" reload:"judged"`
+	GitHub     *Rules        `yaml:"github" reload:"judged"`
 	GraphQL    *GraphQLRules `yaml:"graphql" reload:"judged"`
 	MCP        *MCPRules     `yaml:"mcp" reload:"judged"`
 	Kubernetes *Rules        `yaml:"kubernetes" reload:"judged"`
@@ -140,11 +141,11 @@ func (r *Route) JudgePath(method, path string, remotes []string) rule.Verdict {
 
 // JudgeForeign applies other_credentials to a request that has one in a place, or in none if that is "".
 func (r *Route) JudgeForeign(place string) rule.Verdict {
-	if place == "" || r.OtherCredentials == rule.Allow {
+	if place == "" || r.OtherCredentials == nil || *r.OtherCredentials == rule.Allow {
 		return rule.Verdict{}
 	}
 	return rule.Verdict{
-		Effect: r.OtherCredentials,
+		Effect: *r.OtherCredentials,
 		Rule:   r.Key + ".other_credentials",
 		Reason: "the credential in " + place + " is not one of yours, so what is sent may land in another's account",
 	}

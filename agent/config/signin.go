@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -15,6 +16,28 @@ type SignIn struct {
 	ServerName   string `yaml:"server_name" reload:"follows"`
 	ClientCert   string `yaml:"client_cert" reload:"narrows"`
 	AllowMinting bool   `yaml:"allow_minting" reload:"narrows"`
+
+	Impersonate *Impersonation `yaml:"impersonate" reload:"fixed"`
+}
+
+// An Impersonation is whom a Kubernetes server is to take each request for. Its keys are a kubeconfig's.
+type Impersonation struct {
+	User   string              `yaml:"as"`
+	UID    string              `yaml:"as-uid"`
+	Groups []string            `yaml:"as-groups"`
+	Extra  map[string][]string `yaml:"as-user-extra"`
+}
+
+// Header returns the headers that ask for it.
+func (i *Impersonation) Header() http.Header {
+	h := http.Header{"Impersonate-User": {i.User}, "Impersonate-Group": i.Groups}
+	if i.UID != "" {
+		h.Set("Impersonate-Uid", i.UID)
+	}
+	for key, values := range i.Extra {
+		h["Impersonate-Extra-"+strings.ReplaceAll(url.QueryEscape(key), "+", "%20")] = values
+	}
+	return h
 }
 
 // OCIRules is a route's oci block.
@@ -25,6 +48,9 @@ type OCIRules struct {
 
 // checkSignIn comes after the route's inject has been read.
 func (r *Route) checkSignIn(c *Config, d *decoder) {
+	if r.Impersonate != nil && r.Impersonate.User == "" {
+		d.fail(r.Key+".impersonate", "names no user; add `as: NAME`")
+	}
 	if r.ClientCert != "" {
 		c.referCredential(d, r.Key+".client_cert", r.ClientCert)
 		if slices.Contains(r.Credentials, r.ClientCert) {

@@ -109,6 +109,15 @@ func TestPresetsLoadTogetherWithoutWarnings(t *testing.T) {
 	}
 }
 
+func TestAPrivateSSHHostIsAllowed(t *testing.T) {
+	furnish(t)
+	presets, _ := findPresets([]string{"ssh"})
+	p, err := planConfig(Options{Config: t.TempDir() + "/config.yaml", Profile: config.DefaultProfile}, presets, nil)
+	if err != nil || strings.Join(p.to.HTTPProxy.AllowPrivate, " ") != "127.0.0.1:22" {
+		t.Errorf("got %v, %+v", err, p)
+	}
+}
+
 func TestRoutesThatAreOffStayOff(t *testing.T) {
 	o := Options{Config: t.TempDir() + "/config.yaml", Profile: config.DefaultProfile}
 	furnish(t)

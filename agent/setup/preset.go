@@ -65,6 +65,9 @@ func readPreset(name string, values values) preset {
 	p.config, _ = parse(presets.Fill(cmp.Or(string(text), "x-preset: {}"), values))
 	_ = p.config.Content[1].Decode(&p)
 	p.config.Content = p.config.Content[2:]
+	if dropped := values["Dropped"]; dropped != "" {
+		p.Notes = append(p.Notes, "warning: these settings of yours are not carried over: "+dropped)
+	}
 	return p
 }
 

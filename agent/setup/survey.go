@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,7 +19,7 @@ import (
 	"gopkg.in/ini.v1"
 )
 
-// values fill in a preset. None is a secret.
+// values fill in a preset. None is a secret. Under Dropped are the names of the settings that it cannot carry over.
 type values map[string]string
 
 // survey looks at the user's own set-up of a tool. The argument chooses among its profiles, contexts or hosts.
@@ -55,6 +56,10 @@ func readINI(path string) (*ini.File, error) {
 	return file, nil
 }
 
+// awsCarried matches the region, and the settings by which the CLI gets its keys outside.
+var awsCarried = regexp.MustCompile(
+	`^(region|(aws|sso|role|credential|login|web_identity|mfa)_.*|source_profile|external_id|duration_seconds)$`)
+
 func surveyAWS(chosen string) (values, error) {
 	name := cmp.Or(chosen, os.Getenv("AWS_PROFILE"), "default")
 	keysPath := pathFrom("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials")
@@ -74,6 +79,9 @@ func surveyAWS(chosen string) (values, error) {
 		"Keys":   userdir.Abbreviate(keysPath),
 		"Region": cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), section.Key("region").String()),
 	}
+	found["Dropped"] = strings.Join(slices.DeleteFunc(section.KeyStrings(), func(key string) bool {
+		return awsCarried.MatchString(key)
+	}), ", ")
 	switch program := findProgram("aws"); {
 	case chosen != "" && (!signsIn || program == ""):
 		return nil, fmt.Errorf("the aws CLI has no profile %q; `aws configure list-profiles` lists them", chosen)
@@ -99,6 +107,15 @@ func surveyGcloud(keyFile string) (values, error) {
 		"Project": cmp.Or(os.Getenv("CLOUDSDK_CORE_PROJECT"), settings.Section("core").Key("project").String()),
 		"Command": printable.Command(cmp.Or(findProgram("gcloud"), "gcloud"), "auth", "print-access-token"),
 	}
+	var dropped []string
+	for _, section := range settings.Sections() {
+		for _, key := range section.KeyStrings() {
+			if name := section.Name() + "/" + key; name != "core/project" && name != "core/account" {
+				dropped = append(dropped, name)
+			}
+		}
+	}
+	found["Dropped"] = strings.Join(dropped, ", ")
 	path := cmp.Or(keyFile, os.Getenv("GOOGLE_APPLICATION_CREDENTIALS"))
 	path, _ = filepath.Abs(userdir.Expand(path))
 	var key struct {

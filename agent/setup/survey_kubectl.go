@@ -2,6 +2,7 @@ package setup
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -9,6 +10,8 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"clawagent/agent/config"
 	"clawagent/agent/config/presets"
@@ -39,11 +42,16 @@ func surveyKubectl(name string) (values, error) {
 		"Context":    found.Name,
 		"Namespace":  cmp.Or(found.Namespace, "default"),
 		"Name":       short,
-		"Source":     "kube:" + userdir.Abbreviate(path) + "#" + found.Name,
+		"Source":     "kube:" + path + "#" + found.Name,
 		"Files":      config.Dir() + "/kube/" + short,
 		"CA":         ca,
 		"ServerName": cluster.ServerName,
 	}
+	if as, _ := json.Marshal(found.User.Impersonation); string(as) != "{}" {
+		v["Impersonate"] = string(as)
+	}
+	v["Dropped"] = strings.Join(slices.DeleteFunc(slices.Concat(config.Names(cluster.Other), config.Names(found.User.Other)),
+		func(key string) bool { return key == "extensions" }), ", ")
 	if user := found.User; user.Token+user.TokenFile == "" && user.Exec == nil {
 		v["Certificate"] = "yes"
 	}
@@ -58,19 +66,18 @@ func surveyKubectl(name string) (values, error) {
 	return v, nil
 }
 
-// findContext searches the files that kubectl reads for a context, or with no name for the current one.
-func findContext(name string) (path string, found kubeconfig.Context, err error) {
-	err = errors.New("there is no kubeconfig; set KUBECONFIG, or make ~/.kube/config")
-	for _, path := range filepath.SplitList(pathFrom("KUBECONFIG", "~/.kube/config")) {
-		text, missing := os.ReadFile(path)
-		if missing != nil {
-			continue
+// findContext returns the files that kubectl reads, as a list like KUBECONFIG, and a context of theirs.
+func findContext(name string) (list string, found kubeconfig.Context, err error) {
+	var paths, short []string
+	for _, path := range filepath.SplitList(cmp.Or(os.Getenv("KUBECONFIG"), "~/.kube/config")) {
+		path, _ = filepath.Abs(userdir.Expand(path))
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			paths, short = append(paths, path), append(short, userdir.Abbreviate(path))
 		}
-		path, _ = filepath.Abs(path)
-		if found, err = kubeconfig.Parse(path, text, name); err == nil {
-			return path, found, nil
-		}
-		name = found.Name
 	}
-	return "", found, err
+	if paths == nil {
+		return "", found, errors.New("there is no kubeconfig; set KUBECONFIG, or make ~/.kube/config")
+	}
+	found, err = kubeconfig.Load(paths, os.ReadFile, name)
+	return strings.Join(short, ":"), found, err
 }

@@ -51,6 +51,8 @@ func surveySSH(alias string) (values, error) {
 		"Login": settings["user"] + "@" + net.JoinHostPort(settings["hostname"], settings["port"]),
 		"Jump":  settings["proxyjump"],
 	}
+	found["Dropped"] = strings.Join(slices.DeleteFunc([]string{"proxycommand", "certificatefile", "hostkeyalias"},
+		func(name string) bool { return settings[name] == "" }), ", ")
 	if isPrivate(settings["hostname"]) && found["Jump"] == "" {
 		found["Private"] = net.JoinHostPort(settings["hostname"], settings["port"])
 	}

@@ -1,4 +1,4 @@
-// Package kubeconfig reads one context from kubectl's config file.
+// Package kubeconfig reads one context from kubectl's config files.
 package kubeconfig
 
 import (
@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -28,6 +29,8 @@ type Cluster struct {
 	CAFile     string `yaml:"certificate-authority"`
 	CAData     string `yaml:"certificate-authority-data"`
 	Insecure   bool   `yaml:"insecure-skip-tls-verify"`
+
+	Other map[string]yaml.Node `yaml:",inline"`
 }
 
 // A User has one way to sign in.
@@ -39,6 +42,17 @@ type User struct {
 	KeyFile   string `yaml:"client-key"`
 	KeyData   string `yaml:"client-key-data"`
 	Exec      *Exec  `yaml:"exec"`
+
+	Impersonation `yaml:",inline"`
+	Other         map[string]yaml.Node `yaml:",inline"`
+}
+
+// An Impersonation is whom the server is to take a user for.
+type Impersonation struct {
+	As     string              `yaml:"as" json:"as,omitempty"`
+	UID    string              `yaml:"as-uid" json:"as-uid,omitempty"`
+	Groups []string            `yaml:"as-groups" json:"as-groups,omitempty"`
+	Extra  map[string][]string `yaml:"as-user-extra" json:"as-user-extra,omitempty"`
 }
 
 // An Exec is a plugin that prints a credential.
@@ -56,38 +70,59 @@ type entry struct {
 	Context struct{ Cluster, User, Namespace string }
 }
 
-// Parse returns the named context of the file at path, or with no name the current one.
-// If the file lacks it, the result still has its name.
-func Parse(path string, text []byte, name string) (Context, error) {
-	var file struct {
-		Current                   string `yaml:"current-context"`
-		Contexts, Clusters, Users []entry
+// Load returns the named context of some files, or with no name the current one. As for kubectl,
+// a missing file is passed over, and the first file that has a name decides what it stands for.
+func Load(paths []string, read func(path string) ([]byte, error), name string) (Context, error) {
+	var contexts, clusters, users []entry
+	for _, path := range paths {
+		text, err := read(path)
+		if errors.Is(err, fs.ErrNotExist) && len(paths) > 1 {
+			continue
+		} else if err != nil {
+			return Context{}, err
+		}
+		var file struct {
+			Current                   string `yaml:"current-context"`
+			Contexts, Clusters, Users []entry
+		}
+		if yaml.Unmarshal(text, &file) != nil { // its error may quote a secret
+			return Context{}, fmt.Errorf("%s is not a kubeconfig; `kubectl config view` says what is wrong with it", path)
+		}
+		name = cmp.Or(name, file.Current)
+		contexts = append(contexts, file.Contexts...)
+		for _, e := range file.Clusters {
+			clusters = append(clusters, e.from(filepath.Dir(path)))
+		}
+		for _, e := range file.Users {
+			users = append(users, e.from(filepath.Dir(path)))
+		}
 	}
-	if yaml.Unmarshal(text, &file) != nil { // its error may quote a secret
-		return Context{}, fmt.Errorf("%s is not a kubeconfig; `kubectl config view` says what is wrong with it", path)
-	}
-	name = cmp.Or(name, file.Current)
-	names := find(file.Contexts, name).Context
+	names := find(contexts, name).Context
 	c := Context{
 		Name:      name,
 		Namespace: names.Namespace,
-		Cluster:   find(file.Clusters, names.Cluster).Cluster,
-		User:      find(file.Users, names.User).User,
+		Cluster:   find(clusters, names.Cluster).Cluster,
+		User:      find(users, names.User).User,
 	}
 	if c.Cluster.Server == "" {
 		return c, fmt.Errorf("%s has no context %q with a server; `kubectl config get-contexts` lists them",
-			path, name)
+			strings.Join(paths, ":"), name)
 	}
-	paths := []*string{&c.Cluster.CAFile, &c.User.TokenFile, &c.User.CertFile, &c.User.KeyFile}
-	if c.User.Exec != nil && strings.Contains(c.User.Exec.Command, "/") {
-		paths = append(paths, &c.User.Exec.Command)
+	return c, nil
+}
+
+// from makes the entry's paths absolute, given the folder of its file.
+func (e entry) from(dir string) entry {
+	paths := []*string{&e.Cluster.CAFile, &e.User.TokenFile, &e.User.CertFile, &e.User.KeyFile}
+	if e.User.Exec != nil && strings.Contains(e.User.Exec.Command, "/") {
+		paths = append(paths, &e.User.Exec.Command)
 	}
 	for _, p := range paths {
 		if *p != "" && !filepath.IsAbs(*p) {
-			*p = filepath.Join(filepath.Dir(path), *p)
+			*p = filepath.Join(dir, *p)
 		}
 	}
-	return c, nil
+	return e
 }
 
 func find(entries []entry, name string) entry {

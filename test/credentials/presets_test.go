@@ -100,3 +100,21 @@ func TestAPresignedURLWithNoRegion(t *testing.T) {
 	s.Sh(get + `9999999999"`).OK()
 	s.Sh(get + `1"`).Fails().Says("has expired")
 }
+
+func TestKubectlPresetMergesFilesAndKeepsTheirSettings(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	e := newEcho(w)
+	w.Write("~/kube/a", `{current-context: dev, contexts: [{name: dev, context: {cluster: c, user: u}}],
+  users: [{name: u, user: {token: `+rig.Secret+`, as: viewer, as-groups: [a, b]}}]}`)
+	w.Write("~/kube/b", `{clusters: [{name: c, cluster: {server: "https://k.eks.amazonaws.com", proxy-url: "http://p.test"}}],
+  users: [{name: u, user: {token: other}}]}`)
+	w.Env = append(w.Env, "KUBECONFIG="+w.Path("~/kube/a:")+w.Path("~/kube/gone:")+w.Path("~/kube/b"))
+	s := preset(w, e.Config("k.eks.amazonaws.com"), "aws,kubectl")
+	w.Sh(`clawagent init --no-systemd --tool kubectl`).OK().Says("needs no change", "not carried over: proxy-url")
+	s.Sh(`curl -fsS -H 'Impersonate-User: admin' https://k.eks.amazonaws.com/api/v1/namespaces/a/pods`).OK()
+	e.got("Bearer " + rig.Secret)
+	if h := e.Requests()[0].Header; h.Get("Impersonate-User") != "viewer" || len(h["Impersonate-Group"]) != 2 {
+		t.Errorf("the server got %v", h)
+	}
+}

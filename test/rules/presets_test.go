@@ -23,12 +23,15 @@ const pullRequest = `{"id": "PR_1", "number": 1, "state": "OPEN", "url": "https:
 	"mergeStateStatus": "CLEAN", "baseRefName": "main", "headRefName": "agent/a"}`
 
 func (f *standIn) serve(w http.ResponseWriter, r *http.Request) {
-	if strings.Contains(r.URL.Path, ".git/") {
+	data, _ := io.ReadAll(r.Body)
+	body := string(data)
+	if answerQuestion(w, r, body) {
+		return
+	} else if strings.Contains(r.URL.Path, ".git/") {
+		r.Body = io.NopCloser(strings.NewReader(body))
 		f.git(w, r)
 		return
 	}
-	data, _ := io.ReadAll(r.Body)
-	body := string(data)
 	if r.Method != http.MethodGet && (!strings.HasSuffix(r.URL.Path, "/graphql") || strings.Contains(body, "mutation")) {
 		f.mu.Lock()
 		f.writes = append(f.writes, r.Method+" "+r.URL.Path+" "+body)
@@ -112,7 +115,7 @@ func TestGitHubPRPreset(t *testing.T) {
 	f.stops(t, s, "needs approval", administration...)
 	f.stops(t, s, "needs approval", `gh pr merge 1 --merge`, `gh api repos/acme/other/issues -f title=t`,
 		`gh api -X PUT repos/acme/app/contents/a -f branch=main`, `git push origin HEAD:main`,
-		`git push -f origin main:agent/a`, `git push origin :agent/a`,
+		`git push origin :agent/a`,
 		`git push https://github.com/acme/other.git HEAD`)
 	w.Approve(`mergePullRequest(input: {"pullRequestId":"PR_1","mergeMethod":"MERGE"`)
 	f.passes(t, s, `gh pr merge 1 --merge`, "mergePullRequest")
@@ -158,7 +161,9 @@ func TestGitLabPreset(t *testing.T) {
 	if seen := f.Requests(); seen[len(seen)-1].Header.Get("Private-Token") != rig.Secret {
 		t.Error("the API did not get the token")
 	}
-	f.stops(t, s, "needs approval", `git push origin HEAD:main`,
+	w.Sh(`git -C ~/repos/acme/app.git config receive.advertisePushOptions true`).OK()
+	s.Sh(`git push -q origin HEAD:agent/b -o merge_request.create -o merge_request.description='Fix a/b'`).OK()
+	f.stops(t, s, "needs approval", `git push origin HEAD:main`, `git push origin HEAD:agent/c -o merge_request.description=/approve`,
 		api+`v4/projects/acme%2Fapp/merge_requests/1/merge -X PUT`,
 		api+`v4/projects/acme%2Fapp/merge_requests/1/notes -d body=/merge`,
 		api+`v4/projects/acme%2Fother/merge_requests -d title=t`,

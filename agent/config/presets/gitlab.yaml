@@ -67,6 +67,7 @@ http_proxy:
         - POST /api/v4/projects/{remote}/issues/*/notes
       otherwise: ask
       git:
+        rewrite_own: true
         allow:
           - fetch **
 <%- range .Branches %>

@@ -63,10 +63,13 @@ http_proxy:
         - /api/views.update
         - /api/views.publish
       otherwise: ask
+    - host: files.slack.com
+      allow: [GET /files-pri/**, GET /files-tmb/**, POST /upload/**]
+      otherwise: ask
 
 profiles:
   default:
-    routes: [slack.com]
-    # Socket Mode's WebSocket needs no token.
-    egress: ['*.slack.com']
+    routes: [slack.com, files.slack.com]
+    # Socket Mode's WebSocket needs no token. A wildcard would also match strangers' webhooks and workspaces.
+    egress: [wss.slack.com, wss-primary.slack.com, wss-backup.slack.com]
     env: {SLACK_BOT_TOKEN: slack-bot-token, SLACK_APP_TOKEN: slack-app-token}

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"clawagent/agent/door/egress"
+	"clawagent/agent/door/http/protocol"
 	"clawagent/agent/door/http/signin"
 	"clawagent/agent/policy/authority"
 	"clawagent/agent/session"
@@ -22,6 +23,7 @@ type Attachment struct {
 	session *session.Session
 
 	registries signin.Registries
+	notes      protocol.Notes
 
 	mu       sync.Mutex
 	revision authority.Revision // that dialer was made under

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -16,6 +17,7 @@ import (
 	"clawagent/agent/door/http/protocol"
 	"clawagent/agent/door/http/protocol/aws"
 	"clawagent/agent/door/http/protocol/git"
+	"clawagent/agent/door/http/protocol/github"
 	"clawagent/agent/door/http/protocol/graphql"
 	"clawagent/agent/door/http/protocol/kubernetes"
 	"clawagent/agent/door/http/protocol/mcp"
@@ -60,6 +62,7 @@ func (x *exchange) findOps(act *authority.Send, header http.Header) *failure {
 			act.Idle = act.Idle || reading.Idle
 		}
 	}
+	impersonate(routes, header)
 	act.Idle = act.Idle && len(x.reading.Ops) == 0
 	if act.Idle {
 		x.record.Event = "idle"
@@ -68,20 +71,35 @@ func (x *exchange) findOps(act *authority.Send, header http.Header) *failure {
 	return nil
 }
 
+// impersonate has a Kubernetes server take the request for the user that a route names, whatever the client asked for.
+// The later routes are those that the session and its parents opened under, and so they have the say.
+func impersonate(routes []*config.Route, h http.Header) {
+	for _, route := range routes {
+		if route.Impersonate != nil {
+			maps.DeleteFunc(h, func(name string, _ []string) bool { return strings.HasPrefix(name, "Impersonate-") })
+			maps.Copy(h, route.Impersonate.Header())
+		}
+	}
+}
+
 // describe returns the request as one protocol's reader gets it.
 func (x *exchange) describe(view *authority.View, act authority.Send, name string, h http.Header) *protocol.Request {
 	return &protocol.Request{
-		Methods: act.Methods,
-		Host:    x.record.Host,
-		Path:    x.path,
-		Query:   x.r.URL.RawQuery,
-		Header:  h,
-		Length:  x.r.ContentLength,
-		Body:    io.MultiReader(bytes.NewReader(x.ahead), peek{x}),
-		Routes:  view.Judges(act),
-		Judge:   func(ops ...rule.Op) rule.Effect { return view.JudgeOps(act, name, ops) },
-		Post:    x.post,
-		Memory:  x.port.session.Limits.Buffers,
+		Methods:       act.Methods,
+		Host:          x.record.Host,
+		Path:          x.path,
+		Query:         x.r.URL.RawQuery,
+		Header:        h,
+		Length:        x.r.ContentLength,
+		Body:          io.MultiReader(bytes.NewReader(x.ahead), peek{x}),
+		Routes:        view.Judges(act),
+		Judge:         func(ops ...rule.Op) rule.Effect { return view.JudgeOps(act, name, ops) },
+		Post:          x.post,
+		Get:           x.getter(false),
+		GetAsStranger: x.getter(true),
+		Remotes:       slices.Concat(act.Remotes.Trusted, act.Remotes.Pending),
+		Notes:         &x.port.attachment.notes,
+		Memory:        x.port.session.Limits.Buffers,
 	}
 }
 
@@ -97,6 +115,9 @@ func (x *exchange) merge(reading protocol.Reading) {
 	}
 	if reading.Filter != nil {
 		all.Filter = reading.Filter
+	}
+	if reading.Replied != nil {
+		all.Replied = reading.Replied
 	}
 	if reading.Declined != nil {
 		all.Declined = reading.Declined
@@ -135,6 +156,9 @@ func (x *exchange) inProtocol(f *failure, h http.Header, body []byte) []byte {
 
 // filter lets the request's protocol change what the client gets of a reply.
 func (x *exchange) filter(reply *http.Response) *failure {
+	if x.reading.Replied != nil {
+		x.reading.Replied(reply)
+	}
 	if x.reading.Filter == nil {
 		return nil
 	}
@@ -191,6 +215,7 @@ func (p peek) Read(into []byte) (int, error) {
 var protocols = map[string]protocol.Reader{
 	"aws":        aws.Read,
 	"git":        git.Read,
+	"github":     github.Read,
 	"graphql":    graphql.Read,
 	"kubernetes": kubernetes.Read,
 	"mcp":        mcp.Read,

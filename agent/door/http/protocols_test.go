@@ -73,6 +73,7 @@ func readAs(t testing.TB, name, request string, body []byte) (protocol.Reading, 
 		Length:  int64(len(body)),
 		Body:    bytes.NewReader(body),
 		Routes:  []*config.Route{&c.HTTPProxy.Routes[len(c.HTTPProxy.Routes)-1]},
+		Notes:   new(protocol.Notes),
 		Judge:   func(...rule.Op) rule.Effect { return rule.Allow },
 		Post:    func(string, string, []byte, func(*http.Response) error) error { return errors.New("no server") },
 	})

@@ -145,6 +145,9 @@ func (x *exchange) sender(act authority.Send, access authority.Access) (signin.S
 		return nil, err
 	}
 	send := signin.Send(func(r *http.Request) (*http.Response, error) { return dialer.Send(r, x.to) })
+	if x.question != nil && x.question.stranger {
+		return send, nil
+	}
 	in.registry = rules.Registry
 	if rules.Registry {
 		send = x.registry(act, rules, plain).Exchanging(send)

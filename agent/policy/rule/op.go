@@ -65,7 +65,7 @@ func (g Grammar) Parse(text string) (OpRule, error) {
 			text, g.Example)
 	}
 	if !g.Remotes && strings.Contains(text, RemoteWord) {
-		return r, fmt.Errorf("%s has a meaning only in git rules and path rules; name the object", RemoteWord)
+		return r, fmt.Errorf("%s has a meaning only in git, github and path rules; name the object", RemoteWord)
 	}
 	for verb := range strings.SplitSeq(strings.ToLower(verbs), ",") {
 		pattern, err := compileGlob(verb, star, true)

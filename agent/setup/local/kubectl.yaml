@@ -39,6 +39,9 @@ http_proxy:
 <%- if .ServerName %>
       server_name: <% quote .ServerName %>
 <%- end %>
+<%- if .Impersonate %>
+      impersonate: <% .Impersonate %>
+<%- end %>
 <%- if .Certificate %>
       client_cert: <% .Name %>
 <%- else %>

@@ -135,7 +135,7 @@ var readJob = worker.Define("remotes.read", 20*time.Second, func(path string) (r
 })
 
 var (
-	remoteKey  = regexp.MustCompile(`^remote\..*\.(push)?url$`)
+	remoteKey  = regexp.MustCompile(`^(remote\..*\.(push)?|submodule\..*\.)url$`)
 	scpSyntax  = regexp.MustCompile(`^(?:[^@/:]+@)?([^/:]+):(.+)$`)
 	nameSyntax = regexp.MustCompile(`^[a-z0-9.-]+(/[\w.~+@-]+)+$`)
 )

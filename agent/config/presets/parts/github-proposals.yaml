@@ -23,6 +23,9 @@ http_proxy:
         - POST /repos/{remote}/actions/runs/*/rerun
         - POST /repos/{remote}/actions/runs/*/rerun-failed-jobs
         - POST /repos/{remote}/actions/jobs/*/rerun
+      github: &own
+        allow: ['read,write {remote}']
+        otherwise: ask
       graphql:
         allow:
           - mutation createPullRequest
@@ -47,7 +50,9 @@ http_proxy:
           - mutation removeAssigneesFromAssignable
     - host: github.com
       allow: [POST /*/*/git-receive-pack, /*/*/info/lfs/**]
+      github: *own
       git:
+        rewrite_own: true
         allow:
 <%- range .Branches %>
           - <% quote "push {remote}:refs/heads/" . %>

@@ -33,6 +33,11 @@ type Request struct {
 	Memory Memory
 	// Post puts a question of the proxy's own to the server, signed in as this request would be.
 	Post func(path, contentType string, body []byte, read func(*http.Response) error) error
+	// Get is like Post, for a path with its query. GetAsStranger sends no credential at all.
+	Get, GetAsStranger func(target string, read func(*http.Response) error) error
+	// Remotes are the workspace's repositories at the host, if a rule is about them.
+	Remotes []string
+	Notes   *Notes
 }
 
 // Memory is a session's share of the daemon's, in bytes.
@@ -51,6 +56,8 @@ type Reading struct {
 	Refusal func(status int, message string) Reply
 	// Filter, if set, returns the body to relay in place of a reply's own.
 	Filter func(header http.Header, body io.Reader) io.Reader
+	// Replied, if set, sees the head of the server's reply.
+	Replied func(*http.Response)
 	// Declined, if set, returns those of Ops that a reply with the status 200 says were not done.
 	Declined func(reply []byte) []rule.Op
 }

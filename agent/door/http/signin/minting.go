@@ -94,6 +94,8 @@ var (
 	tokenField = pattern(`(?i)(^|\.)(access|refresh|id)[_-]?token$`)
 	// otherToken finds a token in a form or in XML.
 	otherToken = pattern(`(?:^|[&<])(?:access|refresh|id)_token[=>]([^&<\s]+)`)
+	// formOrXML matches a whole reply that is one of those, and not a source file that builds one.
+	formOrXML = pattern(`^\s*<|^[\w.-]+=[^\s"{}]*\s*$`)
 )
 
 // GuardingTokens refuses a reply with a fresh token in it. Token endpoints can be anywhere, so it reads the reply
@@ -147,7 +149,8 @@ func tokensIn(reply *http.Response, atEndpoint bool) (tokens []string) {
 			tokens = append(tokens, field.value)
 		}
 	}
-	if !strings.Contains(media, "json") && !strings.Contains(media, "html") {
+	if !strings.Contains(media, "json") && !strings.Contains(media, "html") &&
+		(strings.Contains(media, "form") || formOrXML().Match(start.Bytes())) {
 		for _, match := range otherToken().FindAllSubmatch(start.Bytes(), -1) {
 			tokens = append(tokens, string(match[1]))
 		}

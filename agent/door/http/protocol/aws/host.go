@@ -22,7 +22,7 @@ type Host struct {
 var (
 	awsDomain = regexp.MustCompile(`^(.+)\.(amazonaws\.com(?:\.cn)?|api\.aws|on\.aws)(:\d+)?$`)
 	region    = regexp.MustCompile(`^(?:(s3|s3-fips|s3-website)-)?([a-z]{2,4}(?:-[a-z]+)+-\d+)$`)
-	customers = regexp.MustCompile(`^(compute|elb|execute-api|lambda-url|vpce)(-|$)`)
+	customers = regexp.MustCompile(`^compute(-\d+)?$|^(elb|execute-api|lambda-url|vpce)(-|$)`)
 )
 
 // signingNames has the services whose hosts do not spell their names, by the host's label.
@@ -31,17 +31,25 @@ var signingNames = map[string][]string{
 	"appstream2":          {"appstream"},
 	"cloudhsmv2":          {"cloudhsm"},
 	"cloudsearchdomain":   {"cloudsearch"},
+	"connect":             {"execute-api"},
 	"contact-lens":        {"connect"},
+	"efs":                 {"elasticfilesystem"},
 	"email":               {"ses"},
+	"eventsv2":            {"events"},
 	"forecastquery":       {"forecast"},
+	"geo":                 {"geo-maps", "geo-places", "geo-routes"},
 	"iot":                 {"iotdata", "iot-jobs-data", "IoTSecuredTunneling", "execute-api"},
 	"iotevents":           {"ioteventsdata"},
+	"ivsrealtime":         {"ivs"},
 	"lambda-url":          {"lambda"},
+	"mail-manager":        {"ses"},
 	"marketplace":         {"aws-marketplace"},
 	"memory-db":           {"memorydb"},
 	"migrationhub-config": {"mgh"},
+	"oidc":                {"sso-oauth"},
 	"pinpoint":            {"mobiletargeting", "sms-voice"},
 	"queue":               {"sqs"},
+	"sso":                 {"awsssoportal"},
 }
 
 // ParseHost reports false for a host that is not AWS's.
@@ -73,6 +81,9 @@ func ParseHost(name string) (Host, bool) {
 // Check returns an error unless a scope is for the host's own service and region.
 func (h Host) Check(scope *Scope) error {
 	own := strings.TrimSuffix(h.Label, "-fips")
+	if strings.HasSuffix(own, "-marketplace") {
+		own = "marketplace"
+	}
 	if !strings.Contains("-"+own+"-", "-"+scope.Service+"-") && !slices.Contains(signingNames[own], scope.Service) {
 		return fmt.Errorf("the request is signed for %s, which is not the service at %s; send it to that service's host",
 			scope.Service, h.Name)

@@ -1,13 +1,16 @@
 package git
 
 import (
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
+	"clawagent/agent/config"
 	"clawagent/agent/door/http/protocol"
 	"clawagent/agent/policy/rule"
 )
@@ -19,6 +22,9 @@ func push(r *protocol.Request, repo string) (protocol.Reading, error) {
 	h := new(head)
 	reading := protocol.Reading{Whole: true, Refusal: h.refusal}
 	err := r.Plain()
+	if slices.Equal(r.Header["Content-Encoding"], []string{"gzip"}) { // as JGit sends it
+		r.Body, err = gzip.NewReader(r.Body)
+	}
 	if err == nil {
 		err = h.read(r.Body)
 	}
@@ -37,7 +43,11 @@ func push(r *protocol.Request, repo string) (protocol.Reading, error) {
 	if reading.Ops, err = refOps(r, repo, h.commands); err != nil {
 		return reading, err
 	}
-	reading.Declined = func(reply []byte) []rule.Op { return h.declined(repo, reading.Ops, reply) }
+	reading.Declined = func(reply []byte) []rule.Op {
+		report := h.report(reply)
+		h.noteOwn(r, repo, report)
+		return declined(repo, reading.Ops, report)
+	}
 	for _, option := range h.options {
 		reading.Ops = append(reading.Ops, optionOp(repo, option))
 	}
@@ -77,12 +87,32 @@ func refOps(r *protocol.Request, repo string, commands []command) (ops []rule.Op
 			// A push that is refused either way is not worth a question, and is not called forced on a guess.
 			hopeless := r.Judge(op) == rule.Deny && r.Judge(forced) == rule.Deny
 			if !hopeless && (questions > maxQuestions || !serverContains(r, edge, c.old)) {
+				forced.Incidental = mayRewrite(r, op, c)
 				op = forced
 			}
 		}
 		ops = append(ops, op)
 	}
 	return ops, nil
+}
+
+// ownBranch is the kind of the note that says where the session last left a branch that it made.
+const ownBranch = "own branch"
+
+// mayRewrite reports whether rewrite_own lets a command be forced. push is what it would be without force.
+func mayRewrite(r *protocol.Request, push rule.Op, c command) bool {
+	forbids := func(route *config.Route) bool { return route.Git != nil && !route.Git.RewriteOwn }
+	return !slices.ContainsFunc(r.Routes, forbids) && r.Note(ownBranch, push.Object) == c.old && r.Judge(push) == rule.Allow
+}
+
+// noteOwn goes by the server's word, since a client can claim that any branch is new.
+func (h *head) noteOwn(r *protocol.Request, repo string, report []string) {
+	for _, c := range h.commands {
+		branch := repo + ":" + c.ref
+		if c.old != c.new && slices.Contains(report, "ok "+c.ref+"\n") && (isZero(c.old) || r.Note(ownBranch, branch) == c.old) {
+			r.SetNote(ownBranch, branch, c.new)
+		}
+	}
 }
 
 // mayAdvance reports whether the command could be a fast-forward. For git, no move of a tag is.
@@ -92,16 +122,24 @@ func (c command) mayAdvance() bool {
 
 // potentOptions start the push options with which a forge merges, overwrites, publishes or skips a safeguard.
 var potentOptions = []string{
-	"merge_request.merge_when", "merge_request.auto_merge", "mr.merge_when", "mr.auto_merge", // GitLab
-	"ci.", "integrations.", "secret_push_protection.", "secret_detection.", "security_policy.",
+	"merge_request.", "mr.", "ci.", "integrations.", "secret_push_protection.", "secret_detection.", "security_policy.", // GitLab
 	"force-push", "repo.", // Gitea and Forgejo
 	"submit", "skip-validation", "l=", "label=", // Gerrit
 }
 
+var (
+	// proposal matches those of GitLab's that only describe a merge request.
+	proposal = regexp.MustCompile(`^(merge_request|mr)\.(create|target|title|description|draft|(un)?label|(un)?assign|` +
+		`milestone|squash|remove_source_branch)(=|$)`)
+	// quickAction matches a description with a line such as /approve. GitLab takes \n for a line break.
+	quickAction = regexp.MustCompile(`^[^=]*description=(.*\\n)?[\s"']*/`)
+)
+
 // optionOp judges a push option. A potent one needs a rule of its own, and any other passes with its push.
 func optionOp(repo, option string) rule.Op {
 	lower := strings.ToLower(strings.TrimSpace(option))
-	potent := slices.ContainsFunc(potentOptions, func(start string) bool { return strings.HasPrefix(lower, start) })
+	potent := slices.ContainsFunc(potentOptions, func(start string) bool { return strings.HasPrefix(lower, start) }) &&
+		(!proposal.MatchString(lower) || quickAction.MatchString(lower))
 	name, value, hasValue := strings.Cut(option, "=")
 	op := rule.Op{Verb: "push-option", Object: repo + ":" + strings.TrimSpace(name), Incidental: !potent}
 	if hasValue {

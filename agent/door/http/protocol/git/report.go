@@ -11,8 +11,8 @@ import (
 
 const dataBand = "\x01"
 
-// declined returns the operations on each ref that the server's report of a push calls rejected.
-func (h *head) declined(repo string, ops []rule.Op, reply []byte) []rule.Op {
+// report returns the lines of the server's report of a push.
+func (h *head) report(reply []byte) []string {
 	var report io.Reader = bytes.NewReader(reply)
 	if h.has("side-band-64k") || h.has("side-band") {
 		// The other bands have what hooks print, which the pusher can often choose.
@@ -24,8 +24,13 @@ func (h *head) declined(repo string, ops []rule.Op, reply []byte) []rule.Op {
 		}
 		report = &data
 	}
+	return lines(report)
+}
+
+// declined returns the operations on each ref that a report calls rejected.
+func declined(repo string, ops []rule.Op, report []string) []rule.Op {
 	rejected := map[string]bool{}
-	for _, line := range lines(report) {
+	for _, line := range report {
 		if rest, ok := strings.CutPrefix(line, "ng "); ok {
 			ref, _, _ := strings.Cut(rest, " ")
 			rejected[repo+":"+ref] = true

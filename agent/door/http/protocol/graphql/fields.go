@@ -3,7 +3,6 @@ package graphql
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"clawagent/agent/policy/rule"
@@ -27,6 +26,10 @@ type walker struct {
 	selections int
 	detail     int        // bytes so far
 	nested     [][]string // each config's list, if it has one
+
+	wantsRoots bool
+	roots      []Field
+	treeSize   int
 
 	// Of the document and the operation being walked.
 	fragments map[string]*ast.FragmentDefinition
@@ -59,7 +62,17 @@ func (w *walker) document(text string, variables strictjson.Object) error {
 		if err := w.walk(w.operation.SelectionSet); err != nil {
 			return err
 		}
-		w.findNested(w.operation.SelectionSet, true, map[visit]bool{})
+		if w.nested == nil && !w.wantsRoots {
+			continue
+		}
+		roots := w.tree(w.operation.SelectionSet)
+		if w.treeSize > maxTree {
+			return errors.New("it has too many fields and arguments, or a fragment spreads itself; send fewer")
+		}
+		for _, root := range roots {
+			w.findNested(root.Fields)
+		}
+		w.roots = append(w.roots, roots...)
 	}
 	return nil
 }
@@ -88,35 +101,6 @@ func (w *walker) walk(set ast.SelectionSet) error {
 		}
 	}
 	return nil
-}
-
-type visit struct {
-	fragment string
-	atRoot   bool
-}
-
-// findNested adds an operation for each field below the root that has fields of its own and is not listed.
-func (w *walker) findNested(set ast.SelectionSet, atRoot bool, seen map[visit]bool) {
-	if w.nested == nil {
-		return
-	}
-	for _, selection := range set {
-		switch s := selection.(type) {
-		case *ast.Field:
-			lacks := func(list []string) bool { return !slices.Contains(list, s.Name) }
-			if !atRoot && s.SelectionSet != nil && slices.ContainsFunc(w.nested, lacks) {
-				w.ops = append(w.ops, rule.Op{Verb: "select", Object: s.Name})
-			}
-			w.findNested(s.SelectionSet, false, seen)
-		case *ast.InlineFragment:
-			w.findNested(s.SelectionSet, atRoot, seen)
-		case *ast.FragmentSpread:
-			if at := (visit{s.Name, atRoot}); !seen[at] && w.fragments[s.Name] != nil {
-				seen[at] = true
-				w.findNested(w.fragments[s.Name].SelectionSet, atRoot, seen)
-			}
-		}
-	}
 }
 
 // arguments returns a field's arguments, with each variable's value in its place.

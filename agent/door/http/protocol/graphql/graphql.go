@@ -13,7 +13,6 @@ import (
 
 	"clawagent/agent/config"
 	"clawagent/agent/door/http/protocol"
-	"clawagent/agent/policy/rule"
 	"clawagent/internal/strictjson"
 )
 
@@ -25,30 +24,34 @@ func Read(r *protocol.Request) (protocol.Reading, error) {
 	if !slices.ContainsFunc(r.Routes, reaches) {
 		return protocol.Reading{}, nil
 	}
-	ops, err := operations(r)
-	if err != nil {
-		err = fmt.Errorf("this GraphQL request cannot be judged: %w", err)
-	}
-	return protocol.Reading{Ops: ops, Refusal: refusal}, err
-}
-
-func operations(r *protocol.Request) ([]rule.Op, error) {
-	if r.Header["Upgrade"] != nil {
-		return nil, errors.New("rules do not see inside a WebSocket; send it by POST")
-	}
-	inURL, err := urlParameters(r.Query)
-	if err != nil {
-		return nil, err
-	}
-	body, err := r.ReadAll(maxBody)
-	if err != nil {
-		return nil, err
-	}
 	var w walker
 	for _, route := range r.Routes {
 		if route.GraphQL != nil && route.GraphQL.Nested != nil {
 			w.nested = append(w.nested, route.GraphQL.Nested)
 		}
+	}
+	err := w.read(r)
+	return protocol.Reading{Ops: w.ops, Refusal: refusal}, err
+}
+
+func (w *walker) read(r *protocol.Request) error {
+	if err := w.operations(r); err != nil {
+		return fmt.Errorf("this GraphQL request cannot be judged: %w", err)
+	}
+	return nil
+}
+
+func (w *walker) operations(r *protocol.Request) error {
+	if r.Header["Upgrade"] != nil {
+		return errors.New("rules do not see inside a WebSocket; send it by POST")
+	}
+	inURL, err := urlParameters(r.Query)
+	if err != nil {
+		return err
+	}
+	body, err := r.ReadAll(maxBody)
+	if err != nil {
+		return err
 	}
 	switch {
 	case len(body) > 0 && len(inURL) > 0:
@@ -58,7 +61,7 @@ func operations(r *protocol.Request) ([]rule.Op, error) {
 	case len(inURL) > 0:
 		err = w.request(inURL["query"], strictjson.Value(inURL["variables"]), strictjson.Value(inURL["extensions"]))
 	}
-	return w.ops, err
+	return err
 }
 
 // storedKeys name a document that the server has stored, or hold a batch for Rails.

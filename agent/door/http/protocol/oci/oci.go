@@ -18,6 +18,12 @@ import (
 // Catalog stands for a repository in the operation that lists them all.
 const Catalog = "_catalog"
 
+// upload is the kind of the note on a path at which the server has said that an upload goes on. It has the repository.
+const (
+	upload      = "upload"
+	maxLocation = 2048
+)
+
 const name = `[a-z0-9]+(?:[._-]+[a-z0-9]+)*`
 
 var (
@@ -35,7 +41,8 @@ func IsPing(path string) bool { return path == "/v2/" || path == "/v2" }
 // Read implements protocol.Reader.
 func Read(r *protocol.Request) (protocol.Reading, error) {
 	_, readings := rule.PathReadings(r.Path)
-	if !slices.ContainsFunc(readings, func(path string) bool { return strings.HasPrefix(strings.ToLower(path), "/v2/") }) {
+	continued := r.Note(upload, r.Path)
+	if continued == "" && !slices.ContainsFunc(readings, func(path string) bool { return strings.HasPrefix(strings.ToLower(path), "/v2/") }) {
 		return protocol.Reading{}, nil
 	}
 	reading := protocol.Reading{Refusal: refusal}
@@ -43,6 +50,9 @@ func Read(r *protocol.Request) (protocol.Reading, error) {
 		return reading, nil
 	}
 	repo, rest, err := split(r.Path)
+	if err != nil && continued != "" {
+		repo, rest, err = continued, "blobs/uploads", nil
+	}
 	if err != nil {
 		return reading, err
 	}
@@ -51,6 +61,13 @@ func Read(r *protocol.Request) (protocol.Reading, error) {
 	}
 	if !strings.HasPrefix(rest, "blobs/uploads") {
 		return reading, nil
+	}
+	reading.Replied = func(reply *http.Response) {
+		here := &url.URL{Scheme: "https", Host: r.Host, Path: r.Path}
+		if next, err := here.Parse(reply.Header.Get("Location")); err == nil && next.Host == r.Host &&
+			reply.StatusCode == http.StatusAccepted && len(next.Path) < maxLocation {
+			r.SetNote(upload, next.EscapedPath(), repo)
+		}
 	}
 	if strings.Contains(strings.ToLower(r.Header.Get("Content-Type")), "form") {
 		r.Header.Set("Content-Type", "application/octet-stream") // or its fields would count as the query's
