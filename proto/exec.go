@@ -58,7 +58,8 @@ type Stopped struct{}
 
 // Exited gives the program's exit status, or 128+N if signal N ended it.
 type Exited struct {
-	Status int `json:"status"`
+	Status int     `json:"status"`
+	Hit    []Limit `json:"hit,omitempty"` // from a session's stage
 }
 
 func (Exec) Kind() string    { return "exec" }

@@ -94,7 +94,7 @@ type Grant struct {
 	Read    []string          `json:"read,omitempty"`
 	Write   []string          `json:"write,omitempty"`
 	Home    string            `json:"home,omitempty"` // the default sandbox's home folder, if it is kept
-	Tmp     string            `json:"tmp,omitempty"`  // its /tmp, if tools share it
+	Tmp     string            `json:"tmp,omitempty"`  // a child's /tmp, or the private folder of a session with no sandbox
 	SSH     bool              `json:"ssh,omitempty"`  // whether to listen for SSH agent requests
 
 	// Logins is the folder of the agent hosts' logins, which the profile's homes share.
@@ -107,6 +107,7 @@ type Grant struct {
 	Inherit  []string  `json:"inherit,omitempty"`
 	Hosts    *HostPlan `json:"hosts,omitempty"`
 	Git      GitAccess `json:"git,omitzero"`
+	Limits   Limits    `json:"limits,omitzero"` // those that the profile sets
 	// Roots are what the sandbox is to trust beside the system's, in PEM.
 	Roots string `json:"roots,omitempty"`
 	// UpstreamProxy is set if the daemon's own connections go through a proxy.
@@ -136,7 +137,8 @@ type Resume struct{}
 
 // Close ends the session from its claw-run. The answer is Ended.
 type Close struct {
-	Status *int `json:"status,omitempty"` // the command's, if it ran
+	Status *int    `json:"status,omitempty"` // the command's, if it ran
+	Hit    []Limit `json:"hit,omitempty"`    // the limits that the sandbox ran into
 }
 
 // Ended tells claw-run that its session is over and all its work has stopped.

@@ -134,6 +134,10 @@ func (d *decoder) scalar(n *yaml.Node, v reflect.Value, text encoding.TextUnmars
 		if n.Decode(v.Addr().Interface()) != nil {
 			d.fail(key, "%q is neither true nor false; write one of them, without quotes", n.Value)
 		}
+	case v.Kind() == reflect.Float64:
+		if n.Decode(v.Addr().Interface()) != nil {
+			d.fail(key, "%q is not a number; write it like 4 or 0.5", n.Value)
+		}
 	default:
 		if number, err := strconv.ParseInt(n.Value, 10, 64); err != nil || number < 0 {
 			d.fail(key, "%q is not a whole number; write digits only", n.Value)

@@ -48,6 +48,8 @@ type Profile struct {
 
 	Snapshot *bool `yaml:"snapshot" reload:"fixed"`
 	Hold     *bool `yaml:"hold" reload:"fixed"`
+
+	Limits Limits `yaml:"limits"`
 }
 
 // Placeholders lists the profile's env as NAME=credential.
@@ -78,6 +80,7 @@ func (c *Config) checkProfiles(d *decoder) {
 			d.refer(item(key+".routes", i), route, "http_proxy.routes", routes)
 		}
 		p.checkHome(d, key)
+		p.Limits.check(d, key+".limits")
 		for i, pattern := range p.PassEnv {
 			if !variableSyntax.MatchString(strings.ReplaceAll(pattern, "*", "A")) {
 				d.fail(item(key+".pass_env", i), "is not a variable's name; write NAME or a pattern such as MY_APP_*, and put a value under vars")

@@ -50,7 +50,7 @@ func schemaOf(t reflect.Type) *Schema {
 	case t == reflect.TypeFor[Size]():
 		return &Schema{
 			Type:        of("string", "integer"),
-			Pattern:     `^[0-9]+ ?[KMGkmg]?[Bb]?$`,
+			Pattern:     `^[0-9]+ ?([KMGkmg][Ii]?)?[Bb]?$`,
 			Description: "A size, such as 512, 64K or 10MB.",
 		}
 	case t == reflect.TypeFor[Path]():
@@ -64,6 +64,8 @@ func schemaOf(t reflect.Type) *Schema {
 		return &Schema{Type: of("array"), Items: schemaOf(t.Elem())}
 	case kind == reflect.Map:
 		return &Schema{Type: of("object"), KeysLike: map[string]*Schema{".*": schemaOf(t.Elem())}}
+	case kind == reflect.Float64:
+		return &Schema{Type: of("number"), Minimum: new(0)}
 	case kind != reflect.Struct:
 		return &Schema{Type: of("integer"), Minimum: new(0)}
 	}

@@ -29,10 +29,10 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// A Size is a number of bytes, written as 512, 64K or 10MB.
+// A Size is a number of bytes, written as 512, 64K, 10MB or 8GiB. Each unit is 1,024 of the last.
 type Size int64
 
-var sizeSyntax = regexp.MustCompile(`^(\d{1,9}) ?([KMG]?)B?$|^(\d{1,18})$`)
+var sizeSyntax = regexp.MustCompile(`^(\d{1,9}) ?(?:([KMG])I?)?B?$|^(\d{1,18})$`)
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (s *Size) UnmarshalText(text []byte) error {

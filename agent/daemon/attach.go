@@ -87,11 +87,7 @@ func (d *daemon) attach(
 	if err := d.attachPorts(a, s, resumed); err != nil {
 		return nil, err
 	}
-	var tmp string
-	if isPrivate(s.Root()) {
-		tmp = d.tmpDir(s.Root())
-	}
-	if a.exec, err = d.exec.Attach(s, parent.exec, tmp, exec.Network{Proxy: d.connectTool(a, s), Trust: d.toolTrust(s), Ports: a.ports.ForCall}); err != nil {
+	if a.exec, err = d.exec.Attach(s, parent.exec, isPrivate(s.Root()), exec.Network{Proxy: d.connectTool(a, s), Trust: d.toolTrust(s), Ports: a.ports.ForCall}); err != nil {
 		return nil, err
 	}
 	a.closers = append(a.closers, a.exec.Close)

@@ -110,6 +110,9 @@ func (d *daemon) accompany(s *session.Session, a *attachment, conn *proto.Conn) 
 		var closing proto.Close
 		if _, err := conn.Expect(&closing); err == nil {
 			s.ExitStatus.Store(closing.Status)
+			for _, limit := range proto.KnownLimits(closing.Hit) {
+				d.record(audit.Record{Kind: audit.Session, Session: s.ID, Event: "limit-hit", Summary: string(limit)})
+			}
 			a.lifecycle.End(conn)
 		} else { // a stage that was suspended would not notice that its claw-run is gone
 			_ = sys.Signal(sys.Descriptor(s.Sandbox().Stage), unix.SIGCONT)

@@ -64,6 +64,7 @@ func (d *daemon) launchPlan(s *session.Session) (proto.Grant, error) {
 		Inherit:  view.Inherit(),
 		Git:      gitAccess(view),
 
+		Limits:        view.SandboxLimits(),
 		Roots:         d.proxy.OwnRoots(view),
 		UpstreamProxy: view.Network.UpstreamProxy != nil,
 
@@ -87,7 +88,6 @@ func (d *daemon) launchPlan(s *session.Session) (proto.Grant, error) {
 			return g, err
 		}
 		g.Home, g.Logins = h.Files(), h.Logins()
-		g.Tmp = d.tmpDir(s)
 	case s.Launcher == proto.None:
 		g.Tmp = d.tmpDir(s)
 	}
@@ -122,11 +122,5 @@ func gitAccess(view *authority.View) (access proto.GitAccess) {
 	return access
 }
 
-// tmpDir is a session's own host folder: the default sandbox's /tmp, which its
-// tools share, or the private folder of a session that has no sandbox.
-func (d *daemon) tmpDir(s *session.Session) string {
-	if s.Launcher == proto.None {
-		return d.runtimeDir + "/tmp/" + s.ID
-	}
-	return config.StateDir() + "/tmp/" + s.ID
-}
+// tmpDir is the private folder of a session that has no sandbox.
+func (d *daemon) tmpDir(s *session.Session) string { return d.runtimeDir + "/tmp/" + s.ID }

@@ -36,6 +36,7 @@ type flags struct {
 	ListEnv   []string       `hidden:""`
 	KeepFD    []int          `name:"keep-fd" placeholder:"N" help:"Pass an open descriptor. May repeat."`
 	MessageFD int            `name:"message-fd" hidden:""`
+	Limits    bool           `name:"tell-limits" hidden:""`
 	ShareNet  bool           `help:"Leave the host's whole network in reach, unlogged. Prefer --port and --publish."`
 	Sandbox   string         `enum:"auto,none" default:"auto" placeholder:"auto|none" help:"With none, run on the bare host."`
 	Command   []string       `arg:"" passthrough:"partial" help:"Command to run. One that starts with firejail or bwrap keeps that sandbox."`
@@ -94,6 +95,7 @@ func (f flags) start() (int, error) {
 		},
 	}
 	o.KillOnExpiry = f.Kill
+	o.TellLimits = f.Limits
 	o.Dir, _ = filepath.EvalSymlinks("/proc/self/cwd")
 	var err error
 	if o.Read, err = existing("--read", f.Read); err != nil {

@@ -33,6 +33,8 @@ type Jail struct {
 	anchors    []mount.Mount
 	binaries   []string // the tools' real ones
 	mountTable *os.File // the sandbox's, if it is known
+	tmpDir     *os.File // the sandbox's /tmp, if tools share it; one of shared has it too
+	namespace  *os.File // of the mounts that it is among; only the outermost jail has this
 
 	mu      sync.Mutex
 	shared  []mount.Mount // the workspace and /tmp
@@ -50,7 +52,7 @@ type Spec struct {
 	Parent      *Jail        // a child session's tools see no more than its parent's
 	Workspace   string
 	WorkspaceAt string // the sandbox's other name for it, if any
-	Tmp         string // the host folder that the sandbox may have as /tmp
+	Private     bool   // the outermost sandbox has a home and /tmp of its own
 	Paths
 	Tools    map[string]Paths
 	Binaries map[string]string // of the tools
@@ -65,14 +67,15 @@ func New(spec Spec) (_ *Jail, err error) {
 		}
 	}()
 	if spec.Stage != nil {
-		if j.mountTable, err = openMountTable(spec.Stage); err != nil {
+		// The file stays with that namespace, whatever the stage does.
+		if j.mountTable, err = openProc(spec.Stage, "mountinfo"); err != nil {
 			return nil, err
 		}
 	}
 	for _, binary := range spec.Binaries {
 		j.binaries = append(j.binaries, guard.Real(binary))
 	}
-	writable := append([]string{spec.Workspace, spec.WorkspaceAt, spec.Tmp}, spec.Write...)
+	writable := append([]string{spec.Workspace, spec.WorkspaceAt}, spec.Write...)
 	for _, paths := range spec.Tools {
 		writable = append(writable, paths.Write...)
 	}
@@ -84,7 +87,7 @@ func New(spec Spec) (_ *Jail, err error) {
 	if j.parent != nil {
 		j.open = append(j.open, j.parent.writable()...)
 		j.anchors = j.parent.anchors
-	} else if spec.Tmp != "" {
+	} else if spec.Private {
 		j.anchors = mount.TmpAnchors(spec.Binaries, j.open)
 	}
 	if j.parent != nil {
@@ -93,7 +96,7 @@ func New(spec Spec) (_ *Jail, err error) {
 		return nil, err
 	}
 	j.profile = j.asSeen(j.profile)
-	if spec.Git && spec.Tmp != "" {
+	if spec.Git && spec.Private {
 		j.shareRepository(spec)
 	}
 	for tool, paths := range spec.Tools {
@@ -101,26 +104,27 @@ func New(spec Spec) (_ *Jail, err error) {
 			return nil, err
 		}
 	}
-	if spec.Tmp != "" {
-		j.share(spec.Tmp, "/tmp", true)
+	if spec.Private {
+		if err := j.shareTmp(spec.Stage); err != nil {
+			return nil, err
+		}
 	}
 	if spec.Workspace != "" {
-		j.share(spec.Workspace, spec.Workspace, false)
+		j.share(spec.Workspace, spec.Workspace)
 	}
 	if spec.WorkspaceAt != "" {
-		j.share(spec.Workspace, spec.WorkspaceAt, false)
+		j.share(spec.Workspace, spec.WorkspaceAt)
 	}
 	return j, nil
 }
 
 // share gives tools a folder only as far as the sandbox, and each around it, has it too.
-func (j *Jail) share(source, at string, ours bool) {
+func (j *Jail) share(source, at string) {
 	m, err := mount.Open(source, true, j.open)
 	if err != nil {
 		return
 	}
 	m.At = mount.ThroughHome(at)
-	m.Ours = ours
 	j.shared = append(j.shared, j.asSeen([]mount.Mount{m})...)
 }
 
@@ -129,6 +133,7 @@ func (j *Jail) Close() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	_ = j.mountTable.Close()
+	_ = j.namespace.Close()
 	mount.Close(slices.Concat(j.shared, j.profile, j.retired))
 	for _, mounts := range j.tools {
 		mount.Close(mounts)
@@ -172,7 +177,7 @@ func (j *Jail) mounts(tool string, in mount.Install) []mount.Mount {
 // Shows reports whether a tool's jail has the host's path, and whether it is writable there.
 func (j *Jail) Shows(tool string, in mount.Install, path string) (shown, writable bool) {
 	m, _ := mount.Under(mount.Base(false, j.mounts(tool, in)...), mount.ThroughHome(path))
-	return m.Source != "" ||
+	return m.Source != "" || m.Handle != nil ||
 		guard.WithinAny(path, append([]string{"/proc", "/dev", mount.PrivateDir}, mount.SystemDirs...)), m.Write
 }
 

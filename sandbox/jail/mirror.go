@@ -7,21 +7,11 @@ import (
 	"os"
 	"slices"
 
-	"clawagent/internal/peer"
 	"clawagent/internal/safefs"
 	"clawagent/sandbox/guard"
 	"clawagent/sandbox/inherit"
 	"clawagent/sandbox/mount"
 )
-
-// openMountTable opens the list of a sandbox's mounts. The file stays with that namespace, whatever the stage does.
-func openMountTable(stage *os.File) (*os.File, error) {
-	pid, err := peer.PIDOf(stage)
-	if err != nil {
-		return nil, err
-	}
-	return os.Open(fmt.Sprintf("/proc/%d/mountinfo", pid))
-}
 
 // sees reports whether the sandbox, and each around it, has the host's file at a path, and may write to it.
 func (j *Jail) sees(at string, host *os.File) (same, writable bool) {
@@ -55,10 +45,10 @@ func (j *Jail) shareRepository(spec Spec) {
 	}
 	r, _ := host.FindRepository()
 	if r.Top != "" && !guard.WithinAny(r.Top, host.Shown) {
-		j.share(r.Top, r.Top, false)
+		j.share(r.Top, r.Top)
 	}
 	if r.Common != "" && !guard.WithinAny(r.Common, host.Open) {
-		j.share(r.Common, r.Common, false)
+		j.share(r.Common, r.Common)
 		j.open = append(j.open, r.Common)
 	}
 }

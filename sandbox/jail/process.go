@@ -3,6 +3,7 @@ package jail
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -83,12 +84,15 @@ func (j *Jail) Prepare(c Call) (p *Process, err error) {
 		return nil, err
 	}
 	p.Proxy, p.Requests = p.box.Files[1], p.box.Files[2]
-	if p.confined && j.group != nil {
-		if p.leave, err = j.group.Join(p.box.Pidfd); err != nil {
-			_ = p.Proxy.Close()
-			p.Close()
-			return nil, err
-		}
+	if err = j.mountTmp(p.box.Pidfd, spec.Mounts); err != nil {
+		err = fmt.Errorf("cannot share the session's /tmp with the tool: %w", err)
+	} else if p.confined && j.group != nil {
+		p.leave, err = j.group.Join(p.box.Pidfd)
+	}
+	if err != nil {
+		_ = p.Proxy.Close()
+		p.Close()
+		return nil, err
 	}
 	return p, nil
 }

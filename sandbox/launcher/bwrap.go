@@ -93,6 +93,9 @@ func (l *bwrapLine) mount(m mount.Mount) error {
 	if m.Mode != 0 {
 		l.add("--perms", fmt.Sprintf("%04o", m.Mode))
 	}
+	if m.Size != 0 {
+		l.add("--size", fmt.Sprint(m.Size))
+	}
 	switch m.Kind {
 	case mount.Bind:
 		l.bind(m)

@@ -23,8 +23,10 @@ import (
 
 // A Sandbox is a launcher that runs, and the stage in it.
 type Sandbox struct {
-	Conn *proto.Conn // to the stage
-	Dir  string      // the private folder, as the stage sees it
+	Conn  *proto.Conn // to the stage
+	Dir   string      // the private folder, as the stage sees it
+	Ready stage.Ready
+	Hit   []proto.Limit // those that the stage saw reached, once Status has returned
 	// Files are those of stage.Ready. The caller closes them.
 	Files []*os.File
 	Pidfd *os.File // the stage's, which is one of Files
@@ -113,6 +115,7 @@ func (l *line) start() (*Sandbox, error) {
 	if b.Files, err = conn.Expect(&ready); err == nil {
 		_ = conn.SetReadDeadline(time.Time{})
 		b.Dir = ready.Dir
+		b.Ready = ready
 		b.Pidfd = b.Files[0]
 		if l.Setup.Session {
 			b.Pidfd = b.Files[1]
@@ -166,6 +169,7 @@ func (b *Sandbox) Status(stopped func()) (int, error) {
 		}
 		var exited proto.Exited
 		err = frame.Decode(&exited)
+		b.Hit = exited.Hit
 		return exited.Status, err
 	}
 }

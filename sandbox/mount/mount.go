@@ -42,6 +42,7 @@ type Mount struct {
 	Ours     bool // no guard applies to it: its source lies in a guarded folder by design
 	Text     string
 	Mode     os.FileMode // of a File or an Empty folder, if not the usual one
+	Size     int64       // of an Empty folder, in bytes, if it has a limit
 }
 
 // EmptyAt returns an empty, writable folder.

@@ -32,6 +32,7 @@ type daemonLink struct {
 	ended    chan struct{}
 	expired  atomic.Bool // set before ended is closed
 	status   *int        // the command's, once it has ended
+	hit      []proto.Limit
 
 	mu       sync.Mutex
 	client   *proto.Client
@@ -182,7 +183,7 @@ func (t *daemonLink) isClosed() bool {
 func (t *daemonLink) close() {
 	t.mu.Lock()
 	t.closed = true
-	err := t.client.Send(proto.Close{Status: t.status})
+	err := t.client.Send(proto.Close{Status: t.status, Hit: t.hit})
 	t.mu.Unlock()
 	if err == nil && t.attached {
 		terminated := make(chan os.Signal, 1)

@@ -42,6 +42,8 @@ type Options struct {
 	MessageFD int
 	// KillOnExpiry ends the command, with status 124, when the session expires.
 	KillOnExpiry bool
+	// TellLimits says on stderr which limits are in force.
+	TellLimits bool
 }
 
 func (o *Options) prepare() (err error) {

@@ -23,6 +23,7 @@ type plan struct {
 
 	launcher  launcher.Launcher
 	spec      launcher.Spec
+	limits    proto.Limits  // with the defaults
 	dir       string        // where the command starts, if the launcher does not decide
 	opened    []mount.Mount // whose handles are ours to close
 	leaveHome func()        // for when the sandbox is gone, if it has a project's home

@@ -61,7 +61,7 @@ func (p *plan) private() error {
 		return err
 	}
 	mounts := slices.Concat(mount.TmpAnchors(p.grant.Shims, open), mount.System(usualDirs), p.opened)
-	mounts = append(mounts, mount.EmptyAt("/var/tmp"), runtime)
+	mounts = append(mounts, mount.EmptyAt("/var/tmp"), mount.EmptyAt("/dev/shm"), runtime)
 	if p.grant.Session.Parent == "" {
 		// Hook settings name claw-shim by its installed path.
 		own := mount.Install{Roots: []string{p.programs + "/claw-shim", p.programs + "/claw-run"}}

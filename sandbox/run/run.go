@@ -69,6 +69,7 @@ func Run(o Options) (int, error) {
 	if err == nil {
 		daemon.status = &status
 	}
+	p.tellHits(daemon.hit)
 	return status, err
 }
 
@@ -95,12 +96,14 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 	if pty != nil {
 		p.spec.Terminal = pty.Slave
 	}
+	p.limit()
 	box, err := p.launcher.Start(p.spec)
 	if err != nil {
 		return 0, err
 	}
 	defer box.Wait()
 	defer box.Conn.Close()
+	enclosed := p.enclose(box)
 	for _, fd := range p.KeepFDs {
 		_ = p.spec.Files[fd].Close()
 	}
@@ -123,6 +126,7 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 	}
 
 	keep := slices.DeleteFunc(slices.Clone(p.KeepFDs), func(fd int) bool { return slices.Contains(p.userBwrap.UsedUp, fd) })
+	cgroup := enclosed()
 	screen.attend()
 	job := terminal.Catch(box.Conn)
 	terminal.Take()
@@ -155,6 +159,7 @@ func (p *plan) run(daemon *daemonLink, program *os.File) (int, error) {
 		screen.leave()
 		job.Suspend()
 	})
+	daemon.hit = proto.KnownLimits(append(box.Hit, cgroup.Hit()...))
 	if errors.Is(err, launcher.ErrKilled) {
 		status = 128 + int(unix.SIGKILL)
 		err = nil

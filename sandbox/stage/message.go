@@ -23,9 +23,10 @@ type Setup struct {
 	Session  bool // listen for shims, and hand out the sandbox's root folder
 	Doors    bool // hand out a listener for the proxy, and a channel for each Request
 	SSH      bool
-	MaxTasks uint64 `json:",omitempty"` // processes and threads; the kernel counts them per user namespace
-	Confined bool   // in a sandbox or jail, and so to be filtered
-	HostNet  bool   // confined, but in the host's network
+	MaxTasks uint64   `json:",omitempty"` // processes and threads; the kernel counts them per user namespace
+	Confined bool     // in a sandbox or jail, and so to be filtered
+	HostNet  bool     // confined, but in the host's network
+	Sized    []string `json:",omitempty"` // the temporary folders that have a limit
 
 	Check *Check `json:",omitempty"`
 }
@@ -41,7 +42,9 @@ type Check struct {
 // Ready carries, as Setup asked for them: the root folder, the stage's pidfd
 // (always), the shim, proxy and SSH listeners, and the channel for requests.
 type Ready struct {
-	Dir string
+	Dir         string
+	MaxTasks    uint64 `json:",omitempty"` // if that limit holds
+	FirstToKill bool   `json:",omitempty"` // when the machine runs out of memory
 }
 
 // Start makes the stage run the command. It carries stdin, stdout and stderr,

@@ -28,8 +28,11 @@ func Args(self int) []string {
 }
 
 type stage struct {
-	conn *proto.Conn
-	self int
+	conn     *proto.Conn
+	self     int
+	allTasks uint64 // the limit on the stage itself
+	hit      []proto.Limit
+	hungUp   chan struct{}
 	Setup
 }
 
@@ -52,7 +55,10 @@ func Main() int {
 		_ = s.conn.Send(refusal)
 		return refusal.Status
 	}
-	_ = s.conn.Send(proto.Exited{Status: status})
+	_ = s.conn.Send(proto.Exited{Status: status, Hit: s.hit})
+	if s.Session {
+		<-s.hungUp // its cgroup, whose counters claw-run reads, ends with it
+	}
 	return status
 }
 
@@ -72,7 +78,7 @@ func newStage() *stage {
 	// Landlock binds one thread, which must be the one that starts the command.
 	runtime.LockOSThread()
 	_ = unix.SetNonblock(self+1, true)
-	return &stage{conn: proto.NewConn(os.NewFile(uintptr(self+1), "stage")), self: self}
+	return &stage{conn: proto.NewConn(os.NewFile(uintptr(self+1), "stage")), self: self, hungUp: make(chan struct{})}
 }
 
 // enter checks and tightens the sandbox as Setup says, and answers Ready.
@@ -83,7 +89,9 @@ func (s *stage) enter() error {
 	if _, err := s.conn.Expect(&s.Setup); err != nil {
 		return err
 	}
+	var ready Ready
 	if s.Confined {
+		s.limit(&ready)
 		if err := sys.FilterCalls(); err != nil {
 			return fmt.Errorf("cannot filter the sandbox's system calls: %w", err)
 		}
@@ -92,9 +100,6 @@ func (s *stage) enter() error {
 		if err := s.Check.run(); err != nil {
 			return err
 		}
-	}
-	if s.MaxTasks > 0 { // this fails only if the limit is lower already
-		_ = unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: s.MaxTasks, Max: s.MaxTasks})
 	}
 	if s.HostNet {
 		if err := closeAbstractSockets(); err != nil {
@@ -106,7 +111,8 @@ func (s *stage) enter() error {
 	if err != nil {
 		return err
 	}
-	return s.conn.Send(Ready{Dir: s.Dir}, files...)
+	ready.Dir = s.Dir
+	return s.conn.Send(ready, files...)
 }
 
 func (s *stage) run() (int, error) {
@@ -129,11 +135,15 @@ func (s *stage) run() (int, error) {
 		return 0, err
 	}
 	go s.relay(pid)
-	return s.wait(pid)
+	hit := s.watch()
+	status, err := s.wait(pid)
+	s.hit = hit()
+	return status, err
 }
 
 // relay passes signals on, and kills the command when the other side is gone.
 func (s *stage) relay(pid int) {
+	defer close(s.hungUp)
 	for {
 		var signal proto.Signal
 		if _, err := s.conn.Expect(&signal); err != nil {

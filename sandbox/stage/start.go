@@ -72,6 +72,11 @@ func (s *stage) start(m Start, files []*os.File) (pid int, err error) {
 		}
 	}
 	path := cmp.Or(m.Path, s.program(m.Args[0]))
+	spare, err := s.limitTasks()
+	if err != nil {
+		return 0, fmt.Errorf("cannot limit the number of processes: %w", err)
+	}
+	defer spare()
 	pid, err = syscall.ForkExec(path, m.Args, &syscall.ProcAttr{Env: os.Environ(), Files: fds, Sys: attr})
 	if err != nil {
 		status := proto.StatusFailed

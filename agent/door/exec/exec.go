@@ -62,8 +62,8 @@ type jailPaths struct {
 }
 
 // Attach starts serving a session. A child gives its parent's attachment.
-// tmp is the host folder that the sandbox has as /tmp, if there is one.
-func (d *Door) Attach(s *session.Session, parent *Attachment, tmp string, network Network) (*Attachment, error) {
+// private says that the outermost sandbox has a home and /tmp of its own.
+func (d *Door) Attach(s *session.Session, parent *Attachment, private bool, network Network) (*Attachment, error) {
 	a := &Attachment{door: d, session: s, network: network, granted: map[string]string{}, view: s.View()}
 	a.paths = pathsOf(a.view, s.Workspace)
 	spec := jail.Spec{
@@ -73,7 +73,7 @@ func (d *Door) Attach(s *session.Session, parent *Attachment, tmp string, networ
 		Git:         slices.Contains(a.view.Inherit(), proto.InheritGit),
 		Workspace:   s.Workspace,
 		WorkspaceAt: s.WorkspaceAt,
-		Tmp:         tmp,
+		Private:     private,
 		Paths:       a.paths.profile,
 		Tools:       a.paths.tools,
 		Binaries:    a.view.Binaries(),

@@ -193,3 +193,6 @@ func (v *View) Snapshots() bool { return config.On(v.opened.Profiles[v.Profile].
 
 // Holds reports whether what the session leaves for git to run is moved aside.
 func (v *View) Holds() bool { return config.On(v.opened.Profiles[v.Profile].Hold, true) }
+
+// SandboxLimits returns what the sandbox may take of the machine, as far as the profile says.
+func (v *View) SandboxLimits() proto.Limits { return v.opened.Profiles[v.Profile].Limits.ForSandbox() }

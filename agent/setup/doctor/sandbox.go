@@ -81,7 +81,7 @@ func (d *doctor) try(name string, given []string) {
 	cmd := exec.CommandContext(
 		ctx,
 		d.programs+"/claw-run",
-		slices.Concat([]string{"--profile", d.Profile, "--"}, given, []string{"/bin/sh", "-c", script})...)
+		slices.Concat([]string{"--profile", d.Profile, "--tell-limits", "--"}, given, []string{"/bin/sh", "-c", script})...)
 	cmd.Stdin = strings.NewReader(input.String())
 	cmd.Stderr = &stderr
 	cmd.WaitDelay = time.Second
@@ -101,6 +101,19 @@ func (d *doctor) try(name string, given []string) {
 	}
 	if !slices.ContainsFunc(d.findings[before:], func(f Finding) bool { return f.Level == Failure }) {
 		d.ok(subject, "starts with the bus, secrets and well-known logins hidden, and the shims first on PATH")
+	}
+	d.relayLimits("limits "+name, stderr.String())
+}
+
+// relayLimits passes on what claw-run has found to hold in the session that it really opened.
+func (d *doctor) relayLimits(subject, said string) {
+	for line := range strings.Lines(said) {
+		line = strings.TrimSpace(strings.TrimPrefix(line, "claw-run: "))
+		if strings.HasPrefix(line, proto.LimitsInForce) {
+			d.ok(subject, strings.TrimPrefix(line, "limits "))
+		} else if strings.HasPrefix(line, proto.LimitNotInForce) {
+			d.add(Note, subject, line, "see docs/limits.md for what each limit needs")
+		}
 	}
 }
 

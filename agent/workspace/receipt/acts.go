@@ -34,6 +34,7 @@ type Acts struct {
 	Failed      Counts // pushes and writes that their servers answered with an error
 	Refused     Counts
 	Approvals   Counts
+	LimitsHit   Counts
 
 	Sent    map[uint64][]string // the pushes and writes that await their outcome, by the request's seq
 	Uses    map[Use]bool
@@ -106,6 +107,7 @@ func (a Acts) clone() Acts {
 	a.Sent = maps.Clone(a.Sent)
 	for _, c := range []*Counts{
 		&a.Hosts, &a.Tools, &a.Credentials, &a.Pushes, &a.Writes, &a.ModelCalls, &a.Failed, &a.Refused, &a.Approvals, &a.Missing,
+		&a.LimitsHit,
 	} {
 		*c = maps.Clone(*c)
 	}
@@ -134,6 +136,8 @@ func (a *Acts) count(session string, r *audit.Record) bool {
 		a.use(Use{Kind: audit.Session, Name: r.Summary})
 	case r.Event == "allow" || r.Event == "extend" || r.Event == "untaint":
 		a.Approvals.add(strings.TrimSpace(r.Event+" "+r.Summary) + by(r))
+	case r.Event == "limit-hit":
+		a.LimitsHit.add(r.Summary)
 	case r.Event == "open" && !own:
 		a.Children = append(a.Children, r.Session)
 	case r.Event == "end" && !own:

@@ -43,6 +43,7 @@ type Report struct {
 	Credentials []string `json:"credentials"`
 	Refused     []string `json:"refused"`
 	Approvals   []string `json:"approvals"`
+	LimitsHit   []string `json:"limits_hit"`
 	Tainted     bool     `json:"tainted"`
 
 	receipt *Receipt
@@ -111,6 +112,7 @@ func (store *Store) Report(session string) (*Report, error) {
 		Credentials: r.Acts.Credentials.names(),
 		Refused:     r.Acts.Refused.names(),
 		Approvals:   r.Acts.Approvals.names(),
+		LimitsHit:   r.Acts.LimitsHit.names(),
 		Tainted:     r.Acts.Tainted,
 
 		receipt: r,

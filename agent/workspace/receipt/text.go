@@ -66,6 +66,7 @@ func (r *Report) Text(whole bool) string {
 	p.words("credentials", r.Credentials)
 	p.lines("refused", 4, acts.Refused.withNumbers()...)
 	p.lines("approvals", 3, acts.Approvals.withNumbers()...)
+	p.words("limits hit", r.LimitsHit)
 	p.line("tainted", acts.Taint)
 	return p.String()
 }
