@@ -7,8 +7,8 @@ import (
 
 const receiptProfiles = `
 profiles:
-  default: {hold: true}
-  recorded: {hold: true, snapshot: true}
+  default: {snapshot: false}
+  recorded: {snapshot: true}
 `
 
 // BenchmarkSnapshot compares what a snapshot of unchanged files adds to a launch and exit with `git status`.
