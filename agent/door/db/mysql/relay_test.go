@@ -48,3 +48,20 @@ func FuzzRelay(f *testing.F) {
 		}
 	})
 }
+
+func TestUseNamesItsDatabaseOrIsForbidden(t *testing.T) {
+	for text, want := range map[string]string{
+		"use app": "app", " USE`a b` ;": "a b", "use имя": "имя", "use \xd4\xc5": "\xd4\xc5",
+		"use app; use other": "", "use `app`; use `other`": "", "select 1; use other": "", "/**/ use other": "",
+	} {
+		var got db.Statement
+		dbtest.Run(func(c db.Client) db.Relay {
+			r := &relay{Client: c}
+			got = r.read(text)
+			return r
+		}, nil, nil)
+		if got.Chosen != want || (got.Forbidden != "") != (want == "") {
+			t.Errorf("%q is read as %+v", text, got)
+		}
+	}
+}
