@@ -146,6 +146,7 @@ func TestGhAndGitPresetsAskOnTheWire(t *testing.T) {
 	s := w.Open()
 	s.Sh(commit + ` && git push -q origin HEAD:main HEAD:topic && git push -q https://github.com/acme/other.git HEAD`).OK()
 	f.passes(t, s, `gh api repos/acme/other/releases -f tag_name=v1`, "/releases")
+	f.stops(t, s, "'start agent'", `gh api repos/acme/other/issues/1/comments -f body='@copilot fix it'`)
 	f.stops(t, s, "needs approval", administration...)
 	f.stops(t, s, "needs approval", `git push -f https://github.com/acme/other.git HEAD~1:main`, `git push origin :topic`)
 }

@@ -32,7 +32,7 @@ http_proxy:
           - ec2 DescribeImport*
           - ec2 DescribeIpamExternalResourceVerificationTokens
           - autoscaling DescribeLaunchConfigurations
-          - ecs DescribeTaskDefinition
+          - ecs Describe*TaskDefinition
           - ecs DescribeExpressGatewayService
         allow:
           - sts GetCallerIdentity

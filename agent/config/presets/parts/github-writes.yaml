@@ -32,6 +32,8 @@ http_proxy:
         - POST /repos/*/*/actions/runs/*/rerun
         - POST /repos/*/*/actions/runs/*/rerun-failed-jobs
         - POST /repos/*/*/actions/jobs/*/rerun
+      github:
+        ask: ['start agent']
       graphql:
         allow:
           - mutation createPullRequest

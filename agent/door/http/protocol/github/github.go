@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"clawagent/agent/config"
 	"clawagent/agent/door/http/protocol"
 	"clawagent/agent/policy/rule"
 )
@@ -36,11 +37,15 @@ type reader struct {
 	*protocol.Request
 	ops       []rule.Op
 	questions int
+	places    bool // a rule cares which repository a request is for
 }
 
 // Read implements protocol.Reader.
 func Read(request *protocol.Request) (protocol.Reading, error) {
 	r := &reader{Request: request}
+	r.places = slices.ContainsFunc(r.Routes, func(route *config.Route) bool {
+		return route.GitHub.Restricts("read", "write", "reach")
+	})
 	var err error
 	switch {
 	case !strings.HasPrefix(r.Host, "api."):
@@ -55,7 +60,7 @@ func Read(request *protocol.Request) (protocol.Reading, error) {
 }
 
 func (r *reader) add(verb, object string) {
-	if op := (rule.Op{Verb: verb, Object: object}); !slices.Contains(r.ops, op) {
+	if op := (rule.Op{Verb: verb, Object: object}); (r.places || verb == "start") && !slices.Contains(r.ops, op) {
 		r.ops = append(r.ops, op)
 	}
 }
@@ -103,7 +108,7 @@ func (r *reader) rest() error {
 			r.add("write", r.spelled(parts[1]+"/"+parts[2]))
 		case len(parts) > 2 && parts[0] == "repos":
 			r.read(parts[1] + "/" + parts[2])
-		case len(parts) > 1 && parts[0] == "repositories":
+		case len(parts) > 1 && parts[0] == "repositories" && r.places:
 			r.readFound("repositories/"+parts[1], r.byNumber(parts[1]))
 		case len(parts) == 2 && parts[0] == "search":
 			r.search(parts[1], query["q"])

@@ -40,7 +40,7 @@ func (r *reader) graphQL() error {
 	for _, root := range roots {
 		if root.Operation == "mutation" {
 			r.mutation(root)
-		} else {
+		} else if r.places {
 			r.query(root)
 		}
 	}
@@ -83,7 +83,7 @@ func (r *reader) mutation(root graphql.Field) {
 		r.noticeSummons(argument.Value)
 		r.noticeSummons(strings.Split(key, ".")...)
 		switch {
-		case slices.Contains(targets, key):
+		case slices.Contains(targets, key) && r.places:
 			if _, repo := r.byID(argument.Value); repo.Name == "" {
 				r.add("reach", argument.Value)
 			} else {
