@@ -37,7 +37,7 @@ func reader(t *testing.T) *rig.Reader {
 			rw.WriteHeader(http.StatusUnauthorized)
 		}
 	})
-	w.Config(u.Config("github.com", "api.github.com", "api.example.com", "maps.example.com", "docs.example.com",
+	w.Write("~/.config/clawagent/config.yaml", u.Config("github.com", "api.github.com", "api.example.com", "maps.example.com", "docs.example.com",
 		"docs.example.org", "mcp.example.com", "api.anthropic.com", "api.telegram.org"))
 	return &rig.Reader{World: w, Input: rig.Secret}
 }
