@@ -152,3 +152,7 @@ type Channel struct {
 	Up      bool   `json:"up"`
 	Problem string `json:"problem,omitempty"` // why it is down or, if it is up, what is unsafe; safe to print
 }
+
+// OfferDoor is the Door of an Approval that is no request, but an offer to publish a port. Only a
+// claw-run's own terminal gets one. ChooseRule takes it.
+const OfferDoor = "publish"

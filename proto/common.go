@@ -78,3 +78,10 @@ type Explanation struct {
 
 func (Why) Kind() string         { return "why" }
 func (Explanation) Kind() string { return "because" }
+
+// Lacks puts on record, from inside a session, that ping or docker is about to fail. The answer is the reason, as an Error.
+type Lacks struct {
+	Program string `json:"program"`
+}
+
+func (Lacks) Kind() string { return "lacks" }

@@ -4,10 +4,10 @@ set -eu
 
 packages="bubblewrap curl gh git openssl python3"
 if [ "$1" = heavy ]; then
-	packages="$packages postgresql python3-psycopg2 pgbouncer mariadb-server-core mariadb-client-core redis-server redis-tools chromium"
+	packages="$packages postgresql python3-psycopg2 pgbouncer mariadb-server-core mariadb-client-core redis-server redis-tools chromium python3-grpcio"
 fi
 if [ "$1" != demo ]; then
-	packages="$packages firejail firejail-profiles nodejs socat procps iproute2 man-db git-lfs
+	packages="$packages firejail firejail-profiles nodejs socat procps iproute2 iputils-ping libnss3-tools man-db git-lfs
 		systemd dbus-user-session dbus-x11 gnome-keyring gcr libsecret-tools dunst xvfb xauth xdotool
 		pass gnupg age openssh-client openssh-server make npm zsh fish tmux wget default-jdk-headless gdb strace keyutils python3-venv python3-jsonschema python3-yaml"
 fi

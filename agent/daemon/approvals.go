@@ -126,6 +126,9 @@ func (d *daemon) attend(r request, _ proto.Attend) (proto.Message, error) {
 	defer detach()
 	d.answer(r.conn, proto.Done{}, nil)
 	d.policy.Approvals.Offer(context.Background(), place)
+	ctx, stop := context.WithCancel(s.Context())
+	defer stop()
+	go d.offerPorts(ctx, s, place)
 	place.Serve()
 	return nil, nil
 }

@@ -131,6 +131,7 @@ func sessionHandlers() handlers {
 		on((*daemon).resume),
 		on((*daemon).whoami),
 		on((*daemon).why),
+		on((*daemon).lacks),
 		on((*daemon).runTool),
 		on((*daemon).hook),
 		on((*daemon).unread),

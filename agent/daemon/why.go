@@ -56,3 +56,19 @@ func lastRefusal(session string) (json.RawMessage, error) {
 	}
 	return nil, nil
 }
+
+// lacking has the reason why each of some programs fails in a sandbox without reaching a door.
+var lacking = map[string]string{
+	"ping": "ping needs ICMP, and only TCP leaves a session; to see whether a host answers, use curl",
+	"docker": "a session has no way to Docker's socket, which would give it the whole machine; " +
+		"start the containers outside, and give it their ports with `claw-run --port N`",
+}
+
+func (d *daemon) lacks(r request, m proto.Lacks) (proto.Message, error) {
+	reason, known := lacking[m.Program]
+	if !known {
+		return proto.Done{}, nil
+	}
+	record := audit.Record{Kind: audit.Session, Event: "lacks", Rule: "sandbox", Summary: m.Program, CallerPID: r.peer.PID}
+	return nil, d.policy.Refuse(r.session, record, errors.New(reason))
+}

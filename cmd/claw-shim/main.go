@@ -47,6 +47,8 @@ func run(name string, args []string) (int, error) {
 		return runCommand(args)
 	case isSSHClient(name):
 		return 0, runSSHClient(name, args)
+	case isLacking(name):
+		return 0, runLacking(name, args)
 	case isHost(name):
 		return 0, runHost(name, args)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"clawagent/agent/setup"
+	"clawagent/internal/freeport"
 	"clawagent/internal/printable"
 	"clawagent/proto"
 )
@@ -28,6 +29,9 @@ var profileKeys = map[string]string{
 }
 
 func (c allowCmd) Run(g *globals) error {
+	if _, err := freeport.Fill(c.Publish); err != nil { // each grant is printed below
+		return err
+	}
 	m := proto.Allow{
 		Session: c.Session, Egress: c.Egress, Routes: c.Route, Tools: c.Tool, Ports: c.Port, Publish: c.Publish,
 	}

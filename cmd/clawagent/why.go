@@ -18,6 +18,10 @@ type whyCmd struct {
 	Session string `placeholder:"S" help:"Only this session: its id, the start of its id, or its name."`
 }
 
+// unseen names the dead ends that leave no trace.
+const unseen = "A sandbox also has no ping, no IPv6 beyond ::1 and no Docker socket (/var/run/docker.sock), and a library that " +
+	"tries one leaves no record. Use TCP to a host's name, and reach containers outside with `claw-run --port N`."
+
 func (c whyCmd) Run() error {
 	found, err := c.find()
 	if err == nil && !c.JSON {
@@ -31,6 +35,7 @@ func (c whyCmd) Run() error {
 		return nil
 	case len(found) == 0:
 		fmt.Println("nothing has been refused")
+		fmt.Fprintln(os.Stderr, unseen)
 		return nil
 	case c.JSON:
 		return printJSON(found[0])

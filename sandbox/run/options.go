@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"clawagent/internal/freeport"
 	"clawagent/internal/sys"
 	"clawagent/internal/userdir"
 	"clawagent/proto"
@@ -74,6 +75,14 @@ func (o *Options) prepare() (err error) {
 		o.Launcher = name
 	default:
 		o.Launcher = proto.Default
+	}
+
+	picked, err := freeport.Fill(o.Publish)
+	if err != nil {
+		return err
+	}
+	for _, note := range picked {
+		warn("%s", note)
 	}
 
 	named := o.Workspace != ""

@@ -32,6 +32,7 @@ type Op string
 // The operations.
 const (
 	// OpListen returns the listener called Name, which is first made on 127.0.0.1:Port, or on any port for 0.
+	// If Family says so, it is on ::1.
 	OpListen Op = "listen"
 	// OpSocket returns the socket called Name, which is first made, and not bound. One with no name is not kept.
 	OpSocket Op = "socket"
@@ -103,6 +104,9 @@ func (s *server) answer(request Request, asker *proto.Conn) {
 	switch request.Op {
 	case OpListen:
 		files, err = s.keep(request.Name, func() (int, error) {
+			if request.Family == unix.AF_INET6 {
+				return listener(unix.AF_INET6, &unix.SockaddrInet6{Addr: loopback6, Port: request.Port})
+			}
 			return listener(unix.AF_INET, &unix.SockaddrInet4{Addr: loopback4, Port: request.Port})
 		})
 	case OpSocket:

@@ -16,22 +16,31 @@ const (
 	SSHClients    = "ssh/clients" // a link to each real program that claw-shim wraps
 )
 
-// wrapSSH notes where OpenSSH's clients are, and returns their names. One that
+// Lacking is a folder like SSHClients, for programs that need what no session has. claw-shim says so before it runs them.
+const Lacking = "lacking"
+
+// wrapClients notes where the programs are that claw-shim wraps, and returns their names. One that
 // is also a brokered tool stays that.
-func (s *stage) wrapSSH(tools []string) (names []string, err error) {
-	if !s.SSH {
-		return nil, nil
+func (s *stage) wrapClients(tools []string) (names []string, err error) {
+	folders := map[string][]string{}
+	if s.SSH {
+		folders[SSHClients] = []string{"ssh", "scp", "sftp"}
 	}
-	dir := s.Dir + "/" + SSHClients
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
+	if s.Check != nil && !s.HostNet {
+		folders[Lacking] = []string{"ping", "docker"}
 	}
-	for _, name := range []string{"ssh", "scp", "sftp"} {
-		if path := realProgram(name); path != "" && !slices.Contains(tools, name) {
-			if err := os.Symlink(path, dir+"/"+name); err != nil {
-				return nil, err
+	for folder, programs := range folders {
+		dir := s.Dir + "/" + folder
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
+		}
+		for _, name := range programs {
+			if path := realProgram(name); path != "" && !slices.Contains(tools, name) {
+				if err := os.Symlink(path, dir+"/"+name); err != nil {
+					return nil, err
+				}
+				names = append(names, name)
 			}
-			names = append(names, name)
 		}
 	}
 	return names, nil

@@ -132,7 +132,7 @@ func (s *stage) linkShims(m Start) error {
 	if unix.Access(run, unix.X_OK) != nil {
 		run = shimProgram // which explains why not
 	}
-	clients, err := s.wrapSSH(m.Tools)
+	clients, err := s.wrapClients(m.Tools)
 	if err != nil {
 		return err
 	}

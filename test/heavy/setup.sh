@@ -28,6 +28,7 @@ node databases pg@8
 node mcp @modelcontextprotocol/sdk@1 @modelcontextprotocol/server-everything
 node github @octokit/openapi@24 @octokit/graphql-schema@16
 node slack @slack/web-api@7
+node aws-js @aws-sdk/client-s3@3
 node oidc oidc-provider@9
 conda databases/mysql mysqld mysql-server mysql-client
 conda databases/redis redis-server redis-server

@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"clawagent/agent/policy"
 	"clawagent/agent/policy/authority"
@@ -51,7 +52,8 @@ type Network struct {
 	view    *authority.View // that ports are of
 	ports   []int
 
-	listeners sync.Map // has a netip.AddrPort for each
+	followed  atomic.Pointer[authority.View] // the last that follow has seen
+	listeners sync.Map                       // has a netip.AddrPort for each
 }
 
 // Open sets a network up, or takes over what an earlier daemon set up.

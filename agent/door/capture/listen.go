@@ -31,7 +31,9 @@ var usualPorts = []int{22, 80, 443}
 
 // follow opens the ports that the session has just been given, for the addresses that its programs may have cached.
 func (n *Network) follow() map[authority.Resource]error {
-	n.listenFor(n.names.all())
+	if view := n.Session.View(); n.followed.Swap(view) != view {
+		n.listenFor(n.names.all())
+	}
 	return nil
 }
 

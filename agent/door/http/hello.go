@@ -36,8 +36,9 @@ func (g *greeter) Read(p []byte) (int, error) {
 	return g.conn.Read(p)
 }
 
-func (g *greeter) check() error {
-	defer g.x.policy.Recover(g.port.session) // what was read is then lost, and the server gets no greeting
+func (g *greeter) check() (refusal error) {
+	refusal = errors.New("the client's first words could not be checked") // stands after a panic
+	defer g.x.policy.Recover(g.port.session)
 	var read bytes.Buffer
 	name, err := greetedName(io.TeeReader(io.LimitReader(g.conn, maxHeaderBytes), &read), g.x.to.Port)
 	if err == nil {

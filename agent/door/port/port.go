@@ -36,11 +36,12 @@ type Attachment struct {
 
 	own atomic.Int64 // the refused connections inside that we made, or that came before us
 
-	mu        sync.Mutex
-	counters  *os.File     // of the network inside, or nil
-	explained func() int64 // counts the refused connections that have a record of their own
-	noted     int64        // the session's refused connections that are on record
-	open      map[authority.Resource]*net.TCPListener
+	mu                            sync.Mutex
+	counters                      *os.File     // of the network inside, or nil
+	explained                     func() int64 // counts the refused connections that have a record of their own
+	unroutedBefore, unroutedNoted int64        // the packets with no route that came before us, and those since that are on record
+	noted                         int64        // the session's refused connections that are on record
+	open                          map[authority.Resource][]*net.TCPListener
 }
 
 // Attach serves the session's ports, and follows its view until it ends. The error
@@ -52,11 +53,12 @@ func Attach(p *policy.Policy, s *session.Session) (*Attachment, error) {
 		stage:     s.Sandbox().Remote,
 		listeners: "port of " + s.ID + ": ",
 		explained: func() int64 { return 0 },
-		open:      map[authority.Resource]*net.TCPListener{},
+		open:      map[authority.Resource][]*net.TCPListener{},
 	}
 	if !s.SharesNet {
 		a.counters = openCounters(s.Sandbox().Stage)
 		a.own.Store(a.failures())
+		a.unroutedBefore = a.counter("Ip:", "OutNoRoutes")
 	}
 	s.Follow(a.follow)
 	failed := a.follow()
@@ -80,9 +82,11 @@ func (a *Attachment) follow() map[authority.Resource]error {
 		a.counters = nil
 	}
 	had := len(a.open)
-	for right, listener := range a.open {
+	for right, listeners := range a.open {
 		if !scope.Has(right) {
-			closeSoon(listener)
+			for _, listener := range listeners {
+				closeSoon(listener)
+			}
 			delete(a.open, right)
 		}
 	}
@@ -119,7 +123,7 @@ func (a *Attachment) isReached(p rule.Publication) bool {
 func (a *Attachment) release() {
 	var keep []string
 	for right := range a.open {
-		keep = append(keep, a.listeners+right.String())
+		keep = append(keep, a.listeners+right.String(), a.listeners+right.String()+onIPv6)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), releaseTimeout)
 	defer cancel()
@@ -131,20 +135,22 @@ func (a *Attachment) release() {
 }
 
 func (a *Attachment) forward(right authority.Resource, f rule.Forward) error {
-	listener, err := a.stage.Listen(a.session.Context(), a.listeners+right.String(), f.Port)
+	listeners, err := listenInside(a.session.Context(), a.stage, a.listeners+right.String(), f.Port)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		const format = "port %d is in use inside the session; stop what listens there, or choose another with --port OTHER:%s"
 		return fmt.Errorf(format, f.Port, f.Target())
 	} else if err != nil {
 		return fmt.Errorf("cannot open port %d inside the session: %w", f.Port, err)
 	}
-	a.open[right] = listener
-	go a.serve(a.session.Context(), listener, outward("", f))
+	a.open[right] = listeners
+	for _, listener := range listeners {
+		go a.serve(a.session.Context(), listener, outward("", f))
+	}
 	return nil
 }
 
 func (a *Attachment) publish(right authority.Resource, p rule.Publication) error {
-	listener, err := a.listenOutside(right, p)
+	listeners, err := a.listenOutside(right, p)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		const format = "cannot publish port %d, because it is in use, perhaps by another session; " +
 			"stop what listens there, or choose another with --publish OTHER:%d"
@@ -152,21 +158,45 @@ func (a *Attachment) publish(right authority.Resource, p rule.Publication) error
 	} else if err != nil {
 		return fmt.Errorf("cannot publish port %d: %w", p.Outside, err)
 	}
-	a.open[right] = listener
-	go a.serve(a.session.Context(), listener, a.inward(p))
+	a.open[right] = listeners
+	for _, listener := range listeners {
+		go a.serve(a.session.Context(), listener, a.inward(p))
+	}
 	return nil
 }
 
 // listenOutside listens on the host. A child listens in its parent, where the parent's own publication ends.
-func (a *Attachment) listenOutside(right authority.Resource, p rule.Publication) (*net.TCPListener, error) {
+func (a *Attachment) listenOutside(right authority.Resource, p rule.Publication) ([]*net.TCPListener, error) {
 	if parent := a.session.Parent; parent != nil {
-		return parent.Sandbox().Remote.Listen(a.session.Context(), a.listeners+right.String(), p.Inside)
+		return listenInside(a.session.Context(), parent.Sandbox().Remote, a.listeners+right.String(), p.Inside)
 	}
 	listener, err := net.Listen("tcp4", net.JoinHostPort(rule.Loopback, strconv.Itoa(p.Outside)))
 	if err != nil {
 		return nil, err
 	}
-	return listener.(*net.TCPListener), nil
+	listeners := []*net.TCPListener{listener.(*net.TCPListener)}
+	v6, err := net.ListenTCP("tcp6", &net.TCPAddr{IP: net.IPv6loopback, Port: p.Outside})
+	if errors.Is(err, syscall.EADDRINUSE) { // localhost would lead to another server
+		_ = listener.Close()
+		return nil, err
+	} else if err == nil { // or else IPv6 is off
+		listeners = append(listeners, v6)
+	}
+	return listeners, nil
+}
+
+const onIPv6 = " on ::1"
+
+// listenInside listens on 127.0.0.1 in a sandbox, and on ::1 if that can be had.
+func listenInside(ctx context.Context, stage *remote.Stage, name string, port int) ([]*net.TCPListener, error) {
+	v4, err := stage.Listen(ctx, name, port)
+	if err != nil {
+		return nil, err
+	}
+	if v6, err := stage.Listen6(ctx, name+onIPv6, port); err == nil {
+		return []*net.TCPListener{v4, v6}, nil
+	}
+	return []*net.TCPListener{v4}, nil
 }
 
 // ForCall serves a tool's ports in the jail of one call, until stop is called.
@@ -177,13 +207,15 @@ func (a *Attachment) ForCall(jail *remote.Stage, tool string, ports []string, ho
 		if hostNet && f.Plain() {
 			continue
 		}
-		listener, err := jail.Listen(ctx, f.String(), f.Port)
+		listeners, err := listenInside(ctx, jail, f.String(), f.Port)
 		if err != nil {
 			cancel()
 			return nil, fmt.Errorf("cannot open port %d for %s: %w; correct tools.%[2]s.ports", f.Port, tool, err)
 		}
-		context.AfterFunc(ctx, func() { _ = listener.Close() })
-		go a.serve(ctx, listener, outward(tool, f))
+		for _, listener := range listeners {
+			context.AfterFunc(ctx, func() { _ = listener.Close() })
+			go a.serve(ctx, listener, outward(tool, f))
+		}
 	}
 	return cancel, nil
 }

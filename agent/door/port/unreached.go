@@ -20,11 +20,7 @@ import (
 
 const maxCandidates = 64
 
-var (
-	pidOfDescriptor = regexp.MustCompile(`(?m)^Pid:\t(\d+)$`)
-	// listening matches the port of a socket in /proc/net/tcp or tcp6 that listens on loopback.
-	listening = regexp.MustCompile(`: (?:0100007F|0+|0{16}FFFF00000100007F|0{24}01000000):([0-9A-F]{4}) 0+:0000 0A `)
-)
+var pidOfDescriptor = regexp.MustCompile(`(?m)^Pid:\t(\d+)$`)
 
 // openCounters opens the counters of a sandbox's network, which can then be read after the sandbox is gone.
 func openCounters(pidfd *os.File) *os.File {
@@ -38,15 +34,20 @@ func openCounters(pidfd *os.File) *os.File {
 }
 
 // failures returns how many TCP connections have been refused inside.
-func (a *Attachment) failures() int64 {
+func (a *Attachment) failures() int64 { return a.counter("Tcp:", "AttemptFails") }
+
+// unrouted returns how often something but TCP has been aimed beyond loopback.
+func (a *Attachment) unrouted() int64 { return a.counter("Ip:", "OutNoRoutes") - a.unroutedBefore }
+
+func (a *Attachment) counter(protocol, name string) int64 {
 	text, _ := io.ReadAll(io.NewSectionReader(a.counters, 0, 1<<16))
 	var names []string
 	for line := range strings.Lines(string(text)) {
 		fields := strings.Fields(line)
-		if !strings.HasPrefix(line, "Tcp:") {
+		if !strings.HasPrefix(line, protocol) {
 			continue
 		}
-		if i := slices.Index(names, "AttemptFails"); i >= 0 && i < len(fields) {
+		if i := slices.Index(names, name); i >= 0 && i < len(fields) {
 			n, _ := strconv.ParseInt(fields[i], 10, 64)
 			return n
 		}
@@ -70,11 +71,13 @@ func (a *Attachment) noteUnreached() {
 		return
 	}
 	fresh := a.unexplained() - a.noted
-	if fresh <= 0 {
+	unrouted := a.unrouted() - a.unroutedNoted
+	if fresh <= 0 && unrouted <= 0 {
 		return
 	}
-	a.noted += fresh
-	_, _ = a.policy.Write(a.unreached(fresh, a.candidates()))
+	a.noted += max(fresh, 0)
+	a.unroutedNoted += unrouted
+	_, _ = a.policy.Write(withUnrouted(a.unreached(fresh, a.candidates()), fresh, unrouted))
 }
 
 // Unreached describes the refused connections to the session itself, which
@@ -86,12 +89,26 @@ func (a *Attachment) Unreached() *audit.Record {
 		return nil
 	}
 	count := a.unexplained()
-	if count <= 0 {
+	unrouted := a.unrouted()
+	if count <= 0 && unrouted <= 0 {
 		return nil
 	}
-	record := a.unreached(count, nil)
+	record := withUnrouted(a.unreached(count, nil), count, unrouted)
 	record.Time = time.Now()
 	return &record
+}
+
+// withUnrouted adds, to a note on some refused connections or none, the packets that had no route.
+func withUnrouted(note audit.Record, refused, unrouted int64) audit.Record {
+	summary := fmt.Sprintf("tries at UDP, or at an address with no route: %d", unrouted)
+	const hint = "only TCP to a host's name leaves a session; have the program use that, or start claw-run with --share-net"
+	if refused <= 0 {
+		note.Summary, note.Hint = summary, hint
+	} else if unrouted > 0 {
+		note.Summary += "; " + summary
+		note.Hint += ". Also, " + hint
+	}
+	return note
 }
 
 func (a *Attachment) unreached(count int64, flags []string) audit.Record {
@@ -119,17 +136,9 @@ func (a *Attachment) unreached(count int64, flags []string) audit.Record {
 
 // candidates returns a flag for each service on the host's loopback that the session cannot reach.
 func (a *Attachment) candidates() []string {
-	v4, _ := os.ReadFile("/proc/net/tcp")
-	v6, _ := os.ReadFile("/proc/net/tcp6")
-	var ports []int
-	for _, match := range listening.FindAllSubmatch(append(v4, v6...), -1) {
-		port, _ := strconv.ParseUint(string(match[1]), 16, 16)
-		ports = append(ports, int(port))
-	}
-	slices.Sort(ports)
 	scope := a.session.View().Scope
 	var flags []string
-	for _, port := range slices.Compact(ports) {
+	for _, port := range servers("/proc/net") {
 		name := strconv.Itoa(port)
 		_, err := rule.ParseForward(name)
 		if err == nil && !slices.Contains(scope.Ports, name) && !slices.Contains(scope.Publish, name) {

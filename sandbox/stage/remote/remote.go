@@ -36,7 +36,16 @@ func New(channel *os.File) *Stage { return &Stage{proto.NewConn(channel)} }
 // Listen returns a listener on 127.0.0.1 inside: on a port, or on any for 0. The stage keeps
 // it under its name until Unlisten, so the next daemon gets the same one. The caller closes its copy.
 func (s *Stage) Listen(ctx context.Context, name string, port int) (*net.TCPListener, error) {
-	f, err := s.socket(ctx, stage.Request{Op: stage.OpListen, Name: name, Port: port})
+	return s.listen(ctx, stage.Request{Op: stage.OpListen, Name: name, Port: port})
+}
+
+// Listen6 is Listen on ::1.
+func (s *Stage) Listen6(ctx context.Context, name string, port int) (*net.TCPListener, error) {
+	return s.listen(ctx, stage.Request{Op: stage.OpListen, Name: name, Port: port, Family: unix.AF_INET6})
+}
+
+func (s *Stage) listen(ctx context.Context, request stage.Request) (*net.TCPListener, error) {
+	f, err := s.socket(ctx, request)
 	if err != nil {
 		return nil, err
 	}

@@ -263,7 +263,7 @@ func (c *Console) hear(frame proto.Frame, now time.Time) {
 			c.end("the daemon has gone, or the session is over", now)
 		}
 	case frame.Decode(&request) == nil:
-		requests := slices.IndexFunc(c.waiting, question.isWarning)
+		requests := slices.IndexFunc(c.waiting, func(q question) bool { return !q.isRequest() })
 		if requests < 0 {
 			requests = len(c.waiting)
 		}

@@ -141,13 +141,18 @@ func (c *Console) advance(now time.Time) {
 // or the command could drop one just as the person says yes to it.
 func (c *Console) end(outcome string, now time.Time) {
 	p := c.prompt
-	if p.phase == answered {
+	if p.phase == answered && !p.isOffer() { // an offer's outcome has the address
 		c.close()
 		return
 	}
 	p.phase = over
 	p.until = now.Add(lingerFor)
-	c.write(csi + "H" + csi + "J" + p.ID + " no longer awaits an answer: " + outcome)
+	if p.isOffer() {
+		p.until = now.Add(3 * lingerFor)
+	} else {
+		outcome = p.ID + " no longer awaits an answer: " + outcome
+	}
+	c.write(csi + "H" + csi + "J" + outcome)
 }
 
 // receive handles what the terminal sends while the prompt is open.

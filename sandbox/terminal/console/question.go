@@ -16,11 +16,18 @@ type question struct {
 
 func (q question) isWarning() bool { return !q.expires.IsZero() }
 
+func (q question) isOffer() bool { return q.Door == proto.OfferDoor }
+
+func (q question) isRequest() bool { return !q.isWarning() && !q.isOffer() }
+
 func (q question) expiry() string {
 	return "this session expires at " + q.expires.Local().Format(time.TimeOnly)
 }
 
 func (q question) choices() string {
+	if q.isOffer() {
+		return "[p]ublish it on your localhost, or [n]ot? "
+	}
 	if q.isWarning() {
 		return "[e]xtend it by 1 hour? "
 	}
@@ -29,6 +36,10 @@ func (q question) choices() string {
 
 // choice returns "" for a line that is no answer.
 func (q question) choice(line string) proto.Choice {
+	if q.isOffer() {
+		answers := map[string]proto.Choice{"p": proto.ChooseRule, "publish": proto.ChooseRule, "y": proto.ChooseRule, "n": proto.ChooseDeny}
+		return answers[strings.ToLower(strings.TrimSpace(line))]
+	}
 	if !q.isWarning() {
 		return q.Typed(line)
 	}
@@ -41,6 +52,9 @@ func (q question) choice(line string) proto.Choice {
 
 // lines returns all of the question, in rows no wider than cols.
 func (q question) lines(cols int) []string {
+	if q.isOffer() {
+		return wrap("", q.Summary+".", cols)
+	}
 	if q.isWarning() {
 		return wrap("", q.expiry()+". Its tools and connections stop then, and it cannot be brought back.", cols)
 	}
@@ -88,7 +102,9 @@ func announcement(waiting []question) string {
 		return ""
 	case waiting[0].isWarning():
 		return "clawagent: Ctrl-] for more time: " + waiting[0].expiry()
-	case len(waiting) > 1 && !waiting[1].isWarning():
+	case waiting[0].isOffer():
+		return "clawagent: Ctrl-] to publish: " + waiting[0].Summary
+	case len(waiting) > 1 && waiting[1].isRequest():
 		return "clawagent: Ctrl-] to answer: several requests are waiting for your approval"
 	}
 	return "clawagent: Ctrl-] to answer: request " + waiting[0].ID + " is waiting for your approval"

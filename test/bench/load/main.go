@@ -38,6 +38,9 @@ func round(proxy, target string) time.Duration {
 	if err != nil {
 		log.Fatal(err)
 	}
+	if proxy == "direct" {
+		via = nil
+	}
 	began := time.Now()
 	var all sync.WaitGroup
 	for range *connections {
