@@ -66,6 +66,7 @@ type Open struct {
 	Publish []string `json:"publish,omitempty"`
 	Read    []string `json:"read,omitempty"`
 	Write   []string `json:"write,omitempty"`
+	Hide    []string `json:"hide,omitempty"`
 }
 
 // A Guard is a host path that no sandbox may change or, if Hide is set, reach.

@@ -32,6 +32,7 @@ type Profile struct {
 	Read      []Path            `yaml:"read" reload:"narrows"`
 	Write     []Path            `yaml:"write" reload:"narrows"`
 	Hide      []Path            `yaml:"hide" reload:"adds"`
+	Show      []Path            `yaml:"show" reload:"fixed"`
 
 	Ports         []string          `yaml:"ports" reload:"narrows"`
 	Publish       []string          `yaml:"publish" reload:"narrows"`
@@ -104,8 +105,8 @@ func (p Profile) checkHome(d *decoder, key string) {
 	}
 }
 
-// hideKey matches an item of a profile's hide, the one list of paths that may be relative.
-var hideKey = regexp.MustCompile(`^profiles\..+\.hide\.\d+$`)
+// hideKey matches an item of a profile's hide or show, the lists of paths that may be relative.
+var hideKey = regexp.MustCompile(`^profiles\..+\.(hide|show)\.\d+$`)
 
 var alternatives = regexp.MustCompile(`\{.*,.*\}`)
 
@@ -122,9 +123,9 @@ func (d *decoder) hidden(key, text string) string {
 	case err != nil || strings.Contains(path, "\x00"):
 		d.fail(key, "%q is not a pattern; close each [ with ]", text)
 	case path == "." || path == "**":
-		d.fail(key, "%q would hide the whole workspace; name what is in it", text)
+		d.fail(key, "%q would match the whole workspace; name what is in it", text)
 	case strings.ContainsRune("~$!", rune(text[0])) && !filepath.IsAbs(path):
-		d.fail(key, "%q would hide nothing; start it with / or ~/, or with a name in the workspace", text)
+		d.fail(key, "%q would match nothing; start it with / or ~/, or with a name in the workspace", text)
 	case alternatives.MatchString(path):
 		d.fail(key, "%q has braces, which are not expanded; list each path", text)
 	}

@@ -37,6 +37,7 @@ type attachment struct {
 	layout   proto.Layout
 	contents []*os.File // of layout.Files; each door closes its own, since some are shared
 	closers  []func()
+	blanked  []string // the workspace's files whose secrets are replaced
 }
 
 func (a *attachment) close() {
@@ -95,6 +96,9 @@ func (d *daemon) attach(
 	a.gate.CatchUp() // before any door opens again
 	a.lifecycle = lifecycle.New(s, a.exec, a.gate, d.log)
 	if err := d.attachProxy(a, s, files[3], raw); err != nil {
+		return nil, err
+	}
+	if err := d.attachStandIns(a, s); err != nil {
 		return nil, err
 	}
 	if err := d.attachDatabases(a, s); err != nil {

@@ -26,6 +26,7 @@ import (
 	"clawagent/agent/policy"
 	"clawagent/agent/session"
 	"clawagent/agent/workspace/receipt"
+	"clawagent/agent/workspace/standin"
 	"clawagent/backends"
 	"clawagent/internal/safefs"
 	"clawagent/internal/sys"
@@ -56,6 +57,7 @@ type daemon struct {
 	sessions *session.Table
 	policy   *policy.Policy
 	receipts *receipt.Tracker
+	standIns standin.Ledger
 	channels channels
 
 	exec      *exec.Door
@@ -83,6 +85,7 @@ func Serve(configFlag string, log zerolog.Logger) error {
 	d := &daemon{
 		log:        log,
 		configFlag: configFlag,
+		standIns:   standin.Ledger{Path: config.StateDir() + "/stand-ins.json"},
 		hostGuards: guard.Host(),
 		started:    time.Now(),
 		stop:       stop,

@@ -42,6 +42,10 @@ func (d *daemon) open(r request, m proto.Open) (proto.Message, error) {
 	d.webhook.Claim(s)
 	plan, err := d.launchPlan(s)
 	plan.Variables, plan.Withheld = variables, withheld
+	var hidden []string
+	if err == nil {
+		hidden, err = d.hideSecretFiles(s, &plan)
+	}
 	if err == nil {
 		err = d.planHosts(s, m, &plan)
 	}
@@ -71,6 +75,7 @@ func (d *daemon) open(r request, m proto.Open) (proto.Message, error) {
 	if err := d.beginReceipt(receipt, s, r.conn); err != nil {
 		return nil, err
 	}
+	tellOfSecretFiles(r.conn, s, receipt, append(hidden, a.blanked...))
 	a.lifecycle.Start()
 	if err := r.conn.Send(a.layout, a.contents...); err != nil {
 		return nil, err

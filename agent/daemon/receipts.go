@@ -59,8 +59,9 @@ func (d *daemon) prepareReceipt(r *receipt.Receipt, s *session.Session, m proto.
 	view := s.View()
 	plan := receipt.Plan{
 		Write: view.Scope.Write, Hold: view.Holds(), Snapshot: view.Snapshots(), Path: m.Path,
-		Copying:   isPrivate(s) || s.Launcher == proto.Bwrap, // firejail's own mounts are root's
-		Elsewhere: []string{config.StateDir(), config.DataDir()},
+		Copying:    isPrivate(s) || s.Launcher == proto.Bwrap, // firejail's own mounts are root's
+		ShowConfig: showsGitConfig(s),
+		Elsewhere:  []string{config.StateDir(), config.DataDir()},
 	}
 	for _, name := range view.Scope.Tools {
 		tool, _ := view.Tool(name)

@@ -17,10 +17,11 @@ type Reason string
 
 // The reasons.
 const (
-	Revoked Reason = "was revoked"
-	Expired Reason = "has expired"
-	Closed  Reason = "has ended"
-	Exposed Reason = "was ended, because the daemon's runtime folder was replaced and its sandbox shows the new one"
+	Revoked   Reason = "was revoked"
+	Expired   Reason = "has expired"
+	Closed    Reason = "has ended"
+	Uncovered Reason = "was ended, because a dotenv file changed and its secrets could not be replaced"
+	Exposed   Reason = "was ended, because the daemon's runtime folder was replaced and its sandbox shows the new one"
 )
 
 func (r Reason) Error() string { return string(r) }

@@ -157,6 +157,7 @@ func (t *Table) open(facts Facts, open proto.Open, parent *Session) (*Session, e
 	if err != nil {
 		return nil, err
 	}
+	scope.Hide = slices.Concat(scope.Hide, open.Hide)
 	grants, err := t.launchGrants(open, facts.Profile, scope, parent)
 	if err != nil {
 		return nil, err

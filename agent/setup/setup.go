@@ -31,6 +31,7 @@ type Options struct {
 	// Move shows how the user has changed old copies of presets, and reports whether to move them to the presets.
 	Move     func(difference []string) bool
 	Database *Database // or nil
+	EnvFile  *EnvFile  // or nil
 }
 
 // Say reports one thing that was done or is to be done.
@@ -63,6 +64,9 @@ func Init(o Options, say Say) (next []string, err error) {
 		return nil, fmt.Errorf("the config is left as it is: %w", err)
 	}
 	p.bind()
+	if err := o.EnvFile.addTo(p, o.Profile); err != nil {
+		return nil, err
+	}
 	if err := o.Database.storePassword(); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"clawagent/cmd/internal/manual"
@@ -30,6 +31,7 @@ type flags struct {
 	Publish   []string       `placeholder:"N" help:"Lead the host's 127.0.0.1:N inside; or OUTSIDE:INSIDE. May repeat."`
 	Read      []string       `placeholder:"DIR" sep:"none" help:"Show a folder, read-only. May repeat."`
 	Write     []string       `placeholder:"DIR" sep:"none" help:"Show a folder, writable. May repeat."`
+	Hide      []string       `placeholder:"PATH" sep:"none" help:"Hide a file or folder, or all that a glob matches. May repeat."`
 	Tainted   bool           `help:"Start the session tainted, for input that you do not trust."`
 	Workspace string         `placeholder:"DIR" help:"Folder that tools may work in (default: the current one, unless it holds your home)."`
 	PassEnv   []string       `placeholder:"VAR" help:"Pass a variable, even if it holds a secret. May repeat."`
@@ -104,6 +106,11 @@ func (f flags) start() (int, error) {
 	if o.Write, err = existing("--write", f.Write); err != nil {
 		return 0, err
 	}
+	if o.Hide, err = hidden(f.Hide); err != nil {
+		return 0, err
+	} else if o.Hide != nil && f.Sandbox == "none" {
+		return 0, errors.New("--hide needs a sandbox; leave out --sandbox=none")
+	}
 	if f.TTL != nil {
 		o.TTL = *f.TTL
 		if o.TTL <= 0 {
@@ -128,6 +135,21 @@ func existing(flag string, paths []string) ([]string, error) {
 			return nil, fmt.Errorf("%s %q is not there; make it, or name another", flag, given)
 		}
 		absolute = append(absolute, path)
+	}
+	return absolute, nil
+}
+
+// hidden is existing for --hide, which also takes globs.
+func hidden(paths []string) (absolute []string, err error) {
+	for _, given := range paths {
+		checked, err := existing("--hide", []string{given})
+		if _, bad := filepath.Match(given, ""); err != nil && (bad != nil || !strings.ContainsAny(given, "*?[")) {
+			return nil, err
+		} else if err != nil {
+			pattern, _ := filepath.Abs(userdir.Expand(given))
+			checked = []string{pattern}
+		}
+		absolute = append(absolute, checked...)
 	}
 	return absolute, nil
 }

@@ -32,6 +32,7 @@ type initCmd struct {
 	Tool         []string `placeholder:"PRESET" help:"Add a preset: ${presets}. May repeat. Some take a choice: aws=PROFILE, gcloud=KEY_FILE, kubectl=CONTEXT, registry=USER@HOST, ssh=HOST."`
 	Agent        []string `placeholder:"HOST" help:"Add the hooks to an agent host: ${agents}. May repeat."`
 	Database     string   `placeholder:"NAME" help:"Add a database. Its URL is read from stdin or a hidden prompt."`
+	EnvFile      string   `placeholder:"FILE" help:"Store the secrets in a dotenv file, and ask which hosts each is for. Sessions then find placeholders in it."`
 	Egress       string   `placeholder:"ask|deny|any" help:"List the agent's hosts and the public registries, and ask about any other host or deny it; or allow any. A new profile gets ask."`
 	Move         bool     `help:"Move the changed copies of presets that an earlier init wrote to the presets, without asking."`
 	Profile      string   `placeholder:"P" default:"default" help:"The profile that gets them (default: ${default})."`
@@ -56,7 +57,12 @@ func (c initCmd) Run(g *globals) error {
 	if err != nil {
 		return err
 	}
+	envFile, err := readEnvFile(c.EnvFile, say)
+	if err != nil {
+		return err
+	}
 	next, err := setup.Init(setup.Options{
+		EnvFile:  envFile,
 		Database: database,
 		Egress:   c.Egress,
 		Move:     c.agreeToMove,
@@ -159,14 +165,6 @@ func readDatabase(name string) (db *setup.Database, err error) {
 	if err != nil {
 		return nil, err
 	}
-	db.Store = func(name, password string) error {
-		return withStore(func(ctx context.Context, store backends.Store) error {
-			if err := store.Set(ctx, name, password); err != nil {
-				return err
-			}
-			changed("stored " + name)
-			return nil
-		})
-	}
+	db.Store = storeSecret
 	return db, nil
 }

@@ -41,13 +41,15 @@ const minServiceKey = 16
 type Variable struct {
 	Name, Value string
 	Span        // of the value
+	Commented   bool
 }
 
 // Variables lists the assignments in a dotenv file or an .npmrc.
 func Variables(text []byte) (all []Variable) {
 	for _, match := range assignment.FindAllSubmatchIndex(text, -1) {
 		at := Span{max(match[4], match[6], match[8]), max(match[5], match[7], match[9])}
-		all = append(all, Variable{string(text[match[2]:match[3]]), string(text[at.Start:at.End]), at})
+		commented := bytes.ContainsAny(text[match[0]:match[2]], "#;")
+		all = append(all, Variable{string(text[match[2]:match[3]]), string(text[at.Start:at.End]), at, commented})
 	}
 	return all
 }

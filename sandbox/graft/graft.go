@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"os"
 	"slices"
@@ -50,6 +51,7 @@ type Mount struct {
 type sandbox struct {
 	stage                      peer.ID
 	namespace, root, mountinfo *os.File
+	sources                    map[*cover]*os.File // what is mounted for each, which has no name
 }
 
 func open(stage *os.File) (*sandbox, error) {
@@ -57,7 +59,7 @@ func open(stage *os.File) (*sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := new(sandbox)
+	b := &sandbox{sources: map[*cover]*os.File{}}
 	b.stage, err = peer.Lookup(pid)
 	for name, f := range map[string]**os.File{"ns/mnt": &b.namespace, "root": &b.root, "mountinfo": &b.mountinfo} {
 		*f, _ = os.Open(fmt.Sprintf("/proc/%d/%s", pid, name)) // only mount needs them, and says so
@@ -70,6 +72,7 @@ func open(stage *os.File) (*sandbox, error) {
 }
 
 func (b *sandbox) close() {
+	proto.CloseFiles(slices.Collect(maps.Values(b.sources)))
 	for _, f := range []*os.File{b.namespace, b.root, b.mountinfo} {
 		_ = f.Close()
 	}

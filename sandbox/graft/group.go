@@ -18,6 +18,7 @@ type Group struct {
 	mu      sync.Mutex
 	members []*sandbox
 	mounts  []Mount
+	covers  []*cover
 }
 
 // Join gives a sandbox the group's mounts, and keeps it in the group until leave is called.
@@ -33,6 +34,10 @@ func (g *Group) Join(stage *os.File) (leave func(), err error) {
 	if err := b.mount(g.mounts); err != nil {
 		b.close()
 		return nil, fmt.Errorf("the session's own git config and hooks cannot be mounted: %w", err)
+	}
+	if err := b.cover(g.covers); err != nil {
+		b.close()
+		return nil, err
 	}
 	peer.Unpause(b.stage.PID) // the last daemon may have died in the middle of a pause
 	g.members = append(g.members, b)

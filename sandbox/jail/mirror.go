@@ -61,7 +61,7 @@ func (j *Jail) mountPoints() (points []string, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot tell what the sandbox hides: %w", err)
 		}
-		points = append(points, guard.MountPoints(string(text))...)
+		points = append(points, guard.MountPoints(guard.WithoutCovers(string(text)))...) // a jail gets its own
 	}
 	slices.Sort(points) // a folder comes before what it holds
 	return slices.Compact(points), nil

@@ -33,7 +33,7 @@ func (p *plan) checkHidden() error {
 		}
 	}
 	if count > maxHidden {
-		return fmt.Errorf("the profile's hide matches %d paths, and %d can be hidden; name the folders that hold them",
+		return fmt.Errorf("the profile's hide, with --hide, matches %d paths, and %d can be hidden; name the folders that hold them",
 			count, maxHidden)
 	}
 	return nil

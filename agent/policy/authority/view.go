@@ -196,3 +196,6 @@ func (v *View) Holds() bool { return config.On(v.opened.Profiles[v.Profile].Hold
 
 // SandboxLimits returns what the sandbox may take of the machine, as far as the profile says.
 func (v *View) SandboxLimits() proto.Limits { return v.opened.Profiles[v.Profile].Limits.ForSandbox() }
+
+// Shown returns the patterns of the workspace's files that the session sees with their secrets.
+func (v *View) Shown() []string { return config.Strings(v.opened.Profiles[v.Profile].Show) }

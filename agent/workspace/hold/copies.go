@@ -33,8 +33,9 @@ type Copy struct {
 	Shared  []string // its files that had another name or a writer at that time, and so a way round the mount
 
 	// What the session was given, to tell its changes by.
-	Text  []byte
-	Files map[string]Item // by the path below the folder
+	Text     []byte
+	Redacted bool            // Text lacks secrets that the real one has
+	Files    map[string]Item // by the path below the folder
 }
 
 // OwnConfig returns where a session's copy of a config file is.

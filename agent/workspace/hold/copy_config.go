@@ -31,7 +31,11 @@ func (s *State) giveConfig(c *Copy) error {
 	if err != nil {
 		return err
 	}
-	given := redact.New().GitConfig(text)
+	given := text
+	if !s.ShowConfig {
+		given = redact.New().GitConfig(text)
+	}
+	c.Redacted = !bytes.Equal(given, text)
 	own, err := safefs.ReadFile(c.At, gitconfig.MaxSize)
 	switch {
 	case safefs.Absent(err), bytes.Equal(own, c.Text):
@@ -57,7 +61,7 @@ func (s *State) giveConfig(c *Copy) error {
 // Redact takes more secrets out of the copies than a worker can know of. The session must not be running.
 func (s *State) Redact(secrets *redact.Set) error {
 	for i, c := range s.Copies {
-		if !c.Config || !s.inside(c.At) || !secrets.Contains(string(c.Text)) {
+		if !c.Config || s.ShowConfig || !s.inside(c.At) || !secrets.Contains(string(c.Text)) {
 			continue
 		}
 		own, err := safefs.ReadFile(c.At, gitconfig.MaxSize)
@@ -67,7 +71,7 @@ func (s *State) Redact(secrets *redact.Set) error {
 		if err != nil {
 			return err
 		}
-		s.Copies[i].Text = secrets.GitConfig(c.Text)
+		s.Copies[i].Text, s.Copies[i].Redacted = secrets.GitConfig(c.Text), true
 	}
 	return nil
 }

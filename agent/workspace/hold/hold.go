@@ -25,6 +25,8 @@ const (
 
 // A State is all that is known of one session's folders. It is saved with its receipt, and its paths are absolute.
 type State struct {
+	ShowConfig bool // the session's copies of git's config keep their secrets
+
 	Dir     string // where its copies are kept
 	Roots   []string
 	Skip    []string // what is hidden from the session, and so not searched

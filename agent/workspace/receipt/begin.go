@@ -16,6 +16,8 @@ import (
 
 // A Plan says how a session's folders are to be kept.
 type Plan struct {
+	ShowConfig bool // as in hold.State
+
 	Write    []string
 	Hold     bool
 	Snapshot bool
@@ -47,6 +49,7 @@ func (t *Tracker) Drop(id string) {
 func (t *Tracker) Prepare(r *Receipt, plan Plan) {
 	r.Hold = hold.New(string(t.store.folderOf(r)), r.Workspace, plan.Write, t.store.snapshots.Own, plan.Hold)
 	r.Hold.ID, r.Hold.Copying, r.Hold.Path = r.ID, plan.Copying, plan.Path
+	r.Hold.ShowConfig = plan.ShowConfig
 	r.Hold.Elsewhere = slices.Concat(plan.Elsewhere, t.store.snapshots.Own)
 	for _, path := range plan.Hidden {
 		if guard.WithinAny(path, r.Hold.Roots) && !slices.Contains(r.Hold.Roots, path) {

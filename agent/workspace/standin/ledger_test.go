@@ -1,0 +1,40 @@
+package standin
+
+import (
+	"os"
+	"testing"
+
+	"clawagent/sandbox/graft"
+	"clawagent/sandbox/guard"
+)
+
+func TestALaterFileWithTheSameNumberIsNotRecalled(t *testing.T) {
+	workspace := guard.Real(t.TempDir())
+	path := workspace + "/main.go"
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for born, want := range map[int64]int{0: 1, -1: 0} {
+		l := &Ledger{Path: t.TempDir() + "/ledger"}
+		r := record{graft.IdentityOf(path), workspace, workspace + "/.env", workspace + "/.env"}
+		r.Born += born
+		if err := l.remember([]record{r}); err != nil {
+			t.Fatal(err)
+		}
+		if found, err := l.recall(workspace); err != nil || len(found) != want {
+			t.Errorf("born %d later: recalled %v (%v), want %d", born, found, err, want)
+		}
+	}
+}
+
+func TestShows(t *testing.T) {
+	plan := Plan{Workspace: "/w", Show: []string{".env", "apps/**/*.env", "fixtures", "/w/a/.npmrc"}}
+	for path, want := range map[string]bool{
+		"/w/.env": true, "/w/apps/x.env": true, "/w/apps/a/b/x.env": true, "/w/fixtures/a/.env": true, "/w/a/.npmrc": true,
+		"/w/a/.env": false, "/w/.env.local": false, "/other/.env": false,
+	} {
+		if plan.Shows(path) != want {
+			t.Errorf("%s: want %v", path, want)
+		}
+	}
+}

@@ -1,0 +1,184 @@
+package threshold_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"clawagent/test/internal/rig"
+)
+
+const (
+	stripeKey = "sk_test_0123456789abcdefghij"
+	dotenv    = "PORT=3000\nSTRIPE_KEY=" + stripeKey + "\nMINE='" + rig.Secret + "'\n" +
+		"LOCAL=postgres://app:dev@localhost/app\nREMOTE=postgres://app:hunter22@db.example.com/app\n"
+	standIn = "PORT=3000\nSTRIPE_KEY=REDACTED\nMINE='REDACTED'\n" +
+		"LOCAL=postgres://app:dev@localhost/app\nREMOTE=postgres://app:REDACTED@db.example.com/app\n"
+	commit = "git -c user.name=a -c user.email=a@example.com commit -q"
+)
+
+var secrets = []string{stripeKey, rig.Secret, "hunter22"}
+
+// project makes a repository with an ignored .env, and a config whose profile has some more keys.
+func (w world) project(keys string) {
+	w.T.Helper()
+	w.Config(rig.Shell + "profiles: {default: {tools: [run], " + keys + "}}\n")
+	w.Write(".env", dotenv)
+	w.Sh(`git init -q; printf '.env\nprobe\n' >.gitignore; git add .gitignore; ` + commit + ` -m first`).OK()
+}
+
+func (w world) wantReal(path string) {
+	w.T.Helper()
+	if got := w.Read(path); got != dotenv {
+		w.T.Errorf("the real %s is now %q", path, got)
+	}
+}
+
+func TestSettingsAreShownWithoutTheirSecrets(t *testing.T) {
+	underBoth(t, func(t *testing.T, w world) {
+		w.project("")
+		w.Write("apps/web/.env.local", dotenv)
+		w.Write(".npmrc", "fund=false\n//npm.example.com/:_authToken=abcdef\n")
+		w.Write("plain/.env", "PORT=1\n")
+		w.Write(".env.test", "KEY=sk_test_madeupforthetests1\n")
+		w.Sh(`git add .env.test; ln .env linked.txt`).OK()
+		s := w.open()
+		s.Await("init --env-file .env`")
+		if line := s.Err.String(); strings.Count(line, "the secrets in .env, .npmrc, apps/web/.env.local are replaced") != 1 || !strings.Contains(line, "show: [.env]") {
+			t.Errorf("the launch said %q", line)
+		}
+		const look = `cat .env apps/web/.env.local linked.txt .npmrc .env.test`
+		want := standIn + standIn + standIn + "fund=false\n//npm.example.com/:_authToken=REDACTED\nKEY=sk_test_madeupforthetests1\n"
+		s.Sh(look).OK().Prints(want)
+		s.Sh(`run -c '` + look + `'`).OK().Prints(want)
+		s.Sh(`echo MORE=1 >>plain/.env && echo MORE=1 >>.env.test`).OK()
+		for _, change := range []string{"echo X=1 >>.env", "rm .env", "mv .env x", "ln .env x", "sed -i s/3000/1/ .env", "run -c 'echo X=1 >.env'"} {
+			s.Sh(change).Fails()
+		}
+		// What Codex does, and a child session.
+		s.Sh(`bwrap --unshare-user --dev-bind / / cat .env`).OK().Prints(standIn)
+		s.Sh(`unshare -Urm sh -c 'umount .env; mkdir /tmp/m; mount --bind . /tmp/m; cat .env /tmp/m/.env'`).Says(standIn).Omits(secrets...)
+		if len(w.launcher) == 1 {
+			s.Sh(`claw-run -- sh -c 'cat .env; run -c "cat .env"'`).OK().Prints(standIn + standIn)
+		}
+		s.Close()
+		w.Run("clawagent", "diff").Omits("REDACTED")
+		w.Run("clawagent", "undo").OK()
+		w.wantReal(".env")
+		w.wantReal("apps/web/.env.local")
+	})
+}
+
+// renameMount renames a file that has a mount on it, from a namespace that lacks that mount.
+func renameMount(from, to string) string {
+	return "bwrap --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 --bind /proc /proc " +
+		"/usr/bin/mv /proc/self/fd/3/" + from + " /proc/self/fd/3/" + to + " 3<."
+}
+
+func TestRenamingRevealsNothing(t *testing.T) {
+	underBoth(t, func(t *testing.T, w world) {
+		w.project("show: [shown.env]")
+		w.Write("api/.env", dotenv)
+		w.Write("web/.env", dotenv)
+		s := w.open()
+		s.Sh(renameMount(".env", "notes.txt") + ` && mkdir node_modules && mv api node_modules/x && git add -f web/.env`).OK()
+		const look = `cat notes.txt node_modules/x/.env web/.env`
+		both := look + `; run -c '` + look + `'`
+		s.Sh(both).OK().Prints(strings.Repeat(standIn, 6))
+		w.inside(look).OK().Prints(strings.Repeat(standIn, 3))
+
+		s.Sh(`chmod 0 node_modules; run -c 'chmod 700 node_modules; ` + look + `'`).Fails().Says("cannot be kept out").Omits(secrets...)
+		s.Sh(`chmod 700 node_modules; ` + renameMount("notes.txt", "shown.env") + `; mv node_modules/x node_modules/y`).OK()
+		s.Close()
+		w.Sh(`clawagent stop; chmod 0 node_modules`).OK()
+		w.inside(`true`).Fails().Says("node_modules", "chmod")
+		w.Sh(`chmod 700 node_modules`).OK()
+		w.inside(`cat shown.env node_modules/y/.env web/.env`).OK().Prints(strings.Repeat(standIn, 3))
+		w.Run("clawagent", "undo", s.ID, "--force")
+		w.wantReal(".env")
+	})
+}
+
+func TestStandInsFollowTheUsersEdits(t *testing.T) {
+	underBoth(t, func(t *testing.T, w world) {
+		w.project("")
+		w.Write(".env.local", "A=1\n")
+		s := w.open()
+		shows := func(file, want string) {
+			t.Helper()
+			w.Eventually(file+" shows "+want, func() bool { return s.Sh(`cat `+file).Stdout == want })
+			s.Sh(`run -c 'cat ` + file + `'`).OK().Prints(want)
+		}
+		w.Sh(`echo B=2 >>.env; echo KEY=` + stripeKey + ` >>.env.local`).OK()
+		shows(".env", standIn+"B=2\n")
+		shows(".env.local", "A=1\nKEY=REDACTED\n")
+		w.Sh(`sed -i s/B=2/B=3/ .env`).OK()
+		shows(".env", standIn+"B=3\n")
+
+		w.Sh(`clawagent stop && clawagent serve --detach`).OK()
+		w.Eventually("the session is back", func() bool { return s.Sh(`run -c true`).Status == 0 })
+		shows(".env", standIn+"B=3\n")
+	})
+}
+
+func TestShowAndHide(t *testing.T) {
+	underBoth(t, func(t *testing.T, w world) {
+		w.project("show: [.env]")
+		w.Write("api/.env", dotenv)
+		w.Write("a.pem", "private\n")
+		w.inside(`cat .env api/.env`).OK().Prints(dotenv + standIn).Says("the secrets in api/.env are")
+		w.inside(`cat .env api/.env a.pem; run -c 'cat .env api/.env a.pem'`, "--hide", ".env", "--hide", "api", "--hide", "*.pem").
+			Prints("").Omits("are replaced")
+		w.inside(`true`, "--hide", "missing").Exits(125).Says(`--hide "missing" is not there`)
+	})
+}
+
+func TestOtherLayouts(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "git", "firejail")
+	w := world{rig.New(t), []string{"--", "firejail"}}
+	w.project("home: shared")
+	w.inside(`cat .env; run -c 'cat .env'`).Fails().Says("hidden whole: .env").Omits(secrets...)
+	w.Sh(`claw-run -- bwrap --ro-bind / / --dev /dev --tmpfs /tmp --bind . /tmp/work sh -c 'cat .env /tmp/work/.env; run -c "cat /tmp/work/.env"'`).
+		OK().Prints(strings.Repeat(standIn, 3))
+}
+
+func TestGitsConfigIsShownWithoutItsSecrets(t *testing.T) {
+	underBoth(t, func(t *testing.T, w world) {
+		w.project("hold: false")
+		w.Sh(`git remote add origin https://me:hunter22@example.com/a.git; git config my.note '` + rig.Secret + `'`).OK()
+		real := w.Read(".git/config")
+		const look = `git remote get-url origin; git config my.note`
+		const want = "https://example.com/a.git\nREDACTED\n"
+		w.inside(look + `; run -c '` + look + `'`).OK().Prints(want + want).Says(".git/config")
+		w.Config(rig.Shell + "profiles: {default: {tools: [run]}}\n")
+		w.inside(look + `; run -c '` + look + `'; grep -rF -e hunter22 -e '` + rig.Secret + `' .git; git config branch.b.remote origin`).
+			OK().Prints(want + want).Says(".git/config")
+		if got := w.Read(".git/config"); !strings.HasPrefix(got, real) || !strings.Contains(got, `[branch "b"]`) {
+			t.Errorf("the real config is now\n%s", got)
+		}
+		w.Config(rig.Shell + "profiles: {default: {show: [.git/config]}}\n")
+		w.inside(look).OK().Says("hunter22", rig.Secret)
+	})
+}
+
+func TestInitStoresAnEnvFile(t *testing.T) {
+	underBoth(t, func(t *testing.T, w world) {
+		u := w.Upstream(func(rw http.ResponseWriter, r *http.Request) {
+			fmt.Fprintln(rw, r.Header.Get("Authorization") == map[string]string{"api.stripe.com": stripeKey, "api.test": rig.Secret}[r.Host])
+		})
+		file := "PORT=3000\nSTRIPE_KEY=" + stripeKey + "\nexport OWN_SECRET='" + rig.Secret + "'\nSESSION_SECRET=development\n# OLD_SECRET=former-one\n"
+		w.Write(".env", file+"DB=postgres://app:hunter22@db.example.com/app\n")
+		w.Sh(`printf '\nnot/a/host\n' | clawagent init --no-systemd --env-file .env`).Fails().Says("nothing is stored")
+		w.Sh(`clawagent secret list`).Omits("stripe")
+		w.Sh(`printf '\napi.test\n' | clawagent init --no-systemd --env-file .env`).OK().Omits(append(secrets, "OLD_SECRET")...).
+			Says("Which hosts is STRIPE_KEY for?", "stored project-own-secret", "left SESSION_SECRET out", "left DB out")
+		w.Sh(`cat ` + configFile).Omits(secrets...)
+		w.Write(".env", file)
+		w.addUpstream(u, "api.stripe.com", "api.test")
+		w.inside(`unset STRIPE_KEY OWN_SECRET; cat .env >&2; . ./.env; echo $PORT $SESSION_SECRET
+			curl -sS -H "Authorization: $STRIPE_KEY" https://api.stripe.com; curl -sS -H "Authorization: $OWN_SECRET" https://api.test`).
+			OK().Prints("3000 development\ntrue\ntrue\n").Omits(append(secrets, "are replaced")...)
+	})
+}
