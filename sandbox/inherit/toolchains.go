@@ -169,6 +169,8 @@ func (t *search) prefix(bin string) {
 	case has("conda-meta"):
 		parts = append(parts, "sbin", "condabin", "conda-meta", "envs", "include", "share", "ssl", "go", "*-linux-gnu",
 			"etc/conda", "etc/profile.d", "etc/fonts")
+	case has("specifications"): // a GEM_HOME
+		parts = append(parts, "specifications", "gems", "extensions")
 	case slices.ContainsFunc(wholeMarks, has):
 		parts = []string{"."}
 	default:

@@ -41,5 +41,6 @@ conda crane crane crane
 conda kubernetes kube-apiserver kubernetes-server kubernetes-client etcd
 conda ntfy ntfy ntfy
 node yarn @yarnpkg/cli-dist@4
+node managers pnpm@10 bun@1
 conda jujutsu jj jujutsu
 conda toolchains gradle --no-deps gradle maven mise fnm uv

@@ -27,8 +27,8 @@ func TestEachProjectHasItsOwnHome(t *testing.T) {
 		inside(w, "cd ~/other/notes", run, planted).OK().Omits(marker)
 
 		// Without its .git, and once the outer repository tracks it, it would pass for a part of that.
-		inside(w, "cd vendor", run, planted+"; rm -rf .git; mkdir src; touch src/a").OK().Omits(marker)
-		w.Sh(`git add vendor/src/a; clawagent stop`).OK()
+		inside(w, "cd vendor", run, planted+"; mkdir src; touch src/a").OK().Omits(marker)
+		w.Sh(`rm -rf vendor/.git; git add vendor/src/a; clawagent stop`).OK()
 		for _, dir := range []string{"vendor", "vendor/src"} {
 			inside(w, "cd "+dir, run, planted).OK().Omits(marker)
 		}
