@@ -122,3 +122,23 @@ func TestTheCallerAndTheLogAgreeWhenTheHeadCannotBeWritten(t *testing.T) {
 	write(t, l)
 	verifies(t, f, Report{Records: 3}) // with that of the gap
 }
+
+func TestAStalledCollectorIsReportedWhileItMissesRecords(t *testing.T) {
+	l, _ := open(t)
+	stalled := &copier{name: "journal", queue: make(chan entry, backlog), done: make(chan struct{})}
+	stalled.failure.Store(new(error))
+	close(stalled.done)
+	l.copiers = append(l.copiers, stalled)
+	for range backlog - 1 {
+		stalled.offer(entry{})
+	}
+	before := l.Problems()
+	write(t, l)
+	write(t, l)
+	during := strings.Join(l.Problems(), "\n")
+	<-stalled.queue
+	const want = "the copy audit.journal is missing records: its collector has stopped reading"
+	if after := l.Problems(); before != nil || during != want || after != nil {
+		t.Errorf("the problems went from %q to %q and %q", before, during, after)
+	}
+}

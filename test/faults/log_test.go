@@ -80,3 +80,16 @@ func TestARevokeThatCouldNotBeLoggedOutlastsTheDaemon(t *testing.T) {
 	w.Run("clawagent", "log").Says(s.ID + " was revoked earlier")
 	w.Sh("ls ~/.local/state/clawagent/unended").Omits(s.ID)
 }
+
+func TestALockThatCouldNotBeLoggedIsLoggedLater(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Config(rig.Shell)
+	w.Open()
+	w.Sh("cd ~/.local/state/clawagent; mv audit.jsonl aside; mkfifo audit.jsonl").OK()
+	w.Run("clawagent", "lock").OK()
+	w.Sh("cd ~/.local/state/clawagent; mv aside audit.jsonl").OK()
+	w.Eventually("the lock is logged", func() bool {
+		return strings.Contains(w.Read("~/.local/state/clawagent/audit.jsonl"), `"event":"lock"`)
+	})
+}

@@ -161,6 +161,7 @@ func (l *Lock) set(st state) error {
 	record := audit.Record{Kind: audit.Config, Event: "lock", Summary: "by " + cmp.Or(string(st.By), "the user")}
 	if _, err := l.policy.Write(record); err != nil {
 		l.log.Error().Err(err).Str("event", record.Event).Msg("cannot write the audit log")
+		l.policy.Owe(record, func() {})
 	}
 	if err != nil {
 		return fmt.Errorf("locked, but perhaps only until the daemon restarts: %w", err)
