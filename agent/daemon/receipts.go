@@ -1,7 +1,9 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
@@ -111,6 +113,8 @@ func (d *daemon) beginReceipt(r *receipt.Receipt, s *session.Session, conn *prot
 	switch {
 	case err == nil:
 		return nil
+	case errors.Is(err, context.Canceled):
+		return cmp.Or(s.Err(), session.ErrLeaving)
 	case r.Hold.Hold:
 		return fmt.Errorf("no session is opened, because `hold` cannot keep its notes (%w); free some disk space, or see `clawagent doctor`", err)
 	}

@@ -30,7 +30,7 @@ func System(roots string) (mounts []mount.Mount) {
 	var bundle []byte
 	for _, path := range existing(SystemBundles) {
 		if text, err := os.ReadFile(path); err == nil {
-			bundle = append(text, "\n"+roots...)
+			bundle = slices.Concat(text, []byte("\n"+roots))
 			mounts = append(mounts, mount.Text(path, string(bundle)))
 		}
 	}

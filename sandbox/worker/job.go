@@ -102,8 +102,9 @@ var replies struct {
 
 func send[T any](message T) {
 	replies.Lock()
-	defer replies.Unlock()
-	if replies.Encode(message) != nil {
+	err := replies.Encode(message)
+	replies.Unlock()
+	if err != nil {
 		os.Exit(proto.StatusFailed)
 	}
 }

@@ -2,7 +2,6 @@ package broker_test
 
 import (
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
@@ -59,7 +58,7 @@ profiles: {default: {tools: [inside, written, via, link, later, absent], write: 
 func TestUnverifiedCaller(t *testing.T) {
 	rig.EachLauncher(t, func(_ *testing.T, w *rig.World, launcher []string) {
 		w.Config(rig.Shell + "security: {deny_unverified_caller_exe: true}\n")
-		if slices.Contains(launcher, "firejail") {
+		if w.SharedHome {
 			w.Open(launcher...).Sh(`run -c true`).Exits(126).Says("--ignore=noroot")
 			launcher = append(launcher, "--ignore=noroot")
 		}

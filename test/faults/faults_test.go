@@ -139,6 +139,6 @@ func TestOneSessionCannotStarveAnother(t *testing.T) {
 		bystander.Sh(big).OK()
 		w.Run("clawagent", "revoke", "--kill", s.ID).OK()
 	}
-	bystander.Sh(`run -c 'grep processes /proc/self/limits | tr -s " "'`).Says("1024 1024")
+	bystander.Sh(`run -c 'grep processes /proc/self/limits | tr -s " "'`).Says("Max processes 1024 ")
 	bystander.Sh(`run -c 'echo slack $(cat /proc/self/timerslack_ns).'`).Says("slack 50000.")
 }

@@ -71,7 +71,7 @@ func TestWhatOtherProgramsRunIsHeldAtExit(t *testing.T) {
 	w.Inside(plant+`for f in .envrc .vscode/tasks.json `+files+`; do plant $f; done; sleep 0.6; test -x .mcp.json || exit
 		echo '{"permissions": {}}' >.claude/settings.local.json; git init -q clone; plant clone/.envrc`).OK().
 		Says("held", "look before", "clone/.envrc", "settings.local.json")
-	w.Sh(`cat .envrc .vscode/tasks.json clone/.envrc .claude/settings.local.json; ls -d ` + files).Says("minemine#!/bin/sh", "permissions")
+	w.Sh(`cat .envrc .vscode/tasks.json clone/.envrc .claude/settings.local.json; ls -d `+files).Says("minemine#!/bin/sh", "permissions")
 	if held := reportOf(w).Held; len(held) != 9 {
 		t.Errorf("held: %v", held)
 	}

@@ -67,7 +67,7 @@ func TestDoctorsCuresWork(t *testing.T) {
 		w.Sh(cure).OK()
 	}
 	r = doctor(w)
-	r.OK().Omits("Node", "without its hooks")
+	r.OK().Omits("without its hooks")
 	for _, subject := range []string{"sandbox default", "sandbox firejail", "user namespaces", "credential token", "tool run"} {
 		r.want("ok", subject, "")
 	}

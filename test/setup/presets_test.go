@@ -173,7 +173,7 @@ func TestWithNoProfilesTheUsualHostsAreListed(t *testing.T) {
 		s.Sh(curl + `other.test/ --max-time 1`).Fails()
 		w.Eventually("it is asked about", func() bool { return strings.Contains(w.Sh(`clawagent log`).Stdout, "other.test") })
 		s.Close()
-		w.Sh(`clawagent init --no-systemd && cat ` + configFile).OK().Says("presets: [agents, registries]", "unlisted_hosts: ask")
+		w.Sh(`clawagent init --no-systemd && cat `+configFile).OK().Says("presets: [agents, registries]", "unlisted_hosts: ask")
 	}
 	w.Sh(`clawagent init --no-systemd --profile open --egress any && clawagent config show --profile open`).OK().
 		Says("- '*'").Omits("pypi.org", "unlisted_hosts")

@@ -25,7 +25,7 @@ const script = `while read -r what identity it; do
 	session) claw-shim whoami ;;
 	shim) [ "$(command -v "$it")" -ef "$(command -v claw-shim)" ] ;;
 	program) [ -x "$it" ] ;;
-	folder) [ -n "$(ls -A "$it" 2>/dev/null)" ] ;;
+	folder) [ "$(stat -Lc %d:%i "$it")" = "$identity" ] ;;
 	hidden) ! [ -S "$it" ] || ! [ -w "$it" ] ;;
 	commit) name=$(git var GIT_AUTHOR_IDENT) && email=${name#*<} && trial=$(mktemp -d) && git init -q "$trial" &&
 		git -C "$trial" -c user.name="${name%% <*}" -c user.email="${email%%>*}" \

@@ -113,8 +113,9 @@ func (s *State) plainAt(config, key, value string) bool {
 		isElsewhere := func(url string) bool {
 			return s.elsewhere(leadsTo(resolve(strings.TrimSuffix(gitDir, "/.git"), strings.TrimPrefix(url, "file://"))))
 		}
-		return plain(key, value) && !(leadsToRemote(key) && isElsewhere(value)) &&
-			!(isRewrite && isElsewhere(strings.TrimSuffix(base, filepath.Ext(base))))
+		leadsOut := leadsToRemote(key) && isElsewhere(value) ||
+			isRewrite && isElsewhere(strings.TrimSuffix(base, filepath.Ext(base)))
+		return plain(key, value) && !leadsOut
 	}
 	if !filepath.IsAbs(value) {
 		value = gitDir + "/" + value

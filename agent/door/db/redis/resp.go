@@ -60,9 +60,10 @@ func parseInline(line []byte) (command []string, err error) {
 			return nil, errMalformed
 		}
 		word := match[1]
-		if word[0] == '\'' {
+		switch word[0] {
+		case '\'':
 			word = word[1 : len(word)-1]
-		} else if word[0] == '"' {
+		case '"':
 			if word, err = strconv.Unquote(word); err != nil {
 				return nil, errMalformed
 			}
