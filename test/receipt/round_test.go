@@ -30,6 +30,16 @@ func TestALinkIntoThePrivateHomeIsHeld(t *testing.T) {
 	}
 }
 
+// Where the config has no such remote, git looks in these folders.
+func TestARemoteOutsideTheConfigIsHeld(t *testing.T) {
+	w := project(t)
+	s := w.Open()
+	s.Sh(`mkdir -p .git/remotes .git/branches; echo "URL: $HOME/x" >.git/remotes/origin; echo ~/x >.git/branches/fork`).OK()
+	s.Await("moved aside")
+	s.Close().Says("held", ".git/remotes/origin", ".git/branches/fork")
+	w.Sh(`git ls-remote --get-url origin; git ls-remote --get-url fork`).Prints("origin\nfork\n")
+}
+
 func TestATrackedHookIsHeld(t *testing.T) {
 	t.Parallel()
 	for name, before := range map[string]string{
@@ -75,6 +85,25 @@ func TestWhatOtherProgramsRunIsHeldAtExit(t *testing.T) {
 	if held := reportOf(w).Held; len(held) != 9 {
 		t.Errorf("held: %v", held)
 	}
+}
+
+func TestARepositoryInASettingsFolderExcusesNothing(t *testing.T) {
+	w := project(t)
+	const held, named = `.vscode/tasks.json .claude/settings.json .lefthook/vendor/a`, `clone/.vscode/tasks.json vendor/a/.envrc`
+	w.Inside(plant + `git init -q .vscode; git init -q .claude; git init -q clone; for f in ` + held + ` ` + named + `; do plant $f; done`).OK()
+	w.Sh(`for f in ` + held + ` ` + named + `; do test ! -e $f || echo $f; done | xargs`).Prints(named + "\n")
+}
+
+func TestAcceptReplacesNoLaterWork(t *testing.T) {
+	w := project(t)
+	w.Inside(`echo theirs >.envrc`).OK()
+	w.Sh(`sleep 0.02; echo later >.envrc`).OK() // a tick of the file system's clock
+	terminal := w.Terminal("clawagent", "accept")
+	terminal.Await("move it aside first")
+	terminal.Wait().Omits("[y/N]")
+	w.Sh(`mv .envrc mine`).OK()
+	accept(w, "| theirs")
+	w.Sh(`cat mine .envrc`).Prints("later\ntheirs\n")
 }
 
 func TestAWantedEditCostsOneKey(t *testing.T) {

@@ -23,6 +23,7 @@ const (
 	configRole  role = "a git config"
 	commonRole  role = "makes git use another folder's hooks and config"
 	pointerRole role = "makes git use a repository outside the workspace"
+	remoteRole  role = "gives git a remote that no config shows"
 	reachedRole role = "run or read by git, through its hooks or config"
 	linkRole    role = "a link that would lead git to a place that the session can write"
 	openedRole  role = "another program may run it"
@@ -61,15 +62,15 @@ func (s *State) candidates(found *Survey) (list []candidate) {
 		}
 		return stamp.Mode.IsDir()
 	}
-	var addHooks func(path string)
-	addHooks = func(path string) {
-		if !add(path, hookRole) {
+	var addAll func(path string, r role)
+	addAll = func(path string, r role) {
+		if !add(path, r) {
 			return
 		}
 		entries, _ := safefs.ReadDir(path)
 		for _, entry := range entries {
 			if filepath.Ext(entry.Name()) != ".sample" {
-				addHooks(path + "/" + entry.Name())
+				addAll(path+"/"+entry.Name(), r)
 			}
 		}
 	}
@@ -77,7 +78,9 @@ func (s *State) candidates(found *Survey) (list []candidate) {
 		add(dir+"/config", configRole)
 		add(dir+"/config.worktree", configRole)
 		add(dir+"/commondir", commonRole)
-		addHooks(dir + "/hooks")
+		addAll(dir+"/hooks", hookRole)
+		addAll(dir+"/remotes", remoteRole)
+		addAll(dir+"/branches", remoteRole)
 	}
 	for _, path := range found.Pointers {
 		add(path, pointerRole)

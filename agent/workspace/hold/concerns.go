@@ -20,7 +20,7 @@ func (s *State) Concerns(path string, known bool) bool {
 	switch name {
 	case ".git":
 		return true
-	case "config", "config.worktree", "commondir", "hooks":
+	case "config", "config.worktree", "commondir", "hooks", "remotes", "branches":
 		if looksLikeGitDir(dir) {
 			return true
 		}
@@ -32,8 +32,10 @@ func (s *State) Concerns(path string, known bool) bool {
 	if filepath.Ext(name) == ".sample" {
 		return false
 	}
-	if i := strings.LastIndex(path, "/hooks/"); i >= 0 && looksLikeGitDir(path[:i]) {
-		return true
+	for _, folder := range []string{"/hooks/", "/remotes/", "/branches/"} {
+		if i := strings.LastIndex(path, folder); i >= 0 && looksLikeGitDir(path[:i]) {
+			return true
+		}
 	}
 	return slices.ContainsFunc(s.Reached, func(reached string) bool { return dir == reached || guard.Within(reached, path) }) ||
 		slices.ContainsFunc(s.Copies, func(c Copy) bool { return guard.Within(path, c.Path) || guard.Within(c.Path, path) }) ||

@@ -98,14 +98,28 @@ func (s *State) onlyNamed(c candidate) bool {
 	}
 	if _, known := s.Base[c.path]; !known {
 		// What came with a clone or a package runs only if the user opens that folder.
-		top, _ := repositoryOf(filepath.Dir(c.path))
-		root := slices.IndexFunc(s.Roots, func(root string) bool { return strings.HasPrefix(c.path, root+"/") })
+		root, below := s.openedIn(c.path)
+		top, _ := repositoryOf(root + below)
 		isNew := s.inside(top) && !slices.Contains(s.Roots, top) && !slices.Contains(s.Repos, top+"/.git")
-		if isNew || root >= 0 && dependencies.MatchString(c.path[len(s.Roots[root]):]) {
+		if isNew || dependencies.MatchString(below+"/") {
 			return true
 		}
 	}
 	return strings.HasSuffix(c.path, "/.claude/settings.local.json") && s.onlyPermissions(c.path)
+}
+
+// openedIn returns the folder whose opening runs a file, as a root and the rest of its path. That is never one
+// such as .vscode, so a repository or a package in there excuses nothing.
+func (s *State) openedIn(path string) (root, below string) {
+	i := slices.IndexFunc(s.Roots, func(root string) bool { return strings.HasPrefix(path, root+"/") })
+	if i < 0 {
+		return "", ""
+	}
+	names := strings.Split(filepath.Dir(path)[len(s.Roots[i]):], "/")
+	if end := slices.IndexFunc(names, func(name string) bool { return runOnOpening[name] != nil }); end >= 0 {
+		names = names[:end]
+	}
+	return s.Roots[i], strings.Join(names, "/")
 }
 
 // onlyPermissions knows what Claude Code saves when its user allows a tool for good. That runs nothing by itself.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"clawagent/agent/workspace/hold"
+	"clawagent/internal/safefs"
 )
 
 // Accept shows what a session had held, and puts it back if the person agrees.
@@ -22,6 +23,9 @@ func (store *Store) Accept(out io.Writer, session string, agree func(question st
 	for _, f := range latest(r.waiting()) {
 		say(out, r.nameOf(f)+": "+f.What)
 		text, err := r.Hold.Show(f)
+		if err == nil && r.changedSince(f) {
+			err = errors.New("that file has changed since the session ended, and would be lost; move it aside first")
+		}
 		if err != nil {
 			say(out, "  it stays held: "+err.Error())
 			continue
@@ -42,6 +46,12 @@ func (store *Store) Accept(out io.Writer, session string, agree func(question st
 	}
 	say(out, "put back")
 	return nil
+}
+
+// changedSince reports whether a held file would replace later work.
+func (r *Receipt) changedSince(f hold.Finding) bool {
+	stamp, _ := safefs.Lstat(f.Path)
+	return f.Key == "" && r.finished() && stamp.Mode.IsFile() && stamp.Ctime > r.Finished.UnixNano()
 }
 
 // latest keeps the last version of each file and key.
