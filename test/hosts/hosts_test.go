@@ -80,13 +80,19 @@ func TestBrokeredCallAndDenial(t *testing.T) {
 	}
 }
 
-// The printed command must also work with Codex's own sandbox, inside ours.
+// The printed command must also work with Codex's own sandbox, inside ours, and beside the mount of a stand-in.
 func TestCodexKeepsItsOwnSandbox(t *testing.T) {
-	t.Parallel()
-	w, m := codex.world(t, brokered)
-	h, _ := hosts.Find("codex")
-	slowly(w, slices.Concat([]string{"claw-run", "--"}, h.Command, strings.Fields("exec --skip-git-repo-check -s workspace-write go"))...).OK()
-	m.WasTold("brokered-")
+	eachLauncher(t, func(t *testing.T, run string) {
+		const key = "sk_test_0123456789abcdefghij"
+		w, m := codex.world(t, brokered, "grep -rh STRIPE_KEY= .")
+		w.Write(".env", "STRIPE_KEY="+key+"\n")
+		h, _ := hosts.Find("codex")
+		slowly(w, slices.Concat(strings.Fields(run), h.Command, strings.Fields("exec --skip-git-repo-check -s workspace-write go"))...).OK()
+		m.WasTold("brokered-", "STRIPE_KEY=REDACTED")
+		if strings.Contains(m.Heard(), key) {
+			t.Error("the model was told the key in .env")
+		}
+	})
 }
 
 // Tools run in the gateway, which runs them unchecked if the plugin does not load.
