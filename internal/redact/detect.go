@@ -11,9 +11,10 @@ import (
 
 const (
 	// tokenShape matches a token by the form that its issuer gives it. A match is one word, which no shell acts on.
+	// It always runs to the word's end, or a long word would be searched anew after each match within it.
 	tokenShape = `\b(?:(?:claw_[0-9a-f]+_|gh[pousr]_|github_pat_|glpat-|xox[abpr]-|sk-ant-|sk-proj-|[sr]k_(?:live|test)_|` +
-		`AGE-SECRET-KEY-)[\w-]{12,}|(?:AIza|pypi-Ag|hvs\.)[\w-]{16,}|(?:npm_|hf_|ntn_)[[:alnum:]]{16,}|` +
-		`sk-[\w-]*[[:alnum:]]{12}[\w-]*|A[KS]IA[A-Z0-9]{16,}|secret_[a-z0-9]*[A-Z][[:alnum:]]{8,}|` +
+		`AGE-SECRET-KEY-)[\w-]{12,}|(?:AIza|pypi-Ag|hvs\.)[\w-]{16,}|(?:npm_|hf_|ntn_)[[:alnum:]]{16}[\w-]*|` +
+		`sk-[\w-]*[[:alnum:]]{12}[\w-]*|A[KS]IA[A-Z0-9]{16}[\w-]*|secret_[a-z0-9]*[A-Z][[:alnum:]]{8}[\w-]*|` +
 		`eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)`
 	// longShape matches the secrets that are more than a word.
 	longShape = `-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----[^-]*|hooks\.slack\.com/services/[\w/]+`

@@ -23,6 +23,16 @@ func TestEveryUseKnowsEveryShape(t *testing.T) {
 	}
 }
 
+// Each part starts a shape that fails only at the word's end, and then holds one that matches. With a match
+// for each part, time would grow with the square of the length.
+func TestAWordIsSearchedOnce(t *testing.T) {
+	for _, part := range []string{"eyJ-hf_aaaaaaaaaaaaaaaa-", "eyJ-AKIA" + "0123456789ABCDEF-", "sk-secret_Aaaaaaaaa-"} {
+		if matches := shaped.FindAllString(strings.Repeat(part, 50), -1); len(matches) != 1 {
+			t.Errorf("%d matches in a word of %q", len(matches), part)
+		}
+	}
+}
+
 func TestSettings(t *testing.T) {
 	for text, want := range map[string]string{
 		"postgres://app:hunter22@db/app":   "postgres://[REDACTED]@db/app",

@@ -27,6 +27,7 @@ func TestNoLinkLeadsACallElsewhere(t *testing.T) {
 		"a pipe":           errorOf(Open(dir + "/pipe")),
 		"a pipe in a root": errorOf(OpenIn(root, "/pipe", sys.InRoot)),
 		"write":            WriteFile(dir+"/link/new", 0o600, strings.NewReader("")),
+		"overwrite":        Overwrite(dir+"/link/file", nil),
 		"remove":           Remove(dir + "/link/file"),
 	} {
 		if err == nil {

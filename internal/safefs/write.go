@@ -118,3 +118,14 @@ func WriteFile(path string, perm uint32, content io.Reader) error {
 		return errors.Join(err, unix.Fchmod(fd, perm), file.Close())
 	})
 }
+
+// Overwrite changes a file in place, and so needs no room for a second one.
+func Overwrite(path string, text []byte) error {
+	fd, err := open(path, unix.O_WRONLY|unix.O_NONBLOCK)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), path)
+	_, err = file.Write(text)
+	return errors.Join(err, file.Truncate(int64(len(text))), file.Close())
+}

@@ -2,18 +2,13 @@ package hold
 
 import (
 	"bytes"
-	"cmp"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"clawagent/internal/gitconfig"
 	"clawagent/internal/safefs"
-	"clawagent/internal/sys"
 )
 
 const (
@@ -82,14 +77,7 @@ func (s *State) overwrite(path string) error {
 	if err != nil {
 		return err
 	}
-	fd, err := sys.OpenAt(unix.AT_FDCWD, path, unix.O_WRONLY|unix.O_NONBLOCK, sys.NoLinks)
-	if err != nil {
-		return err
-	}
-	file := os.NewFile(uintptr(fd), path)
-	defer file.Close()
-	_, err = file.Write(text)
-	return cmp.Or(err, file.Truncate(int64(len(text))))
+	return safefs.Overwrite(path, text)
 }
 
 func (s *State) baseSettings(path string) (gitconfig.Settings, error) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	"clawagent/internal/userdir"
@@ -93,12 +94,48 @@ func (h Home) Edit(name string, change func(Object)) error {
 	return h.write(name, after, 0o600)
 }
 
+// Limits on a settings file that a session can write, since the daemon reads it. The readers of TOML and of JSON with
+// comments take a stack as deep as the text, or time by its square, and the writers repeat the way to each value.
+const (
+	maxMarks          = 20_000 // brackets, commas, dots and equals signs, wherever they stand
+	maxPlainJSONMarks = 1_000_000
+	maxWay            = 8 << 10 // the keys that lead to one value, and levelCost for each level
+	levelCost         = 256
+)
+
+var errIntricate = errors.New("it has too many settings, or nests them too deeply")
+
 func (h Home) load(name string) (Object, error) {
 	text, err := h.read(name)
 	if err != nil {
 		return nil, err
 	}
-	return Parse(name, text)
+	marks := 0
+	for _, mark := range []byte("[{,.=") {
+		marks += bytes.Count(text, []byte{mark})
+	}
+	if marks > maxPlainJSONMarks || marks > maxMarks && (filepath.Ext(name) == ".toml" || !json.Valid(text)) {
+		return nil, errIntricate
+	}
+	o, err := Parse(name, text)
+	if err == nil && isTooDeep(o, maxWay) {
+		return nil, errIntricate
+	}
+	return o, err
+}
+
+func isTooDeep(value any, room int) bool {
+	if room < 0 {
+		return true
+	}
+	object, _ := value.(Object)
+	for key, member := range object {
+		if isTooDeep(member, room-levelCost-len(key)) {
+			return true
+		}
+	}
+	list, _ := value.([]any)
+	return slices.ContainsFunc(list, func(element any) bool { return isTooDeep(element, room-levelCost) })
 }
 
 // A Settings is a file that is mirrored key by key.
