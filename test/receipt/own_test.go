@@ -148,7 +148,7 @@ func TestARenameFromAUserNamespaceIsCaught(t *testing.T) {
 		"config":     config + `unguarded 'cd /proc/self/fd/4; mv -T new config'`,
 		"as git":     config + `unguarded 'cd /proc/self/fd/4; cp new config.lock; mv -T config.lock config; sleep 1'`,
 		"hooks":      `plant .git/new/post-commit; unguarded 'cd /proc/self/fd/4; mv hooks old; mv new hooks'`,
-		"git folder": `cp -rL .git new.sample; plant .git/post-commit; unguarded 'cd /proc/self/fd/3; mv .git old; mv new.sample .git; cp old/post-commit .git/hooks'`,
+		"git folder": `cp -rL .git new.sample; plant .git/post-commit; unguarded 'cd /proc/self/fd/3; cp .git/post-commit new.sample/hooks; mv .git old; mv new.sample .git'`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := project(t)

@@ -1,13 +1,14 @@
 package receipt_test
 
 import (
+	"strings"
 	"testing"
 
 	"clawagent/test/internal/rig"
 )
 
-// privateHome is where the session's home is on the host.
-const privateHome = "~/.local/share/clawagent/homes/default"
+// privateHome is where the session's home is on the host, but for the PROJECT.
+const privateHome = "~/.local/share/clawagent/projects/default/PROJECT/home"
 
 func TestALinkIntoThePrivateHomeIsHeld(t *testing.T) {
 	t.Parallel()
@@ -24,8 +25,10 @@ func TestALinkIntoThePrivateHomeIsHeld(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := project(t)
-			w.Inside(plant+c.script).OK().Says("held", c.named)
-			w.Sh(useGit + ` && test -d ` + privateHome + ` && ! git -C nested config remote.origin.url`).OK()
+			name := strings.TrimSpace(w.Sh(`claw-run true; ls ~/.local/share/clawagent/projects/default`).OK().Stdout)
+			named := strings.NewReplacer("PROJECT", name).Replace
+			w.Inside(plant+named(c.script)).OK().Says("held", c.named)
+			w.Sh(useGit + ` && test -d ` + named(privateHome) + ` && ! git -C nested config remote.origin.url`).OK()
 		})
 	}
 }
