@@ -61,6 +61,7 @@ func (r *Route) checkBlocks(d *decoder) {
 	add("github", r.GitHub, gitHubGrammar)
 	add("kubernetes", r.Kubernetes, kubernetesGrammar)
 	add("aws", r.AWS, awsGrammar)
+	add("gcs", r.GCS, gcsGrammar)
 	if r.OCI != nil {
 		add("oci", &r.OCI.Rules, ociGrammar)
 	}
@@ -118,6 +119,8 @@ var graphQLGrammar = rule.Grammar{
 }
 
 var gitHubGrammar = rule.Grammar{Verbs: []string{"read", "write", "reach", "start"}, Example: "read acme/*", Remotes: true}
+
+var gcsGrammar = rule.Grammar{Verbs: []string{"upload", "configure"}, Example: "upload my-bucket"}
 
 var mcpGrammar = rule.Grammar{Verbs: []string{"call", "read", "prompt", "method"}, Example: "call search*"}
 

@@ -54,13 +54,14 @@ func (p Preset) parts(d *decoder) (parts []part) {
 	}
 	files := presets.Read(name, o)
 	own := files[len(files)-1]
+	if own.Lacks != "" {
+		d.fail(p.key, "the preset %s %s", name, own.Lacks)
+		return nil
+	}
 	for option, set := range map[string]bool{"choice": chosen, "branches": p.Branches != nil, "host": p.Host != ""} {
 		if set && !slices.Contains(own.Takes, option) {
 			d.fail(p.key, "the preset %s takes no %s; leave that out", name, option)
 		}
-	}
-	if own.Lacks != "" {
-		d.fail(p.key, "the preset %s %s", name, own.Lacks)
 	}
 	for _, branch := range p.Branches {
 		if branch == "" || strings.HasPrefix(branch, "refs/") || strings.ContainsAny(branch, " :{") {

@@ -103,6 +103,20 @@ func (r *Route) adjust(own Route, listed bool) {
 	overlay(r, own)
 }
 
+// PublicRoutes returns the hosts of a profile's routes that come from a preset with no secret and sign nobody in.
+// Such a route gives no more than egress to its host would.
+func (c *Config) PublicRoutes(profile string) (hosts []string) {
+	for _, preset := range c.Profiles[profile].Presets {
+		for _, host := range preset.Gives.Routes {
+			route := c.HTTPProxy.bestRoute(rule.Endpoint{Host: host, Port: rule.HTTPSPort}, profile)
+			if len(preset.Credentials) == 0 && route != nil && route.Host == host && route.Inject == nil && route.SignIn == (SignIn{}) {
+				hosts = append(hosts, host)
+			}
+		}
+	}
+	return hosts
+}
+
 // OwnRoutes returns the hosts of the file's own routes that are on.
 func (c *Config) OwnRoutes() (hosts []string) {
 	for _, route := range c.HTTPProxy.Routes {

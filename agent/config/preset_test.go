@@ -120,6 +120,25 @@ func TestBadPresets(t *testing.T) {
 	}
 }
 
+func TestAContextWrittenByHandHasOneCure(t *testing.T) {
+	_, err := Parse("c.yaml", []byte("profiles: {p: {presets: [kubectl=dev]}}"))
+	if err == nil || !strings.Contains(err.Error(), "clawagent init") || strings.Contains(err.Error(), "leave that out") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestARouteWithALoginIsNotPublic(t *testing.T) {
+	c := loaded(t, `
+http_proxy: {enabled: true, routes: [{host: rubygems.org, allow_minting: true}]}
+profiles: {p: {presets: [registries, npm, aws], routes: [rubygems.org]}, q: {}}`)
+	public := c.PublicRoutes("p")
+	for host, want := range map[string]bool{"pypi.org": true, "registry.npmjs.org": false, "rubygems.org": false, "**.amazonaws.com": false} {
+		if slices.Contains(public, host) != want || c.PublicRoutes("q") != nil {
+			t.Errorf("%s: got %q", host, public)
+		}
+	}
+}
+
 func TestUnchangedCopiesOfPresetsAreCorrected(t *testing.T) {
 	const old = "http_proxy: {enabled: true, routes: [{host: '**.googleapis.com', ask: [DELETE /**, '/**:setIamPolicy', /**/setIamPolicy%s]}]}"
 	const request = "default PUT storage.googleapis.com /storage/v1/b/B/iam"

@@ -31,6 +31,7 @@ type Route struct {
 	MCP        *MCPRules     `yaml:"mcp" reload:"judged"`
 	Kubernetes *Rules        `yaml:"kubernetes" reload:"judged"`
 	AWS        *Rules        `yaml:"aws" reload:"judged"`
+	GCS        *Rules        `yaml:"gcs" reload:"judged"`
 	OCI        *OCIRules     `yaml:"oci" reload:"judged"`
 
 	SignIn

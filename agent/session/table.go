@@ -148,12 +148,12 @@ func (t *Table) open(facts Facts, open proto.Open, parent *Session) (*Session, e
 	if err := t.admit(&facts, parent); err != nil {
 		return nil, err
 	}
-	offered := authority.ScopeOf(profile)
+	offered, public := authority.ScopeOf(profile), now.PublicRoutes(facts.Profile)
 	if parent != nil {
-		offered = offered.Intersect(parent.View().Scope)
+		offered = offered.Intersect(parent.View().ForChild(public))
 		offered.Publish = nil // those ports lead to the parent, unless a flag passes one on
 	}
-	scope, err := offered.Only(open.Tools, open.Routes)
+	scope, err := offered.Only(open.Tools, open.Routes, public)
 	if err != nil {
 		return nil, err
 	}

@@ -162,7 +162,7 @@ func TestGcloudPresetWithAServiceAccount(t *testing.T) {
 	})
 	path := w.Write("~/secrets/account.json", string(account))
 	s := preset(w, i.Config("oauth2.googleapis.com", "storage.googleapis.com"), "gcloud="+path)
-	s.Sh(`curl -sS --oauth2-bearer $CLOUDSDK_AUTH_ACCESS_TOKEN https://storage.googleapis.com/upload/storage/v1/b/B/o -d $CLOUDSDK_CORE_PROJECT`).
+	s.Sh(`curl -sS --oauth2-bearer $CLOUDSDK_AUTH_ACCESS_TOKEN https://storage.googleapis.com/upload/storage/v1/b/B/o?uploadType=media -d $CLOUDSDK_CORE_PROJECT`).
 		Says("token 1", " mine\n")
 	s.Lacks(key[100:140], accessToken(1))
 }

@@ -68,6 +68,9 @@ func TestGcloudPresetWithItsLogin(t *testing.T) {
 		call+`storage.googleapis.com/upload/storage/v1/b/B/o'?$httpMethod=DELETE' -d x`,
 		call+`storage.googleapis.com/v1/projects/p/secrets/s/versions/1:destroy -d x`,
 		call+`storage.googleapis.com/v1/projects/p/secrets/s/versions/1:access`)
+	const upload = call + `storage.googleapis.com/upload/storage/v1/b/B/o?uploadType=`
+	s.Sh(upload + `resumable -d '{"name": "a"}'`).OK().Says(`{"name": "a"}`)
+	e.refuses(s, "needs approval", upload+`media'&predefinedAcl=publicRead' -d x`, upload+`resumable -d '{"acl": [{"entity": "allUsers"}]}'`)
 	e.refuses(s, "outlives", call+`iamcredentials.googleapis.com/v1/a:generateAccessToken -d x`)
 	s.Lacks(rig.Secret)
 }

@@ -179,6 +179,27 @@ func TestWithNoProfilesTheUsualHostsAreListed(t *testing.T) {
 		Says("- '*'").Omits("pypi.org", "unlisted_hosts")
 }
 
+func TestRegistriesOutlastANarrowingOfRoutes(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "curl")
+	w := rig.New(t)
+	u := w.Upstream(answerJSON)
+	w.Write(configFile, u.Config("rubygems.org", "registry.npmjs.org")+`approvals: {terminal: false}
+profiles:
+  default: {presets: [registries, npm, telegram]}
+  any: {egress: ['*']}
+  closed: {}
+`)
+	const curl = `curl -sS --fail-with-body https://`
+	const child = `claw-run --profile default -- `
+	for prefix, s := range map[string]*rig.Session{"": w.Open("--route", "api.telegram.org"), child: w.Open("--profile", "any")} {
+		s.Sh(prefix + curl + `rubygems.org/gems/a.gem`).OK()
+		refused(t, s, u, "needs approval", prefix+curl+`rubygems.org/api/v1/gems -d data`)
+		refused(t, s, u, "403", prefix+curl+`registry.npmjs.org/private`) // whose route has a login
+	}
+	refused(t, w.Open("--profile", "closed"), u, "403", child+curl+`rubygems.org/gems/a.gem`)
+}
+
 func TestInitOffersToMoveAChangedCopyOfAPreset(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)

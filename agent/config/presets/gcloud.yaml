@@ -71,6 +71,7 @@ http_proxy:
         - 'POST /*/projects/*/locations/*/publishers/*/models/*:rawPredict'
         - 'POST /*/projects/*/locations/*/publishers/*/models/*:streamRawPredict'
       otherwise: ask
+      gcs: {allow: ['upload *'], otherwise: ask}
 
 profiles:
   default:

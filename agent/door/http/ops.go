@@ -16,6 +16,7 @@ import (
 	"clawagent/agent/door/egress"
 	"clawagent/agent/door/http/protocol"
 	"clawagent/agent/door/http/protocol/aws"
+	"clawagent/agent/door/http/protocol/gcs"
 	"clawagent/agent/door/http/protocol/git"
 	"clawagent/agent/door/http/protocol/github"
 	"clawagent/agent/door/http/protocol/graphql"
@@ -214,6 +215,7 @@ func (p peek) Read(into []byte) (int, error) {
 // protocols has the reader for each block that a route can have, by the block's key.
 var protocols = map[string]protocol.Reader{
 	"aws":        aws.Read,
+	"gcs":        gcs.Read,
 	"git":        git.Read,
 	"github":     github.Read,
 	"graphql":    graphql.Read,

@@ -112,7 +112,13 @@ func (v *View) routeWithinParent(to rule.Endpoint) bool {
 	within := func(own, parents *config.Config) bool {
 		return subset(own.HTTPProxy.Route(to).Credentials, parents.HTTPProxy.Route(to).Credentials)
 	}
-	return v.parent.Access("", to).Route != "" && within(v.now, v.parent.now) && within(v.opened, v.parent.opened)
+	if v.parent.Access("", to).Route == "" {
+		public := func(c *config.Config) bool {
+			return slices.Contains(c.PublicRoutes(v.Profile), c.HTTPProxy.Route(to).Host)
+		}
+		return v.parent.egress.Match(to) && public(v.now) && public(v.opened)
+	}
+	return within(v.now, v.parent.now) && within(v.opened, v.parent.opened)
 }
 
 // inherited returns the configs of the session's parents, as far as they hold other routes for it than its own.

@@ -69,8 +69,23 @@ func (s Scope) Intersect(limit Scope) Scope {
 	}
 }
 
-// Only applies claw-run's --tool and --route. With no name given, a list stays whole.
-func (s Scope) Only(tools, routes []string) (Scope, error) {
+// ForChild returns the most that a child may have of a session. That includes each of the child's
+// public routes whose host the session may reach unopened.
+func (v *View) ForChild(public []string) Scope {
+	limit := v.Scope
+	for _, host := range public {
+		if v.egress.Match(rule.Endpoint{Host: host, Port: rule.HTTPSPort}) {
+			limit.Routes = union(limit.Routes, []string{host})
+		}
+	}
+	return limit
+}
+
+// Only applies claw-run's --tool and --route. With no name given, a list stays whole. Public routes stay, as egress does.
+func (s Scope) Only(tools, routes, public []string) (Scope, error) {
+	if len(routes) > 0 {
+		routes = union(routes, common(public, s.Routes))
+	}
 	var err error
 	if s.Tools, err = choose(s.Tools, "--tool", tools); err != nil {
 		return s, err

@@ -67,7 +67,7 @@ func Compute(now *config.Config, basis Basis, parent *View) *View {
 		scope.SSH = withoutDeleted(scope.SSH, basis.Last.now.Profiles[basis.Profile], now.Profiles[basis.Profile])
 	}
 	if parent != nil {
-		scope = scope.Intersect(parent.Scope)
+		scope = scope.Intersect(parent.ForChild(now.PublicRoutes(basis.Profile)))
 	}
 	kept := scope
 	grants := standing(basis.Grants, now, basis.Profile)
@@ -80,7 +80,7 @@ func Compute(now *config.Config, basis Basis, parent *View) *View {
 		scope = scope.with(g.Resource)
 	}
 	if parent != nil {
-		scope = scope.Intersect(parent.Scope)
+		scope = scope.Intersect(parent.ForChild(now.PublicRoutes(basis.Profile)))
 	}
 	v := &View{
 		Kept:           kept,
