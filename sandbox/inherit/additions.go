@@ -66,7 +66,7 @@ func (s *Set) npmAdditions(own string) {
 			s.Env[name] = ""
 		}
 	}
-	const file = mount.PrivateDir + "/npmrc"
+	const file = mount.PrivateDir + "/global-npmrc"
 	global, _ := npmSettings(s.globalNpmrc(), new(cleaner))
 	s.Files[file] = "prefix=" + own + "\n" + global
 	s.Env["npm_config_globalconfig"] = file

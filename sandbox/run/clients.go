@@ -22,16 +22,26 @@ func (p *plan) setUpClients(layout *proto.Layout, contents []*os.File, dir strin
 		Env:   clients.Variables(layout.Env),
 		Files: map[string][]byte{},
 	}
+	const npmrc = "npmrc"
 	bundle := filepath.Base(s.Env["SSL_CERT_FILE"])
-	if i := slices.Index(layout.Files, bundle); i >= 0 {
-		roots, err := io.ReadAll(io.NewSectionReader(contents[i], 0, math.MaxInt64))
+	for _, name := range []string{bundle, npmrc} {
+		i := slices.Index(layout.Files, name)
+		if i < 0 {
+			continue
+		}
+		text, err := io.ReadAll(io.NewSectionReader(contents[i], 0, math.MaxInt64))
 		if err != nil {
 			return nil, err
 		}
 		_ = contents[i].Close()
 		contents = slices.Delete(contents, i, i+1)
 		layout.Files = slices.Delete(layout.Files, i, i+1)
-		s.Files[bundle] = roots
+		s.Files[name] = text
+	}
+	if logins, ok := s.Files[npmrc]; ok { // npm reads only one file of global settings
+		s.Files[npmrc] = append([]byte(p.npmSettings+"\n"), logins...)
+	}
+	if _, ok := s.Files[bundle]; ok {
 		if err := s.Proxy(bundle, p.isPrivate() && !p.ShareNet); err != nil {
 			return nil, err
 		}

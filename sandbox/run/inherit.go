@@ -129,6 +129,7 @@ func (p *plan) startInheriting() (wait func() *inherit.Set) {
 // addInherited adds what is inherited to the mounts and to the variables.
 func (p *plan) addInherited(mounts []mount.Mount, set *inherit.Set) []mount.Mount {
 	maps.Copy(p.spec.SetEnv, set.Env)
+	p.npmSettings = set.Files[set.Env["npm_config_globalconfig"]]
 	p.clearUninstalled(set)
 	slices.Sort(set.Read) // a folder comes before what it holds
 	mounts = append(mounts, mount.Install{Roots: set.Read, Links: set.Links}.Mounts(mounts)...)

@@ -31,6 +31,8 @@ type plan struct {
 	userBwrap  launcher.UserBwrap // the user's own line, if there is one
 	repository inherit.Repository // the workspace's, if the sandbox inherits git
 	worktrees  map[string]string  // that it had at the start
+
+	npmSettings string // the global ones that are inherited
 }
 
 func (p *plan) close() {

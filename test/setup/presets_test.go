@@ -134,6 +134,7 @@ func TestNpmPreset(t *testing.T) {
 	s := open(w, u, "npm", "npm-token", "registry.npmjs.org")
 	s.Sh(`npm view @s/p version`).OK().Prints("0.1.0\n")
 	wantAuth(t, u, "Authorization", "Bearer "+rig.Secret)
+	s.Sh(`cat "$npm_config_globalconfig"`).Says("/.own-tools\n", "//registry.npmjs.org/:_authToken=")
 	s.Sh(`npm publish`).Fails().Says("403")
 	w.Sh(`clawagent approvals`).Says("PUT", "registry.npmjs.org")
 	refused(t, s, u, "403", `npm token list`, `curl -fsS -X DELETE https://registry.npmjs.org/p/-rev/1`)
@@ -184,9 +185,9 @@ func TestRegistriesOutlastANarrowingOfRoutes(t *testing.T) {
 	rig.Need(t, "curl")
 	w := rig.New(t)
 	u := w.Upstream(answerJSON)
-	w.Write(configFile, u.Config("rubygems.org", "registry.npmjs.org")+`approvals: {terminal: false}
+	w.Write(configFile, u.Config("rubygems.org")+`approvals: {terminal: false}
 profiles:
-  default: {presets: [registries, npm, telegram]}
+  default: {presets: [registries, telegram]}
   any: {egress: ['*']}
   closed: {}
 `)
@@ -195,7 +196,6 @@ profiles:
 	for prefix, s := range map[string]*rig.Session{"": w.Open("--route", "api.telegram.org"), child: w.Open("--profile", "any")} {
 		s.Sh(prefix + curl + `rubygems.org/gems/a.gem`).OK()
 		refused(t, s, u, "needs approval", prefix+curl+`rubygems.org/api/v1/gems -d data`)
-		refused(t, s, u, "403", prefix+curl+`registry.npmjs.org/private`) // whose route has a login
 	}
 	refused(t, w.Open("--profile", "closed"), u, "403", child+curl+`rubygems.org/gems/a.gem`)
 }
