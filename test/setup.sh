@@ -19,7 +19,7 @@ as_root() {
 if command -v dpkg-query >/dev/null; then
 	missing=
 	for package in $packages; do
-		case $package in nodejs) program=node ;; *) program=$package ;; esac
+		case $package in nodejs) program=node ;; cargo) program=/usr/bin/cargo ;; *) program=$package ;; esac
 		command -v "$program" >/dev/null ||
 			dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
 			missing="$missing $package"
