@@ -26,9 +26,8 @@ func TestAMissingKeyHasItsSafeValue(t *testing.T) {
 				w.Sh(run + `sh -c 'cat ~/.config/gh/hosts.yml; rm notes; git commit -qm inside --allow-empty
 					for repo in . ~/other; do install hook $repo/.git/hooks/post-commit; done'`).Omits("login-51c7e0")
 
-				w.Sh(`git log --format=%an; for repo in . ~/other; do git -C $repo commit -qm outside --allow-empty; done
-					! test -e ~/ran`).OK().Prints("Home\n")
-				w.Sh(`clawagent undo >/dev/null && cat notes`).OK().Prints("mine\n")
+				w.Sh(`git log --format=%an; clawagent undo -- notes >/dev/null && cat notes`).OK().Prints("Home\nmine\n")
+				w.Sh(`for repo in . ~/other; do git -C $repo commit -qm outside --allow-empty; done; ! test -e ~/ran`).OK()
 			})
 		}
 	}

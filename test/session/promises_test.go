@@ -143,8 +143,8 @@ func TestSessionSocketServesOnlyItsOwnProcesses(t *testing.T) {
 func TestSessionCannotWidenItself(t *testing.T) {
 	rig.EachLauncher(t, func(t *testing.T, w *rig.World, launcher []string) {
 		tool := w.Write("~/tools/mine", "#!/bin/sh\necho mine\n")
-		text := config + "  mine: {binary: ~/tools/mine}\n"
-		w.Config(text)
+		w.Config(config + "  mine: {binary: ~/tools/mine}\n")
+		text := w.Read("~/.config/clawagent/config.yaml")
 		s := open(w, launcher, "--tool", "run")
 		s.Sh(`test -S $XDG_RUNTIME_DIR/clawagent/control.sock`).Fails()
 		s.Sh(`unset CLAW_SOCK CLAW_SESSION; ~/.local/bin/clawagent sessions --json`).Omits(s.ID)
