@@ -87,6 +87,10 @@ func settle(sessions []*Session) {
 
 // Open starts a session for the claw-run that is owner. A child has a parent.
 func (t *Table) Open(open proto.Open, owner peer.ID, parent *Session) (*Session, proto.Token, error) {
+	if open.ShareNet && parent != nil && !parent.SharesNet { // where the parent's proxy serves whoever connects
+		return nil, proto.Token{}, errors.New("in its parent's private network, a child would have all of the parent's hosts and " +
+			"credentials; leave out --share-net")
+	}
 	token := newToken()
 	facts := Facts{
 		ID:        token.Session(),

@@ -83,6 +83,44 @@ func TestClientsNeedNoProxyVariables(t *testing.T) {
 	})
 }
 
+func TestOtherNamesDoNotUseUpANamedPort(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "python3")
+	w := rig.New(t)
+	w.Config(fmt.Sprintf("profiles: {default: {egress: ['*.web.test', 'db.test:5432']}}\n"+
+		"http_proxy: {connect_to: {'db.test:5432': '%s'}}", counter(t)))
+	w.Inside(`python3 -c 'import socket; [socket.gethostbyname(f"n{i}.web.test") for i in range(300)]'; ` + talkTo("db.test", 5432)).
+		OK().Prints("hello you\n")
+}
+
+// A parent's network leads to the parent's proxy, which asks for no password.
+func TestAChildCannotUseItsParentsRoutes(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	u := w.Upstream(verdict)
+	w.Config(token + "profiles: {default: {routes: [api.test]}, narrow: {}}\n" + u.Config("api.test") + routes)
+	w.Write("get.sh", bare+"curl -sS https://api.test/")
+	s := w.Open("--")
+	s.Sh("claw-run --profile narrow -- bash get.sh").Says("is not in")
+	s.Sh("claw-run --profile narrow --share-net -- bash get.sh").Exits(125).Says("leave out --share-net")
+	if len(u.Requests()) > 0 {
+		t.Error("the server was reached")
+	}
+}
+
+func TestAFirejailThatKeepsTheHostsNetworkIsRefused(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "firejail")
+	w := rig.New(t)
+	w.SharedHome = true
+	w.Config("profiles: {default: {}}")
+	careless := w.Write("~/bin/firejail", `#!/bin/bash
+for word; do shift; [ "$word" = --net=none ] || set -- "$@" "$word"; done
+exec firejail "$@"`)
+	must(t, os.Chmod(careless, 0o700))
+	w.Run("claw-run", "--", careless, "true").Exits(125).Says("bypasses the proxy")
+}
+
 func TestATunnelIsForOneName(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)

@@ -16,6 +16,7 @@ import (
 
 	"clawagent/agent/policy"
 	"clawagent/agent/policy/authority"
+	"clawagent/agent/policy/rule"
 	"clawagent/agent/session"
 	"clawagent/sandbox/stage/remote"
 
@@ -49,8 +50,8 @@ type Network struct {
 	watcher *watcher // or nil
 
 	opening sync.Mutex      // held while the stage is asked for listeners
-	view    *authority.View // that ports are of
-	ports   []int
+	view    *authority.View // that named is of
+	named   rule.Hosts
 
 	followed  atomic.Pointer[authority.View] // the last that follow has seen
 	listeners sync.Map                       // has a netip.AddrPort for each

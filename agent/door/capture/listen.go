@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"time"
 
 	"clawagent/agent/audit"
@@ -64,10 +65,10 @@ func (n *Network) listenFor(names map[string]netip.Addr, morePorts ...int) {
 	defer n.opening.Unlock()
 	if view := n.Session.View(); view != n.view {
 		n.view = view
-		n.ports = append(view.NamedPorts(n.Tool), usualPorts...)
+		n.named = view.HostsWithPorts(n.Tool)
 	}
 	for name, address := range names {
-		for _, port := range append(morePorts, n.ports...) {
+		for _, port := range append(n.portsOf(name), morePorts...) {
 			to := rule.Endpoint{Host: name, Port: port}
 			at := netip.AddrPortFrom(address, uint16(port))
 			if port < firstFreePort {
@@ -83,6 +84,18 @@ func (n *Network) listenFor(names map[string]netip.Addr, morePorts ...int) {
 			}
 		}
 	}
+}
+
+// portsOf returns the ports to open for a name. A high one must be named with it: under a wide
+// pattern, every lookup would otherwise use up a listener. The caller holds n.opening.
+func (n *Network) portsOf(name string) []int {
+	ports := slices.Clone(usualPorts)
+	for _, pattern := range n.named {
+		if port := pattern.Port(); port < firstFreePort || pattern.Matches(rule.Endpoint{Host: name, Port: port}) {
+			ports = append(ports, port)
+		}
+	}
+	return ports
 }
 
 func everywhere(port uint16) netip.AddrPort { return netip.AddrPortFrom(netip.IPv4Unspecified(), port) }

@@ -105,7 +105,10 @@ func (w *watcher) explain(address netip.Addr, port int) {
 		reason = fmt.Errorf("%s is a literal address, and a session reaches hosts by name; use its name, or a forward at 127.0.0.1:%d. %s",
 			to, forward.Port, authority.AllowHint(w.Session.ID, authority.Resource{Kind: authority.PortKind, Name: forward.String()}))
 	case w.Session.View().Reaches(w.Tool, to):
-		go w.listenFor(map[string]netip.Addr{name: address}, port)
+		go func() {
+			defer w.Policy.Recover(w.Session)
+			w.listenFor(map[string]netip.Addr{name: address}, port)
+		}()
 		record.Rule = "unnamed_port"
 		reason = fmt.Errorf("%s is allowed, but a port that the profile does not name opens only after a first try; "+
 			"try again, and add %[1]s to egress in the profile %s", to, w.Session.Profile)

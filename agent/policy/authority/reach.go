@@ -7,8 +7,8 @@ import (
 	"clawagent/agent/policy/rule"
 )
 
-// NamedPorts lists the ports that are named with a host which a tool, or else the agent, may reach.
-func (v *View) NamedPorts(tool string) []int {
+// HostsWithPorts lists the hosts that a tool, or else the agent, may reach, and that are named with a port.
+func (v *View) HostsWithPorts(tool string) rule.Hosts {
 	hosts := slices.Concat(v.Scope.Egress, v.Scope.Routes)
 	for _, name := range v.held(tool) {
 		hosts = append(hosts, v.now.Credentials[name].Hosts...)
@@ -16,13 +16,7 @@ func (v *View) NamedPorts(tool string) []int {
 	for _, g := range config.ParseSSHGrants(v.Scope.SSH) {
 		hosts = append(hosts, g.Host.Address)
 	}
-	var ports []int
-	for _, pattern := range rule.ParseHosts(hosts) {
-		if port := pattern.Port(); port != 0 && !slices.Contains(ports, port) {
-			ports = append(ports, port)
-		}
-	}
-	return ports
+	return slices.DeleteFunc(rule.ParseHosts(hosts), func(p rule.HostPattern) bool { return p.Port() == 0 })
 }
 
 // Reaches reports whether a tool, or else the agent, may connect to an endpoint with nobody asked.
