@@ -33,7 +33,6 @@ type FamilyLimits struct {
 	Requests            *Limiter
 	LargeRequests       *Limiter // those whose bodies are held for rules to read
 	WideWindows         *Limiter // replies that may run far ahead of their readers
-	BulkReplies         *Limiter // replies whose writes are gathered
 	DatabaseConnections *Limiter
 	Prompts             *Limiter // those that were approved do not count
 
@@ -76,7 +75,6 @@ func newLimits(parent *Session) Limits {
 		Requests:            count("request", 2048),
 		LargeRequests:       count("large request", 32),
 		WideWindows:         count("wide window", 16),
-		BulkReplies:         count("bulk reply", 8),
 		DatabaseConnections: count("database connection", 256),
 		Prompts: &Limiter{size: 30, refill: 30 * 20 * time.Second, why: sized("this session has raised too many prompts "+
 			"(the limit is %d, then one every 20s); stop, and tell the user what you need", 1)},

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -22,29 +21,12 @@ type Value []byte
 // An Object is the members of a JSON object.
 type Object map[string]Value
 
-// A reader is a decoder that is kept for the next request.
-type reader struct {
-	jsontext.Decoder
-	source bytes.Buffer
-}
+type reader struct{ *jsontext.Decoder }
 
-var readers = sync.Pool{New: func() any { return new(reader) }}
-
-func open(data []byte) *reader {
-	r := readers.Get().(*reader)
-	r.source = *bytes.NewBuffer(data)
-	r.Reset(&r.source)
-	return r
-}
-
-func (r *reader) close() {
-	r.source = bytes.Buffer{}
-	r.Reset(&r.source)
-	readers.Put(r)
-}
+func open(data []byte) reader { return reader{jsontext.NewDecoder(bytes.NewBuffer(data))} }
 
 // value returns the next value as a part of data, which the reader was opened on.
-func (r *reader) value(data []byte) (Value, error) {
+func (r reader) value(data []byte) (Value, error) {
 	value, err := r.ReadValue()
 	end := int(r.InputOffset())
 	return data[end-len(value) : end : end], err
@@ -53,7 +35,6 @@ func (r *reader) value(data []byte) (Value, error) {
 // Parse checks that data is one value, in UTF-8, with no key twice in any object.
 func Parse(data []byte) (Value, error) {
 	r := open(data)
-	defer r.close()
 	value, err := r.value(data)
 	if errors.Is(err, jsontext.ErrDuplicateName) {
 		return nil, errors.New("its JSON has a key twice in one object, and servers differ on which counts; send one")
@@ -113,7 +94,6 @@ func (v Value) Elements(yield func(Value) bool) {
 		return
 	}
 	r := open(v)
-	defer r.close()
 	_, _ = r.ReadToken()
 	for r.PeekKind() != ']' {
 		element, err := r.value(v)
@@ -133,7 +113,6 @@ func (v Value) Object(keys ...string) (Object, error) {
 		return nil, errors.New("its JSON has another value where an object belongs; correct it")
 	}
 	r := open(v)
-	defer r.close()
 	_, _ = r.ReadToken()
 	object := Object{}
 	for r.PeekKind() == '"' {

@@ -15,12 +15,11 @@ type Socket struct {
 	release func()
 	unwatch func() bool
 	pending []byte
-	out     gatherer
 }
 
 // NewSocket calls closed, once, when the connection has been closed.
 func NewSocket(ctx context.Context, tcp *net.TCPConn, closed func()) *Socket {
-	s := &Socket{Conn: tcp, tcp: tcp, release: sync.OnceFunc(closed), out: gatherer{to: tcp}}
+	s := &Socket{Conn: tcp, tcp: tcp, release: sync.OnceFunc(closed)}
 	s.unwatch = context.AfterFunc(ctx, s.Reset)
 	return s
 }
@@ -43,8 +42,6 @@ func (s *Socket) Read(p []byte) (int, error) {
 	}
 	return s.tcp.Read(p)
 }
-
-func (s *Socket) Write(p []byte) (int, error) { return s.out.Write(p) }
 
 // CloseWrite ends one direction.
 func (s *Socket) CloseWrite() error { return s.tcp.CloseWrite() }

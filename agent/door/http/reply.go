@@ -99,8 +99,7 @@ func (x *exchange) relay(reply *http.Response, secrets *redact.Set) *failure {
 			dropCodingHeaders(reply.Header)
 		}
 	}
-	to := &download{exchange: x, to: x.begin(reply, secrets)}
-	defer to.end()
+	to := x.begin(reply, secrets)
 	defer x.done(reply.StatusCode, "")
 	var err error
 	switch {
@@ -185,33 +184,5 @@ func (x *exchange) copyHeader(to http.Header, prefix string, from http.Header, s
 			}
 		}
 		to[prefix+name] = values
-	}
-}
-
-// bulkAfter is how much of a reply passes before its writes are gathered.
-const bulkAfter = 512 << 10
-
-// A download is a reply's body on its way to the client.
-type download struct {
-	*exchange
-	to      io.Writer
-	written int64
-	stop    func() // set while writes are gathered
-}
-
-func (d *download) Write(p []byte) (int, error) {
-	d.written += int64(len(p))
-	if d.stop == nil && d.written > bulkAfter {
-		if _, err := d.port.session.Limits.BulkReplies.TryAcquire(1); err == nil {
-			d.stop = d.Gather()
-		}
-	}
-	return d.to.Write(p)
-}
-
-func (d *download) end() {
-	if d.stop != nil {
-		d.stop()
-		d.port.session.Limits.BulkReplies.Add(-1)
 	}
 }
