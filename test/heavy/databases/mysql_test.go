@@ -19,7 +19,8 @@ func client(program string) string {
 
 func startMySQL(w *rig.World, prepare, server, admin string) *rig.Database {
 	db := w.NewDatabase("mysql")
-	data := " --no-defaults --datadir=" + db.Dir + "/data --innodb-buffer-pool-size=16M --innodb-flush-method=nosync"
+	// A server that starts deletes the temporary tables in its tmpdir, whoever made them.
+	data := " --no-defaults --tmpdir=" + db.Dir + " --datadir=" + db.Dir + "/data --innodb-buffer-pool-size=16M --innodb-flush-method=nosync"
 	w.Sh(strings.Replace(prepare, "#", data, 1)).OK()
 	db.Admin = fmt.Sprintf("%s --no-defaults -N -u root -S %s/socket ", admin, db.Dir)
 	w.Serve(fmt.Sprintf("%s --socket=%s/socket --bind-address=127.0.0.1 --port=%s --max-allowed-packet=64M "+
