@@ -37,7 +37,7 @@ func (g *greeter) Read(p []byte) (int, error) {
 }
 
 func (g *greeter) check() (refusal error) {
-	refusal = errors.New("the client's first words could not be checked") // stands after a panic
+	refusal = errors.New("the client's first words could not be checked") //nolint:wastedassign // it stands after a panic
 	defer g.x.policy.Recover(g.port.session)
 	var read bytes.Buffer
 	name, err := greetedName(io.TeeReader(io.LimitReader(g.conn, maxHeaderBytes), &read), g.x.to.Port)

@@ -96,8 +96,8 @@ func (x *exchange) describe(view *authority.View, act authority.Send, name strin
 		Routes:        view.Judges(act),
 		Judge:         func(ops ...rule.Op) rule.Effect { return view.JudgeOps(act, name, ops) },
 		Post:          x.post,
-		Get:           x.getter(false),
-		GetAsStranger: x.getter(true),
+		Get:           x.getter(false), //nolint:bodyclose // the exchange closes the replies that it reads
+		GetAsStranger: x.getter(true),  //nolint:bodyclose // the exchange closes the replies that it reads
 		Remotes:       slices.Concat(act.Remotes.Trusted, act.Remotes.Pending),
 		Notes:         &x.port.attachment.notes,
 		Memory:        x.port.session.Limits.Buffers,

@@ -195,7 +195,7 @@ func (s Store) room() (bytes, perFile int64) {
 	if unix.Statfs(s.Dir, &disk) != nil || disk.Blocks == 0 {
 		return math.MaxInt64, 0
 	}
-	block := int64(disk.Bsize)
+	block := int64(disk.Bsize) //nolint:unconvert // its type differs between systems
 	free, spare := int64(disk.Bavail)*block, min(256<<20, int64(disk.Blocks)*block/10)
 	return max(free-spare, min(free/4, 1<<20)), block
 }

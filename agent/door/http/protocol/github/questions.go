@@ -63,7 +63,7 @@ func (r *reader) get(path string) repository {
 		Name    string `json:"full_name"`
 		Private *bool  `json:"private"`
 	}
-	if !r.mayAsk() || r.Get(path, into(&found)) != nil {
+	if !r.mayAsk() || r.Get(path, into(&found)) != nil { //nolint:bodyclose // the door closes it
 		return repository{}
 	}
 	return repository(found)
@@ -101,7 +101,7 @@ func (r *reader) byID(id string) (kind string, in repository) {
 			}
 		}
 	}
-	if !r.mayAsk() || r.Post("/graphql", "application/json", body, into(&reply)) != nil {
+	if !r.mayAsk() || r.Post("/graphql", "application/json", body, into(&reply)) != nil { //nolint:bodyclose // the door closes it
 		return "", repository{}
 	}
 	node := reply.Data.Node
