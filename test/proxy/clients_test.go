@@ -55,7 +55,7 @@ print(u.urlopen(sys.argv[1], context=strict).read().decode(), end="")' `
 	s.Sh(`echo mine >page; python3 -m http.server 8123 --bind 127.0.0.1 &>/dev/null &
 		curl -sS --retry 50 --retry-delay 1 --retry-connrefused localhost:8123/page 127.0.0.1:8123/page 2>/dev/null; kill $!`).Prints("mine\nmine\n")
 
-	s.Sh(`CURL_CA_BUNDLE=` + u.CA + ` curl -sS https://api.test/`).Fails()
+	s.Sh(`CURL_CA_BUNDLE=` + w.Write("other.pem", w.Read(u.CA)) + ` curl -sS https://api.test/`).Exits(60)
 	w.Eventually("the log explains it", func() bool { return strings.Contains(w.Run("clawagent", "why").Stdout, "SSL_CERT_FILE") })
 
 	records := w.Records()
