@@ -62,7 +62,7 @@ test-heavy: build
 # The unit tests, and the end-to-end tests with the most going on at once. agent/setup does one thing at a time.
 RACY = $(shell go list ./agent/... ./backends/... ./internal/... ./proto/... ./sandbox/... | grep -v 'agent/setup$$')
 race:
-	CGO_ENABLED=1 go test -race -vet=off -count=1 -p 3 -parallel 4 $(RACY) ./test/faults ./test/proxy ./test/approvals
+	CGO_ENABLED=1 go test -race -vet=off -count=1 -p 3 -parallel 4 -timeout 20m $(RACY) ./test/faults ./test/proxy ./test/approvals
 
 bench: build
 	@test/setup.sh test

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -22,8 +21,8 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// assembled returns a daemon with a scratch home and no socket, and what it prints.
-func assembled(t *testing.T) (*daemon, *bytes.Buffer) {
+// assembled returns a daemon with a scratch home and no socket, and the file that it prints to.
+func assembled(t *testing.T) (*daemon, *os.File) {
 	for _, name := range []string{"HOME", "XDG_STATE_HOME", "XDG_DATA_HOME"} {
 		t.Setenv(name, t.TempDir())
 	}
@@ -31,7 +30,11 @@ func assembled(t *testing.T) (*daemon, *bytes.Buffer) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	printed := new(bytes.Buffer)
+	printed, err := os.Create(t.TempDir() + "/log")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = printed.Close() })
 	d := &daemon{log: zerolog.New(printed), control: controlHandlers(), inSession: sessionHandlers()}
 	if d.records, err = audit.Open(audit.UserFiles()); err != nil {
 		t.Fatal(err)
@@ -53,7 +56,7 @@ func TestASessionsSocketServesNoControlRequest(t *testing.T) {
 }
 
 func TestAPanicCutsOneConnectionAndIsReported(t *testing.T) {
-	d, printed := assembled(t)
+	d, file := assembled(t)
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: t.TempDir() + "/s"})
 	if err != nil {
 		t.Fatal(err)
@@ -69,7 +72,8 @@ func TestAPanicCutsOneConnectionAndIsReported(t *testing.T) {
 		_ = conn.Close()
 	}
 	log, _ := os.ReadFile(audit.UserFiles().Log)
-	if bytes.Count(log, []byte("on purpose")) != 2 || !strings.Contains(printed.String(), "daemon_test.go") {
+	printed, _ := os.ReadFile(file.Name())
+	if bytes.Count(log, []byte("on purpose")) != 2 || !bytes.Contains(printed, []byte("daemon_test.go")) {
 		t.Errorf("the audit log has %s, and the daemon's %s", log, printed)
 	}
 }
